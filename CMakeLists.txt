@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.21...3.31)
+project(descent VERSION 0.1.0 DESCRIPTION "Gradient optimizers for Eigen" LANGUAGES CXX)
+
+option(DESCENT_BUILD_TESTS "Build descent's tests" ${PROJECT_IS_TOP_LEVEL})
+option(DESCENT_BUILD_EXAMPLES "Build descent's examples" ${PROJECT_IS_TOP_LEVEL})
+option(DESCENT_BUILD_BENCHMARKS "Build descent's benchmarks" OFF)
+option(DESCENT_INSTALL "Install descent's headers and CMake package" ${PROJECT_IS_TOP_LEVEL})
+
+include(cmake/Eigen.cmake)
+
+add_library(descent INTERFACE)
+add_library(descent::descent ALIAS descent)
+target_include_directories(descent INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(descent INTERFACE cxx_std_20)
+target_link_libraries(descent INTERFACE Eigen3::Eigen)
+
+if(DESCENT_INSTALL)
+  include(cmake/Install.cmake)
+endif()
+
+if(DESCENT_BUILD_TESTS OR DESCENT_BUILD_EXAMPLES OR DESCENT_BUILD_BENCHMARKS)
+  include(cmake/Programs.cmake)
+endif()
+if(DESCENT_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(DESCENT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(DESCENT_BUILD_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

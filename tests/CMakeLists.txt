@@ -1,0 +1,48 @@
+# Every folder here is a suite. Its *_test.cpp files make one program, <folder>_tests, unless the
+# folder has a CMakeLists.txt of its own.
+
+set(DESCENT_TEST_SUITES "" CACHE STRING "The folders under tests/ to build; empty for all")
+option(DESCENT_BUILD_FUZZER "Build the checkpoint fuzzer (needs Clang)" OFF)
+
+descent_require(Catch2)
+find_package(OpenMP COMPONENTS CXX)
+find_package(Threads REQUIRED)
+
+add_library(descent_test_support STATIC support/allocations.cpp)
+target_include_directories(descent_test_support PUBLIC . "${PROJECT_SOURCE_DIR}/examples")
+target_compile_definitions(descent_test_support PUBLIC
+  EIGEN_DONT_PARALLELIZE CATCH_CONFIG_FAST_COMPILE DESCENT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(descent_test_support PUBLIC
+  descent::descent descent_warnings Catch2::Catch2 Threads::Threads
+  $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
+target_precompile_headers(descent_test_support PRIVATE support/catch.hpp <Eigen/Core>)
+
+# Nothing is gained by optimizing Catch2's runner, and it takes long.
+add_library(descent_test_main OBJECT support/main.cpp)
+target_link_libraries(descent_test_main PUBLIC descent_test_support)
+target_compile_options(descent_test_main PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+
+# Builds the Catch2 program <suite>_tests from the given sources and registers it as <suite>.
+function(descent_add_test suite)
+  add_executable(${suite}_tests ${ARGN})
+  target_link_libraries(${suite}_tests PRIVATE descent_test_main)
+  target_precompile_headers(${suite}_tests REUSE_FROM descent_test_support)
+  add_test(NAME ${suite} COMMAND ${suite}_tests)
+  set_tests_properties(${suite} PROPERTIES TIMEOUT 600)
+endfunction()
+
+set(suites ${DESCENT_TEST_SUITES})
+if(NOT suites)
+  file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
+endif()
+
+foreach(suite IN LISTS suites)
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*_test.cpp)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${suite}/CMakeLists.txt")
+    add_subdirectory(${suite})
+  elseif(sources)
+    descent_add_test(${suite} ${sources})
+  elseif(DESCENT_TEST_SUITES)
+    message(FATAL_ERROR "DESCENT_TEST_SUITES names ${suite}, but tests/${suite} holds no tests.")
+  endif()
+endforeach()
