@@ -1,0 +1,27 @@
+#pragma once
+
+// Everything that depends on the compiler rather than on the language.
+
+#if defined(__GNUC__)
+/// Inlines a function into the kernel, so that it is compiled for the kernel's instruction set.
+#define DESCENT_INLINE __attribute__((always_inline)) inline
+#define DESCENT_INLINE_LAMBDA __attribute__((always_inline))
+#define DESCENT_FLATTEN __attribute__((flatten))
+#define DESCENT_COLD __attribute__((cold, noinline))
+#define DESCENT_UNROLL _Pragma("GCC unroll 32")
+#else
+#define DESCENT_INLINE inline
+#define DESCENT_INLINE_LAMBDA
+#define DESCENT_FLATTEN
+#define DESCENT_COLD
+#define DESCENT_UNROLL
+#endif
+
+// GCC cannot align the Windows stack for AVX (its bug 54412), so MinGW takes the portable path.
+#if defined(__GNUC__) && defined(__x86_64__) && (defined(__clang__) || !defined(_WIN32))
+#define DESCENT_X86_DISPATCH
+#endif
+
+#if defined(__cpp_exceptions) || defined(_CPPUNWIND)
+#define DESCENT_EXCEPTIONS
+#endif

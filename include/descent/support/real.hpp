@@ -1,0 +1,82 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+namespace descent {
+
+/// Eigen's default index type.
+using Index = std::ptrdiff_t;
+
+template <class T>
+concept Real = std::floating_point<T>;
+
+template <class T>
+concept Number = std::is_arithmetic_v<T> && !std::same_as<T, bool>;
+
+/// At least double: the type of objective values and norms.
+template <Real T>
+using Wide = std::common_type_t<T, double>;
+
+namespace detail {
+
+template <Real T>
+inline constexpr T smallest_normal = (std::numeric_limits<T>::min)();
+
+template <Real T>
+inline constexpr T largest_finite = (std::numeric_limits<T>::max)();
+
+template <Real T>
+constexpr T power_of_two(int exponent) {
+  T power = 1;
+  for (; exponent > 0; --exponent) power *= 2;
+  for (; exponent < 0; ++exponent) power /= 2;
+  return power;
+}
+
+/// The bits of a number without its sign, hidden from the optimizer: under -ffast-math it would
+/// otherwise assume that they never spell NaN or infinity.
+inline std::uint64_t magnitude_bits(const double& value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+#ifdef __GNUC__
+  asm("" : "+r"(bits));
+#endif
+  return bits << 1U;
+}
+
+inline constexpr std::uint64_t infinity_bits = std::uint64_t{0x7FF} << 53U;
+
+/// std::isnan that survives -ffast-math.
+template <Real T>
+bool is_nan(const T& value) {
+  return magnitude_bits(static_cast<double>(value)) > infinity_bits;
+}
+
+/// std::isfinite that survives -ffast-math.
+template <Real T>
+bool is_finite(const T& value) {
+  if constexpr (std::same_as<T, long double>) {
+    // Its layout varies and its range may exceed double's, but only finite numbers times 0 give 0.
+    const volatile T zero = 0;
+    return !is_nan(value * zero);
+  } else {
+    return magnitude_bits(static_cast<double>(value)) < infinity_bits;
+  }
+}
+
+/// A NaN that -ffast-math cannot reason about.
+inline double not_a_number() {
+  const volatile std::uint64_t hidden = std::uint64_t{0xFFF} << 51U;
+  const std::uint64_t bits = hidden;
+  double value = 0;
+  std::memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+}  // namespace detail
+}  // namespace descent
