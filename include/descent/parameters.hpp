@@ -1,0 +1,182 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <concepts>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "descent/support/errors.hpp"
+#include "descent/support/real.hpp"
+
+// The types that can be optimized, and one way to handle them all.
+
+namespace descent {
+
+/// A vector, matrix or array, or any expression or view of one.
+template <class E>
+concept DenseExpression = std::derived_from<E, Eigen::DenseBase<E>> ||
+                          requires(const E& e) { e.derived().eval().data(); };
+
+/// A plain Eigen vector or matrix of real numbers, or one real number.
+template <class V>
+concept Parameter =
+    Real<V> || (std::derived_from<V, Eigen::PlainObjectBase<V>> && Real<typename V::Scalar>);
+
+namespace detail {
+
+template <Parameter V>
+using MatrixOf = std::conditional_t<Real<V>, Eigen::Matrix<V, 1, 1>, V>;
+
+}  // namespace detail
+
+template <Parameter V>
+using ScalarOf = typename detail::MatrixOf<V>::Scalar;
+
+namespace detail {
+
+/// The number of entries if the type fixes it, else Eigen::Dynamic.
+template <Parameter V>
+inline constexpr int fixed_size = MatrixOf<V>::SizeAtCompileTime;
+
+template <Parameter V>
+inline constexpr bool is_vector = MatrixOf<V>::IsVectorAtCompileTime;
+
+template <Parameter V>
+inline constexpr bool is_row_major = MatrixOf<V>::IsRowMajor;
+
+/// Something that has the scalar type of V and could have its shape.
+template <class E, class V>
+concept Like =
+    (Number<E> && Real<V>) || (DenseExpression<E> && std::same_as<typename E::Scalar, ScalarOf<V>>);
+
+template <class V>
+  requires Parameter<std::remove_const_t<V>>
+auto* data_of(V& v) {
+  if constexpr (Real<V>) {
+    return &v;
+  } else {
+    return v.data();
+  }
+}
+
+template <Parameter V>
+Index size_of(const V& v) {
+  if constexpr (Real<V>) {
+    return 1;
+  } else {
+    return v.size();
+  }
+}
+
+/// The entries of a parameter as a one-dimensional array, in storage order.
+template <class V, Parameter Plain = std::remove_const_t<V>>
+auto flat(V& v) {
+  using Array = Eigen::Array<ScalarOf<Plain>, fixed_size<Plain>, 1>;
+  using Mapped = std::conditional_t<std::is_const_v<V>, const Array, Array>;
+  return Eigen::Map<Mapped>(data_of(v), size_of(v));
+}
+
+/// Zeros if the type fixes the size, else empty.
+template <Parameter V>
+V blank() {
+  V v{};
+  std::fill_n(data_of(v), size_of(v), ScalarOf<V>{0});
+  return v;
+}
+
+struct Shape {
+  Index rows = 0;
+  Index cols = 0;
+
+  [[nodiscard]] Index size() const { return rows * cols; }
+  [[nodiscard]] std::string str() const {
+    return cols == 1 ? join({"size ", rows}) : join({"shape ", rows, " x ", cols});
+  }
+  bool operator==(const Shape&) const = default;
+};
+
+[[noreturn]] DESCENT_COLD inline void reject_shape(std::string_view what, Shape got, Shape wanted,
+                                                   std::string_view source) {
+  reject({what, " has ", got.str(), ", but must have ", wanted.str(), ", like ", source});
+}
+
+/// The shape of `e` as a V. A vector may lie either way, and counts as a column.
+template <Parameter V, class E>
+Shape shape_as(const E& e) {
+  if constexpr (Number<E>) {
+    return {1, 1};
+  } else if (is_vector<V> && (e.rows() == 1 || e.rows() * e.cols() == 0)) {
+    return {e.rows() * e.cols(), 1};
+  } else {
+    return {e.rows(), e.cols()};
+  }
+}
+
+/// The same, refusing a shape that a V cannot have.
+template <Parameter V, class E>
+Shape checked_shape(const E& e, std::string_view what) {
+  using M = MatrixOf<V>;
+  const Shape got = shape_as<V>(e);
+  const auto fit = [](Index extent, Index fixed, Index most) {
+    if (fixed != Eigen::Dynamic) return fixed;
+    return most != Eigen::Dynamic && extent > most ? most : extent;
+  };
+  const Shape wanted =
+      is_vector<V> ? Shape{fit(got.size(), M::SizeAtCompileTime, M::MaxSizeAtCompileTime), 1}
+                   : Shape{fit(got.rows, M::RowsAtCompileTime, M::MaxRowsAtCompileTime),
+                           fit(got.cols, M::ColsAtCompileTime, M::MaxColsAtCompileTime)};
+  if (got != wanted) reject_shape(what, got, wanted, "the optimizer's parameter type");
+  return got;
+}
+
+template <Parameter V, class E>
+void require_shape(const E& e, std::string_view what, Shape wanted, std::string_view source = "x") {
+  const Shape got = shape_as<V>(e);
+  if (got != wanted) reject_shape(what, got, wanted, source);
+}
+
+/// `to = from`, for dense expressions of one shape, where vectors may lie differently.
+template <Parameter V, class To, DenseExpression From>
+void assign(To& to, const From& from) {
+  if constexpr (is_vector<V> && !(To::IsVectorAtCompileTime && From::IsVectorAtCompileTime)) {
+    to = from.eval().reshaped(to.rows(), to.cols());
+  } else {
+    to = from;
+  }
+}
+
+/// Evaluates `e` into `v`, resizing it if need be. `what` names `e` in errors.
+template <Parameter V, Like<V> E>
+void evaluate_into(V& v, const E& e, std::string_view what) {
+  [[maybe_unused]] const Shape shape = checked_shape<V>(e, what);
+  if constexpr (Number<E>) {
+    v = static_cast<V>(e);
+  } else if constexpr (Real<V>) {
+    v = e.eval().coeff(0, 0);
+  } else {
+    constexpr bool lies_flat = V::RowsAtCompileTime == 1;
+    v.resize(lies_flat ? 1 : shape.rows, lies_flat ? shape.size() : shape.cols);
+    assign<V>(v, e);
+  }
+}
+
+template <Parameter V, Like<V> E>
+V evaluated(const E& e, std::string_view what) {
+  V v{};
+  evaluate_into(v, e, what);
+  return v;
+}
+
+/// The index of the first NaN or infinity, or -1.
+template <Parameter V>
+Index first_non_finite(const V& v) {
+  for (Index i = 0; i < size_of(v); ++i) {
+    if (!is_finite(data_of(v)[i])) return i;
+  }
+  return -1;
+}
+
+}  // namespace detail
+}  // namespace descent

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "descent/rules/adam.hpp"
+
+namespace descent::rules {
+
+/// Adam that divides by the largest mean square so far (Reddi, Kale and Kumar, 2018).
+struct AMSGrad : Adam {
+  static constexpr std::string_view name = "AMSGrad";
+  static constexpr auto slots = slots_named("mean", "mean_square", "peak_mean_square");
+
+  template <Real T>
+  static auto prepare(const Options& o, Tick tick, Memory& memory) {
+    const Tracker<T> track(o);
+    const auto step = corrected_step<T>(o, tick, memory);
+    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v, auto& peak) {
+      track(g, m, v);
+      peak = maximum(peak, v);
+      return step(m, peak);
+    };
+  }
+};
+
+}  // namespace descent::rules

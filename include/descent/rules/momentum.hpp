@@ -1,0 +1,30 @@
+#pragma once
+
+#include "descent/rules/rule.hpp"
+
+namespace descent::rules {
+
+/// The heavy ball (Polyak, 1964).
+struct Momentum {
+  struct Options {
+    LearningRate learning_rate = 0.01;
+    double momentum = 0.9;
+  };
+  using Memory = NoMemory;
+  static constexpr std::string_view name = "Momentum";
+  static constexpr auto slots = slots_named("velocity");
+
+  static auto settings(const Options& o) {
+    return std::array{Setting{"momentum", o.momentum, range::below_one}};
+  }
+
+  template <Real T>
+  static auto prepare(const Options& o, Tick tick, Memory& /*memory*/) {
+    return [rate = T(tick.rate), mu = T(o.momentum)](const auto& /*x*/, const auto& g, auto& b) {
+      b = mu * b + g;
+      return rate * b;
+    };
+  }
+};
+
+}  // namespace descent::rules

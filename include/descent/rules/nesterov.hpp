@@ -1,0 +1,25 @@
+#pragma once
+
+#include "descent/rules/momentum.hpp"
+
+namespace descent::rules {
+
+/// Accelerated gradient (Nesterov, 1983), written for the look-ahead point (Sutskever et al.,
+/// 2013).
+struct Nesterov : Momentum {
+  struct Memory {
+    double lead = 0;  ///< x is this many velocities ahead of the textbook iterate
+  };
+  static constexpr std::string_view name = "Nesterov";
+
+  template <Real T>
+  static auto prepare(const Options& o, Tick tick, Memory& memory) {
+    memory.lead = tick.rate * o.momentum;
+    return [rate = T(tick.rate), mu = T(o.momentum)](const auto& /*x*/, const auto& g, auto& b) {
+      b = mu * b + g;
+      return rate * (g + mu * b);
+    };
+  }
+};
+
+}  // namespace descent::rules

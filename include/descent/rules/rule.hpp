@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <type_traits>
+
+#include "descent/learning_rate.hpp"
+#include "descent/support/compiler.hpp"
+#include "descent/support/real.hpp"
+#include "descent/support/setting.hpp"
+
+// What a rule is, and the few helpers that rules share. docs/architecture.md shows how to add one.
+
+namespace descent {
+
+/// The step that a rule is asked to prepare.
+struct Tick {
+  double rate;
+  std::int64_t step;  ///< counted from 1
+};
+
+/// The names of a rule's state. Each slot holds one number for every entry of x and starts at 0.
+template <std::convertible_to<std::string_view>... Names>
+constexpr std::array<std::string_view, sizeof...(Names)> slots_named(const Names&... names) {
+  return {names...};
+}
+
+/// The Memory of a rule that carries no scalars from step to step.
+struct NoMemory {};
+
+/// `prepare<T>` computes one step's scalars and returns the update: a generic function of
+/// (x, g, slots...) that changes the slots and returns what to subtract from x. `Memory` is a
+/// struct of doubles that `prepare` may change; it is kept only if the step is taken.
+template <class R>
+concept Rule = std::is_trivially_copyable_v<typename R::Memory> &&
+               requires(const typename R::Options& options, typename R::Memory& memory) {
+                 { R::name } -> std::convertible_to<std::string_view>;
+                 { R::slots.size() } -> std::same_as<std::size_t>;
+                 { options.learning_rate } -> std::convertible_to<LearningRate>;
+                 { *R::settings(options).data() } -> std::convertible_to<Setting>;
+                 R::template prepare<double>(options, Tick{}, memory);
+               };
+
+/// An exponential moving average.
+template <Real T>
+class Average {
+ public:
+  explicit Average(double decay)
+      : kept_(static_cast<T>(decay)), gained_(static_cast<T>(1 - decay)) {}
+
+  DESCENT_INLINE auto operator()(const auto& average, const auto& sample) const {
+    return (kept_ * average) + (gained_ * sample);
+  }
+
+ private:
+  T kept_;
+  T gained_;
+};
+
+/// An epsilon that is added to a root, but no less than the root of the smallest normal number.
+/// Squares below that are lost, and dividing by a smaller epsilon would then give a huge step.
+template <Real T>
+T safe_epsilon(double epsilon) {
+  constexpr T least = detail::power_of_two<T>((std::numeric_limits<T>::min_exponent - 1) / 2);
+  return (std::max)(static_cast<T>(epsilon), least);
+}
+
+/// One more factor in a running product such as beta^t, which stops short of turning subnormal.
+inline double decayed(double product, double factor) {
+  return product < 1e-100 ? 0 : product * factor;
+}
+
+}  // namespace descent

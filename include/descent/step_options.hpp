@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "descent/layout.hpp"
+
+namespace descent {
+
+/// Settings for one block of x. What is left unset comes from StepOptions.
+struct Group {
+  Block block{};
+  double rate_scale = 1;  ///< multiplies the block's step and its decoupled decay
+  std::optional<double> decoupled_decay{};
+  std::optional<double> l2{};
+  bool frozen = false;  ///< x and state stay as they are, and the gradient is not looked at
+};
+
+/// Options that work with every rule. They apply in the order: clip, l2, decay, rule.
+struct StepOptions {
+  std::optional<double> decoupled_decay{};  ///< x *= 1 - rate * this; unset is 0, or AdamW's 0.01
+  double l2 = 0;                            ///< this times x is added to the gradient
+  std::optional<double> clip_norm{};        ///< a longer gradient is scaled to this Euclidean norm
+  std::optional<double> clip_value{};       ///< then each entry is limited to plus or minus this
+  std::vector<Group> groups{};
+  int threads = 1;           ///< more than 1 needs a build with OpenMP
+  bool check_finite = true;  ///< off, a bad gradient goes straight into x and the state
+};
+
+}  // namespace descent
