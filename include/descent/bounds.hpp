@@ -1,0 +1,83 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "descent/parameters.hpp"
+
+namespace descent {
+namespace detail {
+
+/// Bounds that have been checked against x. Both limits have its shape.
+template <Parameter V>
+struct Box {
+  V lower;
+  V upper;
+
+  void project(V& x) const { flat(x) = flat(x).cwiseMax(flat(lower)).cwiseMin(flat(upper)); }
+
+  /// Zeroes the entries of a gradient that only push x against a bound.
+  void project_gradient(const V& x, V& gradient) const {
+    auto* g = data_of(gradient);
+    for (Index i = 0; i < size_of(x); ++i) {
+      const bool blocked =
+          g[i] > 0 ? data_of(x)[i] <= data_of(lower)[i] : data_of(x)[i] >= data_of(upper)[i];
+      g[i] = blocked ? 0 : g[i];
+    }
+  }
+};
+
+}  // namespace detail
+
+/// A box for x: `{lower, upper}`. Each side is shaped like x, or is one number for every entry.
+/// Limits may be infinite, and equal limits fix an entry.
+template <Parameter V>
+class Bounds {
+ public:
+  class Limit {
+   public:
+    template <Number N>
+    Limit(N all) : all_(static_cast<ScalarOf<V>>(all)) {}
+    template <DenseExpression E>
+      requires detail::Like<E, V>
+    Limit(const E& each) : each_(detail::evaluated<V>(each, "a bound")) {}
+
+    [[nodiscard]] V shaped_like(const V& x, std::string_view what) const {
+      V limit = each_ ? *each_ : x;
+      detail::require_shape<V>(limit, what, detail::shape_as<V>(x));
+      if (!each_) std::fill_n(detail::data_of(limit), detail::size_of(limit), all_);
+      return limit;
+    }
+
+   private:
+    std::optional<V> each_;
+    ScalarOf<V> all_ = 0;
+  };
+
+  /// No bounds.
+  Bounds() = default;
+  Bounds(Limit lower, Limit upper) : limits_({std::move(lower), std::move(upper)}) {}
+
+  /// The box for this x, or nothing if there are no bounds. Refuses an empty box.
+  [[nodiscard]] std::optional<detail::Box<V>> box_for(const V& x) const {
+    if (!limits_) return std::nullopt;
+    detail::Box<V> box{limits_->first.shaped_like(x, "the lower bound"),
+                       limits_->second.shaped_like(x, "the upper bound")};
+    for (Index i = 0; i < detail::size_of(x); ++i) {
+      const auto& lower = detail::data_of(box.lower)[i];
+      const auto& upper = detail::data_of(box.upper)[i];
+      if (detail::is_nan(lower) || detail::is_nan(upper) || lower > upper ||
+          (!detail::is_finite(lower) && lower > 0) || (!detail::is_finite(upper) && upper < 0)) {
+        detail::reject({"the bounds at index ", i, " are ", lower, " and ", upper,
+                        ", but lower must be at most upper, with a finite number in between"});
+      }
+    }
+    return box;
+  }
+
+ private:
+  std::optional<std::pair<Limit, Limit>> limits_;
+};
+
+}  // namespace descent

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "descent/callbacks/callback.hpp"
+
+namespace descent {
+
+/// Holds the point with the lowest value that it has seen, over any number of runs.
+template <Parameter V>
+class KeepBest {
+ public:
+  using Value = Wide<ScalarOf<V>>;
+
+  void operator()(const Iterate<V>& at) { offer(at.x, at.value, at.iteration); }
+
+  /// Keeps the point if it is the best so far, and says whether it was.
+  bool offer(const V& point, Value point_value, std::int64_t point_iteration) {
+    if (!detail::is_finite(point_value) || (!empty() && point_value >= value_)) return false;
+    x_ = point;
+    value_ = point_value;
+    iteration_ = point_iteration;
+    return true;
+  }
+
+  [[nodiscard]] bool empty() const { return iteration_ < 0; }
+  [[nodiscard]] const V& x() const { return require_point(), x_; }
+  [[nodiscard]] Value value() const { return require_point(), value_; }
+  [[nodiscard]] std::int64_t iteration() const { return require_point(), iteration_; }
+
+  /// Lists what a checkpoint of `train` must hold.
+  void remember(std::invocable<V&> auto& keep) {
+    keep(iteration_);
+    keep(value_);
+    keep(x_);
+  }
+
+ private:
+  void require_point() const {
+    if (empty()) detail::reject({"no best point is held: no finite value has been seen"});
+  }
+
+  V x_ = detail::blank<V>();
+  Value value_ = 0;
+  std::int64_t iteration_ = -1;
+};
+
+}  // namespace descent

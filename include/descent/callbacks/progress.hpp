@@ -1,0 +1,126 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <iomanip>
+#include <iostream>
+#include <sstream>
+#include <string>
+
+#ifdef _WIN32
+#include <io.h>
+#else
+#include <unistd.h>
+#endif
+
+#include "descent/callbacks/callback.hpp"
+#include "descent/callbacks/time_limit.hpp"
+
+namespace descent {
+
+/// Shows how far a run has got: a bar on a terminal, and a plain line every few seconds in a log.
+class Progress {
+ public:
+  enum class Style : std::uint8_t { automatic, bar, lines };
+  static constexpr bool leader_only = true;  // under MPI, one rank prints
+
+  Progress() : Progress(std::cerr) {}
+  explicit Progress(std::ostream& out, Style style = Style::automatic)
+      : out_(&out), bar_(style == Style::automatic ? is_terminal(out) : style == Style::bar) {}
+
+  void on_start() { run_ = {}; }
+
+  template <Parameter V>
+  void operator()(const Iterate<V>& at) {
+    if (run_.first < 0) run_.first = at.iteration;
+    run_.iteration = at.iteration;
+    run_.total = at.max_iterations;
+    run_.epoch = at.epoch;
+    run_.value = static_cast<double>(at.value);
+    if (at.iteration >= run_.next_look) look_at_clock();
+  }
+
+  template <Parameter V>
+  void on_epoch(const Epoch<V>& epoch) {
+    run_.iteration = epoch.iteration;
+    run_.value = static_cast<double>(epoch.value);
+  }
+
+  void on_end(Stop stop) { show(std::string(to_string(stop)), true); }
+
+ private:
+  static bool is_terminal(const std::ostream& out) {
+    if (&out == &std::cout) return isatty(1) != 0;
+    return (&out == &std::cerr || &out == &std::clog) && isatty(2) != 0;
+  }
+
+  static std::string clock_text(double seconds) {
+    const auto whole = static_cast<std::int64_t>((std::min)(seconds + 0.5, 1e9));
+    const auto padded = [](std::int64_t n) { return detail::join({n < 10 ? ":0" : ":", n}); };
+    return (whole < 3600 ? detail::join({whole / 60})
+                         : detail::join({whole / 3600, padded(whole / 60 % 60)})) +
+           padded(whole % 60);
+  }
+
+  [[nodiscard]] double speed(double seconds) const {
+    return seconds > 0 && run_.first >= 0
+               ? static_cast<double>(run_.iteration - run_.first) / seconds
+               : 0;
+  }
+
+  // Reading the clock costs more than a small iteration, so fast runs do it less often.
+  void look_at_clock() {
+    const double now = run_.watch.seconds();
+    const double per_second = speed(now);
+    run_.next_look =
+        run_.iteration + static_cast<std::int64_t>(std::clamp(per_second / 1e3, 1., 64.));
+    if (now < run_.next_show) return;
+    run_.next_show = now + (bar_ ? 0.1 : 5);
+    const auto left = static_cast<double>(run_.total - run_.iteration);
+    show(per_second > 0 ? clock_text(left / per_second) + " left" : "", false);
+  }
+
+  void show(const std::string& status, bool last) {
+    constexpr std::size_t bar_width = 10;
+    constexpr std::size_t line_width = 79;  // a longer bar would wrap, and scroll on every redraw
+    const double seconds = run_.watch.seconds();
+    const double done =
+        run_.total > 0 ? static_cast<double>(run_.iteration) / static_cast<double>(run_.total) : 1;
+    std::ostringstream line;
+    if (bar_) {
+      std::string bar(static_cast<std::size_t>(done * bar_width), '#');
+      bar.resize(bar_width, '-');
+      line << '[' << bar << "] ";
+    }
+    if (run_.epoch > 0) line << "epoch " << run_.epoch << ' ';
+    line << run_.iteration << '/' << run_.total;
+    if (run_.first >= 0) {
+      line << (run_.epoch > 0 ? "  loss " : "  f ") << std::setprecision(4) << run_.value;
+    }
+    if (const double rate = speed(seconds); rate > 0) {
+      line << "  " << std::fixed << std::setprecision(rate < 10 ? 2 : 0) << rate << " it/s";
+    }
+    if (!status.empty()) line << "  " << status;
+    std::string text = line.str();
+    if (last) text += " in " + clock_text(seconds);
+    if (bar_ && (!last || text.size() < line_width)) text.resize(line_width, ' ');
+    *out_ << (bar_ ? "\r" : "") << text << (bar_ && !last ? "" : "\n") << std::flush;
+  }
+
+  struct Run {
+    detail::Stopwatch watch{};
+    std::int64_t first = -1;  // a resumed run does not start at 0
+    std::int64_t iteration = 0;
+    std::int64_t total = 0;
+    std::int64_t epoch = 0;
+    std::int64_t next_look = 0;
+    double value = 0;
+    double next_show = 0;
+  };
+
+  std::ostream* out_;
+  bool bar_;
+  Run run_;
+};
+
+}  // namespace descent

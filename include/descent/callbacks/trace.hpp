@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <ostream>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "descent/callbacks/callback.hpp"
+#include "descent/support/setting.hpp"
+
+namespace descent {
+
+/// Records the path of a run, from its start. Each point holds a copy of x.
+template <Parameter V>
+class Trace {
+ public:
+  struct Point {
+    std::int64_t iteration;
+    V x;
+    Wide<ScalarOf<V>> value;
+    Wide<ScalarOf<V>> gradient_norm;
+    double learning_rate;
+  };
+
+  Trace() = default;
+  /// Records only the iterations that are a multiple of `every`.
+  explicit Trace(std::int64_t every) : every_(detail::at_least("Trace", "every", every, 1)) {}
+
+  void operator()(const Iterate<V>& at) {
+    if (every_ > 1 && at.iteration % every_ != 0) return;
+    points_.push_back({at.iteration, at.x, at.value, at.gradient_norm, at.learning_rate});
+  }
+
+  [[nodiscard]] const std::vector<Point>& points() const { return points_; }
+  void clear() { points_.clear(); }
+
+  /// Columns: iteration, value, gradient_norm, learning_rate, then x0, x1, ... in storage order.
+  /// Numbers read back exactly, whatever the locale.
+  void write_csv(std::ostream& out) const {
+    const Index size = points_.empty() ? 0 : detail::size_of(points_.front().x);
+    for (const Point& point : points_) {
+      detail::require_shape<V>(point.x, "a traced x", detail::shape_as<V>(points_.front().x),
+                               "the first in the same table");
+    }
+    std::string line = "iteration,value,gradient_norm,learning_rate";
+    for (Index i = 0; i < size; ++i) detail::append(line += ",x", i);
+    out << line << '\n';
+    for (const Point& point : points_) {
+      line.clear();
+      detail::append(line, point.iteration);
+      detail::append(line += ',', point.value);
+      detail::append(line += ',', point.gradient_norm);
+      detail::append(line += ',', point.learning_rate);
+      for (Index i = 0; i < size; ++i) detail::append(line += ',', detail::data_of(point.x)[i]);
+      out << line << '\n';
+    }
+  }
+
+  /// Throws std::system_error if the file cannot be written.
+  void write_csv(const std::filesystem::path& path) const {
+    std::ofstream file(path);
+    if (file) write_csv(file);
+    if (file) file.close();
+    if (!file) {
+      detail::raise(std::system_error(errno, std::generic_category(),
+                                      "descent: cannot write " + path.string()));
+    }
+  }
+
+ private:
+  std::vector<Point> points_;
+  std::int64_t every_ = 1;
+};
+
+}  // namespace descent

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "descent/bounds.hpp"
+#include "descent/objective.hpp"
+#include "descent/result.hpp"
+#include "descent/support/setting.hpp"
+
+// What `minimize` hands to a search, and what it asks of one.
+
+namespace descent {
+
+template <Parameter V>
+struct MinimizeOptions {
+  std::int64_t max_iterations = 10'000;
+  std::int64_t max_evaluations = (std::numeric_limits<std::int64_t>::max)();
+  /// On the largest gradient entry; 0 turns the test off. Unset, the test suits the scalar type and
+  /// the scale of the objective.
+  std::optional<double> gradient_tolerance{};
+  Bounds<V> bounds{};
+};
+
+namespace detail {
+
+/// The start of a run, as a V. Refuses NaN and infinity.
+template <Parameter V, Like<V> X>
+V checked_start(const X& start) {
+  V x = evaluated<V>(start, "the start");
+  if (const Index bad = first_non_finite(x); bad >= 0) {
+    reject({"the start is ", data_of(x)[bad], " at index ", bad, ", but must be finite"});
+  }
+  return x;
+}
+
+/// The current iterate. Its members always belong together.
+template <Parameter V>
+struct Point {
+  V x;
+  V gradient;
+  Wide<ScalarOf<V>> value = 0;
+  Wide<ScalarOf<V>> gradient_norm = 0;
+};
+
+/// The objective with its limits. It counts evaluations.
+template <Parameter V, Objective<V> F>
+class Problem {
+ public:
+  using Parameters = V;
+
+  Problem(F& f, const MinimizeOptions<V>& options, const V& x)
+      : f_(&f),
+        box_(options.bounds.box_for(x)),
+        tolerance_(options.gradient_tolerance),
+        max_evaluations_(at_least("minimize", "max_evaluations", options.max_evaluations, 1)) {
+    at_least("minimize", "max_iterations", options.max_iterations, 0);
+    checked("minimize", {"gradient_tolerance", tolerance_.value_or(0), range::non_negative});
+  }
+
+  /// The value at x, with the gradient in g, which must have the shape of x. An objective with a
+  /// member `evaluate_within(box, x, g)` is told the bounds.
+  DESCENT_INLINE Wide<ScalarOf<V>> evaluate(const V& x, V& g) {
+    ++evaluations_;
+    return with_fresh_gradient(x, g, [&] {
+      if constexpr (requires { f_->evaluate_within(*box_, x, g); }) {
+        if (box_) return f_->evaluate_within(*box_, x, g);
+      }
+      return (*f_)(x, g);
+    });
+  }
+
+  [[nodiscard]] bool can_evaluate() const { return evaluations_ < max_evaluations_; }
+  [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
+  [[nodiscard]] const std::optional<Box<V>>& box() const { return box_; }
+  [[nodiscard]] std::optional<double> tolerance() const { return tolerance_; }
+
+ private:
+  F* f_;
+  std::optional<Box<V>> box_;
+  std::optional<double> tolerance_;
+  std::int64_t max_evaluations_;
+  std::int64_t evaluations_ = 0;
+};
+
+/// One method's way from point to point, made by `start_search(optimizer, problem, point)`, which
+/// is found by argument-dependent lookup. The point arrives inside the box and evaluated, with a
+/// finite value or not. The search sets its `gradient_norm`, to NaN if the gradient is not finite.
+///
+/// `advance` is called only while an evaluation is left. It either moves the point by one iteration
+/// and returns nothing, or leaves it and returns why the run ends.
+template <class S>
+concept Search = requires(S& search) {
+  { search.converged() } -> std::same_as<bool>;
+  { search.advance() } -> std::same_as<std::optional<Stop>>;
+  { search.learning_rate() } -> std::same_as<double>;
+};
+
+}  // namespace detail
+}  // namespace descent

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include "descent/parameters.hpp"
+
+namespace descent {
+namespace detail {
+
+/// Whether `f(first..., g)` would copy g. Only such a parameter accepts `{}`, unless it is generic;
+/// then only `auto g` can be deduced from a signature that takes a V.
+template <class F, class V, class X, class... Between>
+concept CopiesGenericGradient = requires {
+  static_cast<std::invoke_result_t<F&, const V&, Between..., V&> (F::*)(X, Between..., V) const>(
+      &F::operator());
+} || requires {
+  static_cast<std::invoke_result_t<F&, const V&, Between..., V&> (F::*)(X, Between..., V)>(
+      &F::operator());
+};
+
+template <class F, class V, class... Between>
+concept CopiesGradient = requires(F& f, const V& x, Between... between) { f(x, between..., {}); } ||
+                         CopiesGenericGradient<std::remove_const_t<F>, V, const V&, Between...> ||
+                         CopiesGenericGradient<std::remove_const_t<F>, V, V, Between...>;
+
+/// Callable as `f(x, between..., g)`, with a real result.
+template <class F, class V, class... Between>
+concept Differentiates = requires(F& f, const V& x, Between... between, V& g) {
+  requires Number<std::remove_cvref_t<decltype(f(x, between..., g))>>;
+};
+
+/// Runs `compute(g)` on a zeroed g and checks that g keeps its shape.
+template <Parameter V, std::invocable F>
+DESCENT_INLINE Wide<ScalarOf<V>> with_fresh_gradient(const V& x, V& g, const F& compute) {
+  std::fill_n(data_of(g), size_of(g), ScalarOf<V>{0});
+  const auto value = static_cast<Wide<ScalarOf<V>>>(compute());
+  require_shape<V>(g, "the gradient", shape_as<V>(x));
+  return value;
+}
+
+}  // namespace detail
+
+/// `f(x, g)` returns the value at x and writes the gradient into g, which it takes by reference.
+template <class F, class V>
+concept Objective = Parameter<V> && detail::Differentiates<std::remove_reference_t<F>, V> &&
+                    !detail::CopiesGradient<std::remove_reference_t<F>, V>;
+
+/// An objective from two functors: `value(x)`, and `gradient(x)`, which returns the gradient.
+template <std::move_constructible Value, std::move_constructible Gradient>
+class SplitObjective {
+ public:
+  SplitObjective(Value value, Gradient gradient)
+      : value_(std::move(value)), gradient_(std::move(gradient)) {}
+
+  template <Parameter V>
+    requires std::invocable<Value&, const V&> && std::invocable<Gradient&, const V&>
+  auto operator()(const V& x, V& g) const {
+    const auto value = value_(x);
+    // In one statement, so that temporaries inside a returned expression are still alive.
+    store(gradient_(x), x, g);
+    return value;
+  }
+
+ private:
+  template <class E, Parameter V>
+  static void store(const E& gradient, const V& x, V& g) {
+    static_assert(detail::Like<E, V>,
+                  "descent: gradient(x) must return a vector or matrix with the scalar type of x");
+    detail::require_shape<V>(gradient, "the gradient", detail::shape_as<V>(x));
+    detail::evaluate_into(g, gradient, "the gradient");
+  }
+
+  // As in std::function, a const wrapper may call a functor that counts or caches.
+  mutable Value value_;
+  mutable Gradient gradient_;
+};
+
+template <std::move_constructible Value, std::move_constructible Gradient>
+SplitObjective<Value, Gradient> objective(Value value, Gradient gradient) {
+  return {std::move(value), std::move(gradient)};
+}
+
+}  // namespace descent
