@@ -1,0 +1,73 @@
+#pragma once
+
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include "descent/bounds.hpp"
+#include "descent/derivatives/differences.hpp"
+
+namespace descent {
+namespace detail {
+
+/// Estimates the gradient of `value` at x, where it is `at_x`, without leaving the box, if any.
+template <Parameter V, std::invocable<const V&> F>
+void difference_gradient(F& value, const V& x, Wide<ScalarOf<V>> at_x, const Box<V>* box, V& g,
+                         ScalarOf<V> coarseness = 1) {
+  using T = ScalarOf<V>;
+  V probe = x;
+  g = x;
+  for (Index i = 0; i < size_of(x); ++i) {
+    const auto along = [&](T entry) {
+      data_of(probe)[i] = entry;
+      return static_cast<Wide<T>>(value(std::as_const(probe)));
+    };
+    Differences<T> differences{along, data_of(x)[i], at_x};
+    if (box != nullptr) {
+      differences.lower = data_of(box->lower)[i];
+      differences.upper = data_of(box->upper)[i];
+    }
+    data_of(g)[i] = static_cast<T>(is_finite(at_x) ? differences.slope(coarseness) : at_x);
+    data_of(probe)[i] = data_of(x)[i];
+  }
+}
+
+}  // namespace detail
+
+/// An objective whose gradient comes from central differences.
+template <std::move_constructible Value>
+class FiniteDifferenceObjective {
+ public:
+  explicit FiniteDifferenceObjective(Value value) : value_(std::move(value)) {}
+
+  template <Parameter V>
+    requires std::invocable<Value&, const V&>
+  Wide<ScalarOf<V>> operator()(const V& x, V& g) const {
+    return evaluate<V>(nullptr, x, g);
+  }
+
+  /// What `minimize` calls when it has bounds.
+  template <Parameter V>
+  Wide<ScalarOf<V>> evaluate_within(const detail::Box<V>& box, const V& x, V& g) const {
+    return evaluate(&box, x, g);
+  }
+
+ private:
+  template <Parameter V>
+  Wide<ScalarOf<V>> evaluate(const detail::Box<V>* box, const V& x, V& g) const {
+    const auto at_x = static_cast<Wide<ScalarOf<V>>>(value_(x));
+    detail::difference_gradient(value_, x, at_x, box, g);
+    return at_x;
+  }
+
+  mutable Value value_;  // as in std::function, it may count or cache
+};
+
+/// An objective from `value(x)` alone. For n variables an evaluation calls it 2n + 1 times, and a
+/// few more for variables of a small scale. Under bounds it is never called outside them.
+template <std::move_constructible Value>
+FiniteDifferenceObjective<Value> finite_difference(Value value) {
+  return FiniteDifferenceObjective<Value>(std::move(value));
+}
+
+}  // namespace descent

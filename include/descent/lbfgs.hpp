@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+
+#include "descent/lbfgs/search.hpp"
+#include "descent/minimize.hpp"
+
+namespace descent {
+
+struct LBFGSOptions {
+  /// How many past steps shape the next one. Each takes two vectors like x.
+  Index memory = 10;
+};
+
+/// The limited-memory BFGS method, for smooth objectives, with or without bounds. It needs no
+/// learning rate, and runs through `minimize`. Passed by name, it keeps the curvature that it has
+/// learned for the next call.
+template <Parameter V>
+class LBFGS {
+ public:
+  using Parameters = V;
+  using Options = LBFGSOptions;
+
+  LBFGS() = default;
+  explicit LBFGS(const Options& options) : options_(options) {
+    detail::at_least("LBFGS", "memory", options.memory, 1);
+  }
+
+  [[nodiscard]] const Options& options() const { return options_; }
+
+  /// As new.
+  void reset() { shape_.reset(); }
+
+  template <Objective<V> F>
+  friend detail::QuasiNewtonSearch<V, F> start_search(LBFGS& self, detail::Problem<V, F>& problem,
+                                                      detail::Point<V>& point) {
+    self.fit(point.x);
+    return {self.model_, problem, point};
+  }
+
+ private:
+  void fit(const V& x) {
+    if (shape_) {
+      detail::require_shape<V>(x, "the start", *shape_,
+                               "the x of earlier runs (reset() starts afresh)");
+    } else {
+      model_.resize(detail::size_of(x), options_.memory);
+      shape_ = detail::shape_as<V>(x);
+    }
+  }
+
+  Options options_;
+  std::optional<detail::Shape> shape_;
+  detail::Model<ScalarOf<V>, detail::fixed_size<V>> model_;
+};
+
+}  // namespace descent

@@ -1,0 +1,143 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "descent/lbfgs/judge.hpp"
+#include "descent/lbfgs/line_search.hpp"
+#include "descent/result.hpp"
+
+namespace descent::detail {
+
+/// A point with all that is known of it.
+template <Real T>
+struct Station {
+  Site<T> site;
+  Wide<T> value;
+  T gradient_norm;
+};
+
+/// The iterations of one run. It knows neither the parameter type nor the objective's, so it is
+/// compiled once for all of them.
+template <Real T, Index Size>
+class Solver {
+ public:
+  /// An `eager` run ends as soon as the minimum is near; any other only when it cannot move.
+  Solver(Model<T, Size>& model, Walls<T> walls, bool eager)
+      : model_(model),
+        walls_(walls),
+        direction_(model, walls),
+        survey_(model, direction_, walls),
+        eager_(eager) {}
+  Solver(const Solver&) = delete;
+  Solver& operator=(const Solver&) = delete;
+  ~Solver() = default;
+
+  /// The largest entry of the projected gradient.
+  [[nodiscard]] T gradient_norm(const Site<T>& site) const {
+    return model_.space().template reduce<1, 1>(
+        [site, walls = walls_](const auto& at)
+            DESCENT_INLINE_LAMBDA { return std::array{walls.pull(at, site)}; })[0];
+  }
+
+  /// Moves `here` to the last trial point, or says why it cannot.
+  std::optional<Stop> step(Station<T>& here, const Trial<T>& trial) {
+    if (here.gradient_norm == 0) return Stop::converged;
+    if (!model_.is_started()) restart(here, false);
+    judge_.note_iterate(here.value, here.gradient_norm);
+    if (judge_.is_stuck()) return is_settled(here, trial) ? Stop::converged : Stop::stalled;
+
+    Heading<T> heading = aim(here);
+    if (const auto nearness = judge_.suspicion(heading); nearness && eager_) {
+      if (is_near(here, trial, *nearness)) return Stop::converged;
+      heading = aim(here);
+    }
+    if (search(here, trial, heading)) return std::nullopt;
+    return recover(here, trial);
+  }
+
+ private:
+  Heading<T> aim(const Station<T>& here) {
+    const Heading<T> heading = direction_.aim(here.site, judge_.tight().floor);
+    judge_.note_heading(heading);
+    return heading;
+  }
+
+  /// A variable that the model has learned to ignore escapes the probes too, so in doubt they are
+  /// repeated with a fresh one.
+  bool is_near(const Station<T>& here, const Trial<T>& trial, const Nearness<T>& nearness) {
+    const Findings<T> findings = survey_.run(here.site, trial, nearness, false);
+    if (!findings.near || !Judge<T>::is_doubtful(findings, here.value)) return findings.near;
+    restart(here, true);
+    return survey_.run(here.site, trial, nearness, false).near;
+  }
+
+  bool is_settled(const Station<T>& here, const Trial<T>& trial) {
+    return Judge<T>::is_settled(survey_.run(here.site, trial, judge_.last_resort(), true),
+                                here.value);
+  }
+
+  /// After a failed search: tries again with measured curvature, then afresh, then afresh with each
+  /// variable scaled by its size.
+  DESCENT_COLD std::optional<Stop> recover(Station<T>& here, const Trial<T>& trial) {
+    if (is_near(here, trial, judge_.loose()) && eager_) return Stop::converged;
+    if (search(here, trial, aim(here))) return std::nullopt;
+    if (is_settled(here, trial)) return Stop::converged;
+    for (const bool by_size : {false, true}) {
+      if (!trial.is_possible()) break;
+      restart(here, by_size);
+      if (search(here, trial, aim(here))) return std::nullopt;
+    }
+    return Stop::line_search;
+  }
+
+  /// Begins a model whose first step moves no variable by more than 1/4, or 1/4 of its size.
+  void restart(const Station<T>& here, bool by_size) {
+    const auto weight = [by_size, x = here.site.x](const auto& at) DESCENT_INLINE_LAMBDA {
+      return by_size ? select(abs(at(x)) > 0, abs(at(x)), 1) : 1;
+    };
+    const T largest = by_size ? model_.space().template reduce<1, 1>(
+                                    [weight, site = here.site, walls = walls_](const auto& at)
+                                        DESCENT_INLINE_LAMBDA {
+                                          return std::array{walls.pull(at, site) * weight(at)};
+                                        })[0]
+                              : here.gradient_norm;
+    model_.restart([weight, scale = T{0.25} / largest](const auto& at)
+                       DESCENT_INLINE_LAMBDA { return weight(at) * scale * weight(at); });
+  }
+
+  bool search(Station<T>& here, const Trial<T>& trial, const Heading<T>& heading) {
+    using W = Wide<T>;
+    if (!heading.is_downhill()) return false;
+    const Path<T, Size> path = direction_.path_from(here.site);
+    Station<T> reached = here;
+    LineSearch<W> line(here.value, heading.slope, Judge<T>::noise_in(here.value));
+    const std::optional<W> accepted = line.run([&](W step) -> std::optional<Sample<W>> {
+      const auto placement = path.place(static_cast<T>(step), trial.x);
+      if (!is_finite(placement.distance)) return Sample<W>{.step = step, .value = not_a_number()};
+      if (placement.distance == 0) return Sample<W>{.step = step, .moved = false};
+      if (!trial.is_possible()) return std::nullopt;
+      const Evaluation<T> there = trial.evaluate();
+      const auto [slope, norm] = path.slope_and_norm({trial.x, there.g});
+      reached = {{trial.x, there.g}, there.value, norm};
+      const bool bent = placement.deflection > 0;
+      const W promised = bent ? (std::max)(placement.promised, T{0}) : -step * heading.slope;
+      return Sample<W>{step, there.value, slope, promised, bent};
+    });
+    if (!accepted) return false;
+    judge_.note_step(heading, static_cast<T>(*accepted));
+    model_.learn({here.site, reached.site, walls_});
+    here = reached;
+    return true;
+  }
+
+  Model<T, Size>& model_;
+  Walls<T> walls_;
+  Direction<T, Size> direction_;
+  Survey<T, Size> survey_;
+  Judge<T> judge_;
+  bool eager_;
+};
+
+}  // namespace descent::detail

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "descent/lbfgs/direction.hpp"
+
+// A short quasi-Newton step does not prove that the minimum is near: the model may simply not have
+// met the flattest direction yet. So before a run ends, the curvature is measured. x stays where it
+// is, while a virtual point takes exact line searches on the quadratic that differences of the
+// gradient reveal. Those are conjugate gradient steps, and how far they go is how far off x is.
+
+namespace descent::detail {
+
+/// Distances are relative to the size of each variable. That is |x|, plus something for variables
+/// that tend to 0: `floor`, or less if a shorter move already raises the objective by `rise`.
+template <Real T>
+struct Nearness {
+  T tolerance;
+  T floor;
+  T rise;
+};
+
+/// A survey that is cut short finds the defaults.
+template <Real T>
+struct Findings {
+  bool near = false;    ///< whether the gradient vanishes within the tolerance
+  bool convex = false;  ///< whether any direction curves upwards
+  T stiffness = 0;  ///< x'D^-1 x, the scale of the objective's response to relative changes of x
+  T residual = 0;   ///< the largest gradient entry left unexplained, times its variable's size
+  T decrease = 0;   ///< by how much the objective could still fall
+};
+
+template <Real T, Index Size>
+class Survey {
+ public:
+  Survey(Model<T, Size>& model, Direction<T, Size>& direction, Walls<T> walls)
+      : model_(model), direction_(direction), walls_(walls), columns_(model.space().size(), 3) {}
+
+  /// The model keeps what the probes teach it, so that where the minimum is not near, the next
+  /// direction leads to it. A `thorough` survey goes on after that is clear.
+  Findings<T> run(const Site<T>& site, const Trial<T>& trial, const Nearness<T>& nearness,
+                  bool thorough) {
+    begin(site, nearness);
+    // Probes go well beyond the tolerance, so that a kink is not taken for a minimum.
+    const T span = 16 * nearness.tolerance;
+    const Index size = model_.space().size();
+    Findings<T> findings{.near = true};
+    T first_residual = 0;
+    for (Index k = 0; k < (std::min)(2 * size - 1, most_probes); ++k) {
+      if (!is_finite(direction_.aim({x(), g()}, 1).slope)) return {};
+      const Path<T, Size> path = direction_.path_from(site);
+      const T reach = reach_of(path.d);
+      if (reach == 0) break;
+      if (!trial.is_possible() || !is_finite(path.place(span / reach, trial.x).distance)) return {};
+      const Evaluation<T> there = trial.evaluate();
+
+      const Secant<T> probe{site, {trial.x, there.g}, walls_};
+      const T step = step_along(probe, span, findings);
+      if (!is_finite(step + there.value)) return {};
+      const auto [distance, residual] = advance(probe, step);
+      model_.learn(probe);
+      findings.near = findings.near && distance <= nearness.tolerance;
+      if (!findings.near && !thorough) break;
+      findings.residual = residual;
+      if (k == 0) first_residual = residual;
+      if (residual * nearness.tolerance <= first_residual * std::numeric_limits<T>::epsilon())
+        break;
+    }
+    findings.stiffness = stiffness_at(site.x);
+    return findings;
+  }
+
+ private:
+  static constexpr Index most_probes = 6;
+
+  T* x() { return columns_[0]; }
+  T* g() { return columns_[1]; }
+  T* sizes() { return columns_[2]; }
+
+  void begin(const Site<T>& site, const Nearness<T>& nearness) {
+    model_.space().for_each([site, nearness, diagonal = model_.diagonal(), xs = x(), gs = g(),
+                             size = sizes()](const auto& at) DESCENT_INLINE_LAMBDA {
+      at.set(xs, at(site.x));
+      at.set(gs, at(site.g));
+      at.set(size, abs(at(site.x)) + minimum(sqrt(at(diagonal) * nearness.rise), nearness.floor));
+    });
+  }
+
+  T stiffness_at(const T* point) {
+    return model_.space().template reduce<1>(
+        [point, diagonal = model_.diagonal()](const auto& at) DESCENT_INLINE_LAMBDA {
+          return std::array{quotient(at(point), at(diagonal)) * at(point)};
+        })[0];
+  }
+
+  T reach_of(const T* d) {
+    return model_.space().template reduce<1, 1>(
+        [d, size = sizes()](const auto& at)
+            DESCENT_INLINE_LAMBDA { return std::array{quotient(abs(at(d)), at(size))}; })[0];
+  }
+
+  /// The multiple of the probe at which the slope is 0, but no further than the variables' size.
+  T step_along(const Secant<T>& probe, T span, Findings<T>& findings) {
+    const auto [slope, curvature] =
+        model_.space().template reduce<2>([probe, gs = g()](const auto& at) DESCENT_INLINE_LAMBDA {
+          return std::array{at(gs) * probe.s(at), probe.y(at) * probe.s(at)};
+        });
+    if (!is_finite(slope + curvature)) return slope + curvature;
+    if (slope == 0) return 0;
+    const bool flat = std::abs(curvature) <= std::abs(slope) * span;
+    const T step = flat ? std::copysign(1 / span, -slope) : -slope / curvature;
+    findings.convex = findings.convex || curvature > 0;
+    findings.decrease += std::abs(slope * step);
+    return step;
+  }
+
+  /// Moves the virtual point. Returns its distance from x, and the largest entry of its projected
+  /// gradient, both in units of the variables' sizes.
+  std::array<T, 2> advance(const Secant<T>& probe, T step) {
+    return model_.space().template reduce<2, 2>(
+        [probe, step, xs = x(), gs = g(), size = sizes()](const auto& at) DESCENT_INLINE_LAMBDA {
+          const auto there = probe.walls.project(at, at(xs) + (step * probe.s(at)));
+          const auto gradient = at(gs) + (step * (at(probe.to.g) - at(probe.from.g)));
+          at.set(xs, there);
+          at.set(gs, gradient);
+          return std::array{quotient(abs(there - at(probe.from.x)), at(size)),
+                            probe.walls.pull(at, {xs, gs}) * at(size)};
+        });
+  }
+
+  Model<T, Size>& model_;
+  Direction<T, Size>& direction_;
+  Walls<T> walls_;
+  Table<T, Size, 3> columns_;
+};
+
+}  // namespace descent::detail

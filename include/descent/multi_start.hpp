@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <concepts>
+#include <cstdint>
+#include <exception>
+#include <thread>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "descent/minimize.hpp"
+#include "descent/multi_start/starts.hpp"
+#include "descent/support/function_ref.hpp"
+
+namespace descent {
+
+template <Parameter V>
+struct MultiStartOptions {
+  MinimizeOptions<V> each{};  ///< for every run
+  int threads = 1;
+};
+
+/// The result of one run of `multi_start`, and where it began.
+template <Parameter V>
+struct StartResult : Result<V> {
+  V start = detail::blank<V>();
+  Index start_index = 0;
+};
+
+namespace detail {
+
+/// Joins its threads however the scope is left.
+struct Crew {
+  std::vector<std::thread> threads;
+
+  ~Crew() {
+    for (std::thread& thread : threads) thread.join();
+  }
+};
+
+/// Calls `job(i)` for each i below `count`. If any throws, the exception of the lowest i comes out,
+/// as it would on one thread.
+inline void share_out(std::size_t count, std::size_t threads, FunctionRef<void(std::size_t)> job) {
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::exception_ptr> errors(count);
+  const auto work = [&] {
+    for (std::size_t i = next++; i < count; i = next++) {
+#ifdef DESCENT_EXCEPTIONS
+      try {
+        job(i);
+      } catch (...) {
+        errors[i] = std::current_exception();
+        next = count;
+      }
+#else
+      job(i);
+#endif
+    }
+  };
+  {
+    Crew crew;
+    for (std::size_t k = 1; k < (std::min)(threads, count); ++k) crew.threads.emplace_back(work);
+    work();
+  }
+  for (const std::exception_ptr& error : errors) {
+    if (error) std::rethrow_exception(error);
+  }
+}
+
+/// Lower values first, NaN and infinity last, and ties in the order of the starts.
+template <Parameter V>
+bool ranks_before(const StartResult<V>& a, const StartResult<V>& b) {
+  if (is_finite(a.value) != is_finite(b.value)) return is_finite(a.value);
+  if (is_finite(a.value) && a.value != b.value) return a.value < b.value;
+  return a.start_index < b.start_index;
+}
+
+}  // namespace detail
+
+/// Minimizes `f` from every start, and returns the results from the lowest value to the highest.
+/// Each run has its own fresh copy of the optimizer and its own copy of `f`, so the results do not
+/// depend on the number of threads. What those copies share must be safe to use from all of them.
+template <Minimizer M, std::copy_constructible F>
+std::vector<StartResult<ParametersOf<M>>> multi_start(
+    const M& optimizer, F f, const std::vector<ParametersOf<M>>& starts,
+    const MultiStartOptions<ParametersOf<M>>& options = {}) {
+  using V = ParametersOf<M>;
+  detail::at_least("multi_start", "threads", options.threads, 1);
+  detail::at_least("multi_start", "the number of starts", std::ssize(starts), 1);
+  std::vector<StartResult<V>> results(starts.size());
+  detail::share_out(starts.size(), static_cast<std::size_t>(options.threads), [&](std::size_t i) {
+    M fresh = optimizer;
+    fresh.reset();
+    F own = std::as_const(f);
+    results[i] = {minimize(fresh, own, starts[i], options.each), starts[i], static_cast<Index>(i)};
+  });
+  std::sort(results.begin(), results.end(), detail::ranks_before<V>);
+  return results;
+}
+
+}  // namespace descent

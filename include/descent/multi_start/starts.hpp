@@ -1,0 +1,52 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "descent/bounds.hpp"
+#include "descent/derivatives/check_gradient.hpp"
+#include "descent/support/setting.hpp"
+
+namespace descent {
+
+/// `count` points spread over a finite box as a Latin hypercube: each variable's range is cut into
+/// `count` equal parts, and one point falls in each. They depend on the seed alone.
+template <class Lower, class Upper, Parameter V = detail::PlainOf<Lower>>
+std::vector<V> starts_in_box(const Lower& lower, const Upper& upper, Index count,
+                             std::uint64_t seed = 0) {
+  using T = ScalarOf<V>;
+  detail::at_least("starts_in_box", "count", count, 1);
+  const V shape = detail::evaluated<V>(lower, "the lower bound");
+  const detail::Box<V> box = Bounds<V>(lower, upper).box_for(shape).value();
+  std::vector<V> starts(static_cast<std::size_t>(count), shape);
+  const auto entry = [&](Index start, Index i) -> T& {
+    return detail::data_of(starts.data()[start])[i];
+  };
+  std::uint64_t state = seed;
+  const auto uniform = [&state] {
+    std::uint64_t z = state += 0x9E3779B97F4A7C15U;
+    z = (z ^ (z >> 30U)) * 0xBF58476D1CE4E5B9U;
+    z = (z ^ (z >> 27U)) * 0x94D049BB133111EBU;
+    return static_cast<double>((z ^ (z >> 31U)) >> 11U) * 0x1p-53;
+  };
+  for (Index i = 0; i < detail::size_of(shape); ++i) {
+    const T low = detail::data_of(box.lower)[i];
+    const T high = detail::data_of(box.upper)[i];
+    if (!detail::is_finite(low) || !detail::is_finite(high)) {
+      detail::reject({"starts_in_box: the bounds at index ", i, " are ", low, " and ", high,
+                      ", but must be finite"});
+    }
+    for (Index k = 0; k < count; ++k) {
+      const auto part =
+          static_cast<T>((static_cast<double>(k) + uniform()) / static_cast<double>(count));
+      entry(k, i) = std::clamp(((1 - part) * low) + (part * high), low, high);
+      std::swap(entry(k, i), entry(static_cast<Index>(uniform() * static_cast<double>(k + 1)), i));
+    }
+  }
+  return starts;
+}
+
+}  // namespace descent
