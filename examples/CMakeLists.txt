@@ -1,0 +1,27 @@
+descent_require(CLI11)
+descent_require(fmt)
+find_package(Threads REQUIRED)
+
+set(output "${CMAKE_CURRENT_BINARY_DIR}/output")
+file(MAKE_DIRECTORY "${output}")
+
+add_library(example_support STATIC
+  support/colours.cpp support/figure.cpp support/landscape.cpp support/script.cpp support/table.cpp)
+target_include_directories(example_support PUBLIC .)
+target_link_libraries(example_support PUBLIC descent::descent descent_warnings fmt::fmt)
+
+set(examples
+  quick_start learning_rate decay momentum ravine local_minimum saddle race
+  online sparse_features schedules custom_rule curve_fit multi_start)
+foreach(example IN LISTS examples)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE example_support)
+  list(APPEND run_examples COMMAND ${example})
+endforeach()
+target_link_libraries(race PRIVATE CLI11::CLI11)
+target_link_libraries(multi_start PRIVATE Threads::Threads)
+
+add_custom_target(demo ${run_examples}
+  COMMAND "${CMAKE_COMMAND}" -E echo ""
+  COMMAND "${CMAKE_COMMAND}" -E echo "The pictures and CSV files are in ${output}"
+  WORKING_DIRECTORY "${output}" USES_TERMINAL VERBATIM)

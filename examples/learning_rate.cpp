@@ -1,0 +1,27 @@
+// The learning rate: too small crawls, too large zigzags.
+#include <descent/descent.hpp>
+
+#include "functions.hpp"
+#include "support/paths.hpp"
+#include "support/table.hpp"
+
+int main() {
+  support::Table table("Gradient descent on x^2", {"rate", "x0", "x1", "x2", "x3", "x4", "x5"});
+  support::Figure figure{.title = "Five steps of gradient descent on f = x²", .columns = 3};
+
+  for (const auto& [rate, verdict] :
+       {std::pair{0.1, "too slow"}, std::pair{0.3, "about right"}, std::pair{0.9, "zigzags"}}) {
+    descent::GradientDescent<double> optimizer({.learning_rate = rate});
+    descent::Trace<double> trace;
+    descent::minimize(optimizer, functions::parabola, -5.0, {.max_iterations = 5}, trace);
+
+    table.add_row(rate);
+    for (const auto& step : trace.points()) table.extend_row(step.x);
+    auto panel = support::curve_panel(fmt::format("rate {}: {}", rate, verdict),
+                                      functions::parabola, {-6, 6});
+    panel.add("GradientDescent", support::path_of(trace), support::Style::steps);
+    figure.panels.push_back(panel);
+  }
+  table.print();
+  support::draw("learning_rate", figure);
+}

@@ -1,0 +1,19 @@
+// Momentum speeds up a small rate, and overshoots when there is too much of it.
+#include <descent/descent.hpp>
+
+#include "functions.hpp"
+#include "support/parabola_grid.hpp"
+
+int main() {
+  const auto run = [](double rate, double momentum) {
+    descent::Momentum<double> optimizer({.learning_rate = rate, .momentum = momentum});
+    descent::Trace<double> trace;
+    descent::minimize(optimizer, functions::parabola, -5.0, {.max_iterations = 6}, trace);
+    return trace;
+  };
+  support::show({.optimizer = "Momentum",
+                 .option = "momentum",
+                 .rates = {0.01, 0.1, 0.6, 0.9},
+                 .values = {0, 0.1, 0.5, 0.9}},
+                run);
+}

@@ -1,0 +1,48 @@
+// Beside a saddle the way down has almost no slope. Rules that rescale each coordinate take it at
+// once.
+#include <algorithm>
+#include <cmath>
+#include <descent/descent.hpp>
+
+#include "functions.hpp"
+#include "support/paths.hpp"
+#include "support/table.hpp"
+
+using Eigen::Vector2d;
+
+int main() {
+  support::Table table("x^2 - y^2 from (0.9, 1e-6)",
+                       {"optimizer", "rate", "steps until |y| > 0.1"});
+  auto panel = support::contour_panel("Escaping the saddle of f = x² − y²", functions::saddle,
+                                      {-1, 1}, {-1, 1});
+  panel.in_3d = true;
+
+  const auto stop_near_edge = [](const auto& view) {
+    return std::abs(view.x.y()) > 0.9 ? descent::Control::stop : descent::Control::proceed;
+  };
+  const auto run = [&](auto optimizer) {
+    const auto name = optimizer.name();
+    descent::Trace<Vector2d> trace;
+    descent::minimize(optimizer, functions::saddle, Vector2d(0.9, 1e-6),
+                      {.max_iterations = 1000, .gradient_tolerance = 0}, trace, stop_near_edge);
+    const auto path = support::path_of(trace);
+    const auto escape =
+        std::find_if(path.begin(), path.end(), [](auto p) { return std::abs(p.y) > 0.1; });
+    table.add_row(name, optimizer.learning_rate(), escape - path.begin());
+    panel.add(name, path);
+  };
+
+  run(descent::GradientDescent<Vector2d>({.learning_rate = 0.01}));
+  run(descent::Momentum<Vector2d>({.learning_rate = 0.01}));
+  run(descent::Nesterov<Vector2d>({.learning_rate = 0.01}));
+  run(descent::Adadelta<Vector2d>({.learning_rate = 1.0}));
+  run(descent::Adam<Vector2d>({.learning_rate = 0.01}));
+  run(descent::AdaGrad<Vector2d>({.learning_rate = 0.1}));
+  run(descent::RMSProp<Vector2d>({.learning_rate = 0.01}));
+
+  table.print();
+  panel.add("start", {{0.9, 0}}, support::Style::start);
+  panel.add("saddle point", {{0, 0}}, support::Style::landmark);
+  support::draw("saddle", panel);
+  support::animate("saddle", panel);
+}

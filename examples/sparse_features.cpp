@@ -1,0 +1,104 @@
+// Logistic regression where a few features are common and most are rare, as words are. One rate
+// cannot suit both; rules that scale each weight by its own gradients learn the rare ones too.
+#include <Eigen/SparseCore>
+#include <cmath>
+#include <descent/descent.hpp>
+#include <random>
+#include <vector>
+
+#include "support/figure.hpp"
+#include "support/table.hpp"
+
+using Eigen::VectorXd;
+
+namespace {
+
+constexpr int feature_count = 1000;
+
+struct Sample {
+  Eigen::SparseVector<double> features{feature_count};
+  double label = 0;
+};
+using Samples = std::vector<Sample>;
+
+double probability(const Sample& sample, const VectorXd& weights) {
+  return 1 / (1 + std::exp(-sample.features.dot(weights)));
+}
+
+// Feature j is present in 2 / (j + 2) of the samples.
+Samples make_samples(std::size_t count, const VectorXd& truth, std::mt19937& random) {
+  const auto chance = [&](double p) { return std::bernoulli_distribution(p)(random); };
+  Samples samples(count);
+  for (Sample& sample : samples) {
+    for (int j = 0; j < feature_count; ++j) {
+      if (chance(2.0 / (j + 2))) sample.features.insertBack(j) = 1;
+    }
+    sample.label = chance(probability(sample, truth)) ? 1 : 0;
+  }
+  return samples;
+}
+
+double log_loss(const Samples& samples, const VectorXd& weights) {
+  double sum = 0;
+  for (const Sample& sample : samples)
+    sum -= std::log(std::abs(1 - sample.label - probability(sample, weights)));
+  return sum / static_cast<double>(samples.size());
+}
+
+// One pass over the samples. Returns the held-out loss along the way.
+support::Points learn(auto optimizer, const Samples& training, const Samples& held_out) {
+  VectorXd weights = VectorXd::Zero(feature_count);
+  Eigen::SparseVector<double> gradient;
+  support::Points curve{{0, log_loss(held_out, weights)}};
+  for (const Sample& sample : training) {
+    gradient = (probability(sample, weights) - sample.label) * sample.features;
+    optimizer.lazy_step(weights, gradient);  // costs a dozen entries, not a thousand
+    if (optimizer.steps() % 500 == 0) {
+      curve.push_back({static_cast<double>(optimizer.steps()), log_loss(held_out, weights)});
+    }
+  }
+  return curve;
+}
+
+}  // namespace
+
+int main() {
+  std::mt19937 random(1);
+  std::normal_distribution<> normal;
+  VectorXd truth(feature_count);
+  for (double& weight : truth) weight = normal(random);
+  const Samples training = make_samples(30000, truth, random);
+  const Samples held_out = make_samples(5000, truth, random);
+
+  support::Table table("One pass over sparse features",
+                       {"optimizer", "best rate", "held-out loss"});
+  support::Panel panel{
+      .title = "Logistic regression on sparse features, each rule at its best rate",
+      .x = {.label = "samples seen"},
+      .y = {.label = "held-out log loss"}};
+
+  const auto compare = [&](auto optimizer) {
+    support::Points best;
+    double best_rate = 0;
+    for (const double rate : {0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0}) {
+      optimizer.set_learning_rate(rate);
+      const auto curve = learn(optimizer, training, held_out);
+      if (best.empty() || curve.back().y < best.back().y) {
+        best = curve;
+        best_rate = rate;
+      }
+    }
+    table.add_row(optimizer.name(), best_rate, best.back().y);
+    panel.add(fmt::format("{}, rate {}", optimizer.name(), best_rate), best);
+  };
+  compare(descent::GradientDescent<VectorXd>());
+  compare(descent::AdaGrad<VectorXd>());
+  compare(descent::RMSProp<VectorXd>());
+  compare(descent::Adam<VectorXd>());
+
+  const double floor = log_loss(held_out, truth);
+  table.add_row("the true weights", "", floor);
+  table.print();
+  panel.add("the true weights", {{0, floor}, {30000, floor}}, support::Style::guide);
+  support::draw("sparse_features", panel);
+}

@@ -1,0 +1,101 @@
+#include "support/script.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <vector>
+
+#include "support/colours.hpp"
+#include "support/landscape.hpp"
+
+namespace support {
+namespace {
+
+const std::map<Style, std::string_view> style_commands{
+    {Style::line, "lines linewidth 2"},
+    {Style::steps, "linespoints linewidth 2 pointtype 7 pointsize 0.9"},
+    {Style::dots, "points pointtype 7 pointsize 0.8"},
+    {Style::backdrop, "lines linewidth 2"},
+    {Style::guide, "lines linewidth 1.3 dashtype 2"},
+    {Style::start, "points linewidth 2 pointtype 6 pointsize 2"},
+    {Style::landmark, "points pointtype 13 pointsize 1.8"}};
+
+const std::map<Legend, std::string_view> legend_commands{
+    {Legend::none, "off"},
+    {Legend::top_right, "top right opaque"},
+    {Legend::top_left, "top left opaque"},
+    {Legend::top_centre, "top center opaque"},
+    {Legend::bottom_left, "bottom left opaque"},
+    {Legend::bottom_right, "bottom right opaque"},
+    {Legend::beside, "outside top right nobox"}};
+
+std::string axis_commands(char name, const Axis& axis) {
+  std::string commands = fmt::format("set {}label {} noenhanced\n", name, quote(axis.label));
+  if (axis.range) {
+    commands += fmt::format("set {}range [{}:{}]\n", name, axis.range->from, axis.range->to);
+  }
+  if (axis.log) commands += fmt::format("set logscale {0}; set format {0} '10^{{%T}}'\n", name);
+  return commands;
+}
+
+std::string series_data(const Panel& panel, std::size_t index) {
+  std::string data = fmt::format("$series{} << END\n", index);
+  for (const auto [x, y] : panel.series[index].points) {
+    data += fmt::format("{} {} {}\n", x, y, panel.in_3d ? panel.landscape(x, y) : 0.0);
+  }
+  return data + "END\n";
+}
+
+std::string_view landscape_clause(const Panel& panel) {
+  return panel.in_3d ? "$landscape with lines linecolor '#b4bcc8' notitle"
+                     : "$landscape with lines linecolor '#c4cad4' title 'contours of f'";
+}
+
+}  // namespace
+
+std::string quote(std::string_view text, char mark) {
+  std::string quoted{mark};
+  for (const char letter : text) quoted.append(letter == mark ? 2 : 1, letter);
+  return quoted + mark;
+}
+
+std::string set_up(const Panel& panel) {
+  std::string commands = "reset\n";
+  if (panel.landscape) commands += landscape_data(panel);
+  for (std::size_t i = 0; i < panel.series.size(); ++i) commands += series_data(panel, i);
+  commands += fmt::format(
+      "set title {} noenhanced\n"
+      "set key Left reverse samplen 2 spacing 1.15 noenhanced box linecolor '#cccccc' {}\n"
+      "set clip two; set tics out nomirror scale 0.6, 0.3\n",
+      quote(panel.title), legend_commands.at(panel.legend));
+  if (panel.in_3d) {
+    commands += "set view 58, 62, 1.1; set xyplane 0.05; set zlabel 'f'; set tics 0.5\n";
+  } else if (!panel.landscape) {
+    commands += "set border 3; set grid linetype 1 linecolor '#e8e8e8'\n";
+  }
+  return commands + axis_commands('x', panel.x) + axis_commands('y', panel.y);
+}
+
+std::string plot(const Panel& panel, std::optional<std::size_t> step) {
+  std::vector<std::string> clauses;
+  if (panel.landscape) clauses.emplace_back(landscape_clause(panel));
+  const auto colours = colours_of(panel.series);
+  for (std::size_t i = 0; i < panel.series.size(); ++i) {
+    const auto& [label, points, style] = panel.series[i];
+    if (points.empty()) continue;
+    const auto add = [&](std::size_t first, std::size_t last, std::string_view look,
+                         std::string_view title) {
+      clauses.push_back(fmt::format("$series{} every ::{}::{} with {} linecolor '{}' title {}", i,
+                                    first, last, look, colours[i], quote(title)));
+    };
+    const bool grows = step && (style == Style::line || style == Style::steps);
+    const std::size_t last = grows ? std::min(*step, points.size() - 1) : points.size() - 1;
+    add(0, last, style_commands.at(style), label);
+    if (grows) add(last, last, "points pointtype 7 pointsize 1.6", "");
+  }
+  return fmt::format("{} {}\n", panel.in_3d ? "splot" : "plot", fmt::join(clauses, ", \\\n  "));
+}
+
+}  // namespace support
