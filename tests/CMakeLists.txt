@@ -11,7 +11,10 @@ find_package(Threads REQUIRED)
 add_library(descent_test_support STATIC support/allocations.cpp)
 target_include_directories(descent_test_support PUBLIC . "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(descent_test_support PUBLIC
-  EIGEN_DONT_PARALLELIZE CATCH_CONFIG_FAST_COMPILE DESCENT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  CATCH_CONFIG_FAST_COMPILE
+  CATCH_CONFIG_NO_COUNTER  # Clang 22 calls __COUNTER__ an extension
+  EIGEN_DONT_PARALLELIZE
+  DESCENT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(descent_test_support PUBLIC
   descent::descent descent_warnings Catch2::Catch2 Threads::Threads
   $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)

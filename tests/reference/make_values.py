@@ -12,6 +12,7 @@ import numpy as np
 import optax
 import torch
 from torch import optim
+from torch.optim import lr_scheduler
 
 # Otherwise NAdam keeps its running product of momenta in float.
 torch.set_default_dtype(torch.float64)
@@ -85,13 +86,14 @@ DEFAULTS: dict[str, Rule] = {
 
 ADAM = {"betas": (0.8, 0.95), "eps": 1e-6}
 TUNED: dict[str, dict] = {
+    "GradientDescent": {},
     "DecayedGradientDescent": {"decay": 0.3},
     "Momentum": {"momentum": 0.6},
     "Nesterov": {"momentum": 0.6},
     "AdaGrad": {"eps": 1e-6, "initial_accumulator_value": 1e-11},
     "RMSProp": {"alpha": 0.8, "eps": 1e-6},
     "Adam": ADAM,
-    "AdamW": ADAM | {"weight_decay": 0.2},
+    "AdamW": ADAM,
     "AMSGrad": ADAM,
     "Adadelta": {"rho": 0.7, "eps": 1e-8},
     "Nadam": ADAM | {"momentum_decay": 0.02},
@@ -107,6 +109,24 @@ STEP_OPTIONS: dict[str, dict[str, float]] = {
     "clip_norm": {"clip_norm": 40},
     "clip_value": {"clip_value": 0.5},
     "all": {"decoupled_decay": 0.1, "l2": 0.05, "clip_norm": 40, "clip_value": 0.5},
+}
+
+TORCH_SCHEDULES = {
+    "cosine": partial(lr_scheduler.CosineAnnealingLR, T_max=19, eta_min=0.01),
+    "cosine_restarts": partial(lr_scheduler.CosineAnnealingWarmRestarts, T_0=6),
+    "cosine_restarts_growing": partial(
+        lr_scheduler.CosineAnnealingWarmRestarts, T_0=2, T_mult=3, eta_min=0.01
+    ),
+    "one_cycle": partial(lr_scheduler.OneCycleLR, max_lr=0.2, total_steps=20),
+    "piecewise": partial(lr_scheduler.MultiStepLR, milestones=[3, 11], gamma=0.1),
+}
+OPTAX_SCHEDULES = {
+    "linear": optax.linear_schedule(0.2, 0.05, 12),
+    "exponential": optax.exponential_decay(0.2, 4, 0.5),
+    "warmup_cosine": optax.warmup_cosine_decay_schedule(0, 0.2, 5, 15),
+    "warmup_stable_decay": optax.join_schedules(
+        [optax.linear_schedule(0, 0.2, 4), optax.linear_schedule(0.2, 0.01, 8)], [9]
+    ),
 }
 
 
@@ -133,6 +153,22 @@ def end_point(rule: Rule, start: list[float], **options: float) -> Iterable[floa
     return x[: len(start)].tolist()
 
 
+def rates(make: Callable[[optim.Optimizer], lr_scheduler.LRScheduler]) -> Iterator[float]:
+    optimizer = optim.SGD([torch.zeros(1)], lr=0.2)
+    scheduler = make(optimizer)
+    for _ in range(20):
+        yield scheduler.get_last_lr()[0]
+        optimizer.step()
+        scheduler.step()
+
+
+def schedule_rows() -> Iterator[tuple[str, Iterable[float]]]:
+    for name, scheduler in TORCH_SCHEDULES.items():
+        yield f"schedule/{name}", rates(scheduler)
+    for name, schedule in OPTAX_SCHEDULES.items():
+        yield f"schedule/{name}", schedule(np.arange(20.0))
+
+
 def rows() -> Iterator[tuple[str, Iterable[float]]]:
     yield "start", START
     for gradient, rate in zip(GRADIENTS, RATES, strict=True):
@@ -141,15 +177,15 @@ def rows() -> Iterator[tuple[str, Iterable[float]]]:
     origin = [0.0] * len(START)
     for name, rule in DEFAULTS.items():
         yield f"{name}/defaults", end_point(rule, origin)
-        if name in TUNED:
-            yield f"{name}/tuned", end_point(partial(rule, **TUNED[name]), origin)
+        yield f"{name}/tuned", end_point(partial(rule, **TUNED[name]), origin)
         for label, options in STEP_OPTIONS.items():
             yield f"{name}/{label}", end_point(rule, START, **options)
 
 
 def main() -> None:
+    table = [*rows(), *schedule_rows()]
     lines = [f"# From make_values.py, torch {torch.__version__} and optax {optax.__version__}."]
-    lines += [" ".join([key, *(repr(float(v)) for v in values)]) for key, values in rows()]
+    lines += [" ".join([key, *(repr(float(v)) for v in values)]) for key, values in table]
     Path(__file__).with_name("values.txt").write_text("\n".join(lines) + "\n")
 
 

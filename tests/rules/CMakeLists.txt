@@ -1,0 +1,1 @@
+descent_add_test(rules catalog.cpp contract_test.cpp extremes_test.cpp reference_test.cpp)
