@@ -1,0 +1,37 @@
+// Each branch is one mistake, and its comment is what the compiler's error must say.
+
+#include <descent/minimize.hpp>
+#include <descent/optimizers.hpp>
+
+using V = Eigen::VectorXd;
+
+double objective(const V& x, V& g);
+
+void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
+#if defined(OBJECTIVE_WITHOUT_GRADIENT)  // write the objective as double f
+  descent::minimize(adam, [](const V& at) { return at.squaredNorm(); }, x);
+#elif defined(OBJECTIVE_WITHOUT_VALUE)        // write the objective as double f
+  descent::minimize(adam, [](const V& at, V& g) { g = at; }, x);
+#elif defined(GRADIENT_BY_VALUE)              // must take g by reference
+  descent::minimize(adam, [](const V& at, V g) { return (g = at).sum(); }, x);
+#elif defined(GENERIC_GRADIENT_BY_VALUE)      // must take g by reference
+  descent::minimize(adam, [](const auto& at, auto g) { return (g = at).sum(); }, x);
+#elif defined(FORWARDED_X_GRADIENT_BY_VALUE)  // must take g by reference
+  descent::minimize(adam, [](auto&& at, auto g) noexcept { return (g = at).sum(); }, x);
+#elif defined(CONST_X)                        // x must be a variable
+  adam.step(std::as_const(x), x);
+#elif defined(TEMPORARY_X)                    // x must be a variable
+  adam.step(V(x), x);
+#elif defined(FLOAT_GRADIENT)                 // do not mix float and double
+  adam.step(x, Eigen::VectorXf(3));
+#elif defined(FLOAT_START)                    // do not mix float and double
+  descent::minimize(adam, objective, Eigen::VectorXf(3));
+#elif defined(FLOAT_OBJECTIVE)                // write the objective as double f
+  descent::minimize(
+      adam, [](const Eigen::VectorXf& at, Eigen::VectorXf& g) { return (g = at).sum(); }, x);
+#elif defined(CALLBACK_TAKES_X)               // write a callback as
+  descent::minimize(adam, objective, x, {}, [](const V&) {});
+#elif defined(CALLBACK_RETURNS_BOOL)          // returning nothing or a descent::Control
+  descent::minimize(adam, objective, x, {}, [](const auto& at) { return at.value < 1; });
+#endif
+}
