@@ -2,13 +2,14 @@
 # folder has a CMakeLists.txt of its own.
 
 set(DESCENT_TEST_SUITES "" CACHE STRING "The folders under tests/ to build; empty for all")
+set(DESCENT_SKIPPED_SUITES "" CACHE STRING "The folders under tests/ to leave out")
 option(DESCENT_BUILD_FUZZER "Build the checkpoint fuzzer (needs Clang)" OFF)
 
 descent_require(Catch2)
 find_package(OpenMP COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
-add_library(descent_test_support STATIC support/allocations.cpp)
+add_library(descent_test_support STATIC EXCLUDE_FROM_ALL support/allocations.cpp)
 target_include_directories(descent_test_support PUBLIC . "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(descent_test_support PUBLIC
   CATCH_CONFIG_FAST_COMPILE
@@ -21,7 +22,7 @@ target_link_libraries(descent_test_support PUBLIC
 target_precompile_headers(descent_test_support PRIVATE support/catch.hpp <Eigen/Core>)
 
 # Nothing is gained by optimizing Catch2's runner, and it takes long.
-add_library(descent_test_main OBJECT support/main.cpp)
+add_library(descent_test_main OBJECT EXCLUDE_FROM_ALL support/main.cpp)
 target_link_libraries(descent_test_main PUBLIC descent_test_support)
 target_compile_options(descent_test_main PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
 
@@ -38,6 +39,7 @@ set(suites ${DESCENT_TEST_SUITES})
 if(NOT suites)
   file(GLOB suites CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *)
 endif()
+list(REMOVE_ITEM suites ${DESCENT_SKIPPED_SUITES})
 
 foreach(suite IN LISTS suites)
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*_test.cpp)

@@ -172,9 +172,9 @@ TEMPLATE_TEST_CASE("a tiny epsilon never gives a huge step", "", float, double) 
   });
 }
 
-TEST_CASE("an epsilon beyond the range of float gives no NaN") {
+TEST_CASE("the largest epsilon that is allowed gives no NaN") {
   for_each_rule<float>([](const auto& rule) {
-    CHECK(all_finite(Run<float>(rule.make({.epsilon = 1e39}), 19).advance(7).x));
+    CHECK(all_finite(Run<float>(rule.make({.epsilon = 1e20}), 19).advance(7).x));
   });
 }
 
@@ -250,8 +250,9 @@ TEMPLATE_TEST_CASE("a step leaves everything finite or changes nothing", "", flo
   int refused = 0;
   int taken = 0;
   for_each_rule<T>([&](const auto& rule) {
-    for (int trial = 0; trial < 40; ++trial) {
-      const catalog::Changes changes{sometimes().value_or(0.1), sometimes(), trial % 2 == 0};
+    for (int trial = 0; trial < 100; ++trial) {
+      const double epsilon = std::min(sometimes().value_or(1e-8), 1e20);
+      const catalog::Changes changes{sometimes().value_or(0.1), epsilon, trial % 2 == 0};
       const descent::StepOptions options{
           sometimes(),
           sometimes().value_or(0),

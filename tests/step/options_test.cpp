@@ -64,6 +64,7 @@ TEST_CASE("options out of range are named, with their value and what is allowed"
     CHECK_REJECTED("clip_norm", construct_with({.clip_norm = bad}));
     CHECK_REJECTED("clip_value", construct_with({.clip_value = bad}));
   }
+  CHECK_REJECTED("epsilon", descent::Adadelta<VectorXf>({.epsilon = 1e39}));
   CHECK_REJECTED("threads", construct_with({.threads = 0}));
   CHECK_REJECTED("max_step", descent::Rprop<V>({.min_step = 2, .max_step = 1}));
   CHECK_NOTHROW(descent::Adam<V>({.learning_rate = 0, .beta1 = 0, .beta2 = 0, .epsilon = 0}));

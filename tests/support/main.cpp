@@ -1,3 +1,5 @@
+#include <iostream>  // a Catch2 built against a newer libstdc++ leaves setting up std::cout to us
+
 #define CATCH_CONFIG_RUNNER
 #include "support/catch.hpp"
 
