@@ -22,7 +22,7 @@ typename X::Scalar peak(const X& p, double t) {
 }  // namespace
 
 int main() {
-  const Vector4d truth(4, 6, 0.8, 0.5);
+  const Vector4d truth(4, 6, 0.8, 0);
   std::mt19937 random(1);
   std::normal_distribution<> noise(0, 0.2);
   const auto data =
@@ -34,10 +34,10 @@ int main() {
     return sum;
   };
 
-  // The peak points up and lies among the data, and its width is never 0.
+  // The peak lies among the data and has some width. Noise must not make the background negative.
   const Vector4d lower(0, 0, 0.1, 0);
   const Vector4d upper(10, 10, 5, 10);
-  const Vector4d guess(1, 4, 2, 0);
+  const Vector4d guess(1, 4, 2, 0.5);
   const auto fit = descent::minimize(descent::LBFGS<Vector4d>(), descent::autodiff(squared_error),
                                      guess, {.bounds = {lower, upper}});
   std::cout << fit << '\n';

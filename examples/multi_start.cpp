@@ -11,7 +11,8 @@ int main() {
   const descent::MinimizeOptions<double> options{.bounds = {lower, upper}};
   descent::GradientDescent<double> optimizer({.learning_rate = 0.2});
 
-  const auto single = descent::minimize(optimizer, functions::wave, -4.0, options);
+  descent::Trace<double> trace;
+  const auto single = descent::minimize(optimizer, functions::wave, -4.0, options, trace);
   const auto runs = descent::multi_start(
       optimizer, functions::wave, descent::starts_in_box(lower, upper, 8, 1), {.each = options});
 
@@ -27,8 +28,8 @@ int main() {
   table.add_row("single", -4, single.x, single.value);
   table.print();
 
+  panel.add("GradientDescent from -4 alone", support::path_of(trace), support::Style::steps);
   panel.add("starts", starts, support::Style::start);
-  panel.add("GradientDescent from -4 alone", {{single.x, single.value}}, support::Style::landmark);
   panel.add("best of the eight", {{runs.front().x, runs.front().value}}, support::Style::landmark);
   support::draw("multi_start", panel);
 }

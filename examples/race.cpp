@@ -29,7 +29,8 @@ struct Course {
 };
 
 const std::map<std::string, Course> courses{
-    {"beale", {"Beale's function", functions::beale, {1, 1.5}, {{3, 0.5}}, {-1, 4.5}, {-1.2, 2}}},
+    {"beale",
+     {"Beale's function", functions::beale, {0.913, 1.437}, {{3, 0.5}}, {-1, 4.5}, {-2, 2}}},
     {"himmelblau",
      {"Himmelblau's function",
       functions::himmelblau,
@@ -40,12 +41,7 @@ const std::map<std::string, Course> courses{
     {"ravine",
      {"The ravine x² + 50 y²", functions::ravine, {150, 75}, {{0, 0}}, {-60, 160}, {-90, 90}}},
     {"rosenbrock",
-     {"Rosenbrock's function",
-      functions::rosenbrock,
-      {-1.2, 1},
-      {{1, 1}},
-      {-1.6, 1.6},
-      {-0.6, 1.8}}}};
+     {"Rosenbrock's function", functions::rosenbrock, {-1.2, 1}, {{1, 1}}, {-2, 2}, {-1, 2.5}}}};
 
 constexpr double finish_line = 1e-12;  // every minimum is 0
 

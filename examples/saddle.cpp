@@ -16,6 +16,10 @@ int main() {
   auto panel = support::contour_panel("Escaping the saddle of f = x² − y²", functions::saddle,
                                       {-1, 1}, {-1, 1});
   panel.in_3d = true;
+  support::Panel distances{.title = "Distance from the ridge y = 0",
+                           .x = {.label = "step"},
+                           .y = {.label = "|y|", .log = true},
+                           .legend = support::Legend::bottom_right};
 
   const auto stop_near_edge = [](const auto& view) {
     return std::abs(view.x.y()) > 0.9 ? descent::Control::stop : descent::Control::proceed;
@@ -30,19 +34,24 @@ int main() {
         std::find_if(path.begin(), path.end(), [](auto p) { return std::abs(p.y) > 0.1; });
     table.add_row(name, optimizer.learning_rate(), escape - path.begin());
     panel.add(name, path);
+    support::Points distance;
+    for (const auto& p : path)
+      distance.push_back({static_cast<double>(distance.size()), std::abs(p.y)});
+    distances.add(name, distance);
   };
 
   run(descent::GradientDescent<Vector2d>({.learning_rate = 0.01}));
   run(descent::Momentum<Vector2d>({.learning_rate = 0.01}));
   run(descent::Nesterov<Vector2d>({.learning_rate = 0.01}));
-  run(descent::Adadelta<Vector2d>({.learning_rate = 1.0}));
-  run(descent::Adam<Vector2d>({.learning_rate = 0.01}));
   run(descent::AdaGrad<Vector2d>({.learning_rate = 0.1}));
   run(descent::RMSProp<Vector2d>({.learning_rate = 0.01}));
+  run(descent::Adam<Vector2d>({.learning_rate = 0.01}));
+  run(descent::Adadelta<Vector2d>({.learning_rate = 1.0}));
 
   table.print();
   panel.add("start", {{0.9, 0}}, support::Style::start);
   panel.add("saddle point", {{0, 0}}, support::Style::landmark);
   support::draw("saddle", panel);
+  support::draw("saddle_distance", distances);
   support::animate("saddle", panel);
 }

@@ -1,5 +1,5 @@
 // Logistic regression where a few features are common and most are rare, as words are. One rate
-// cannot suit both; rules that scale each weight by its own gradients learn the rare ones too.
+// cannot suit both; AdaGrad and Adam give a weight larger steps while it has seen few gradients.
 #include <Eigen/SparseCore>
 #include <cmath>
 #include <descent/descent.hpp>
@@ -45,19 +45,26 @@ double log_loss(const Samples& samples, const VectorXd& weights) {
   return sum / static_cast<double>(samples.size());
 }
 
-// One pass over the samples. Returns the held-out loss along the way.
-support::Points learn(auto optimizer, const Samples& training, const Samples& held_out) {
+struct Run {
+  double rate = 0;
   VectorXd weights = VectorXd::Zero(feature_count);
+  support::Points losses{};  // on the held-out samples
+};
+
+Run one_pass(auto optimizer, double rate, const Samples& training, const Samples& held_out) {
+  optimizer.set_learning_rate(rate);
+  Run run{.rate = rate};
   Eigen::SparseVector<double> gradient;
-  support::Points curve{{0, log_loss(held_out, weights)}};
+
   for (const Sample& sample : training) {
-    gradient = (probability(sample, weights) - sample.label) * sample.features;
-    optimizer.lazy_step(weights, gradient);  // costs a dozen entries, not a thousand
-    if (optimizer.steps() % 500 == 0) {
-      curve.push_back({static_cast<double>(optimizer.steps()), log_loss(held_out, weights)});
+    gradient = (probability(sample, run.weights) - sample.label) * sample.features;
+    optimizer.lazy_step(run.weights, gradient);  // costs a dozen entries, not a thousand
+    if (optimizer.steps() % 2000 == 0) {
+      run.losses.push_back(
+          {static_cast<double>(optimizer.steps()), log_loss(held_out, run.weights)});
     }
   }
-  return curve;
+  return run;
 }
 
 }  // namespace
@@ -67,29 +74,26 @@ int main() {
   std::normal_distribution<> normal;
   VectorXd truth(feature_count);
   for (double& weight : truth) weight = normal(random);
-  const Samples training = make_samples(30000, truth, random);
-  const Samples held_out = make_samples(5000, truth, random);
+  const Samples training = make_samples(100000, truth, random);
+  const Samples held_out = make_samples(10000, truth, random);
 
-  support::Table table("One pass over sparse features",
-                       {"optimizer", "best rate", "held-out loss"});
+  support::Table table("One pass over sparse features, and the mean error of the weights",
+                       {"optimizer", "best rate", "held-out loss", "10 commonest", "500 rarest"});
   support::Panel panel{
       .title = "Logistic regression on sparse features, each rule at its best rate",
       .x = {.label = "samples seen"},
       .y = {.label = "held-out log loss"}};
 
-  const auto compare = [&](auto optimizer) {
-    support::Points best;
-    double best_rate = 0;
+  const auto compare = [&](const auto& optimizer) {
+    Run best;
     for (const double rate : {0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0}) {
-      optimizer.set_learning_rate(rate);
-      const auto curve = learn(optimizer, training, held_out);
-      if (best.empty() || curve.back().y < best.back().y) {
-        best = curve;
-        best_rate = rate;
-      }
+      const Run run = one_pass(optimizer, rate, training, held_out);
+      if (best.losses.empty() || run.losses.back().y < best.losses.back().y) best = run;
     }
-    table.add_row(optimizer.name(), best_rate, best.back().y);
-    panel.add(fmt::format("{}, rate {}", optimizer.name(), best_rate), best);
+    const VectorXd errors = (best.weights - truth).cwiseAbs();
+    table.add_row(optimizer.name(), best.rate, best.losses.back().y, errors.head(10).mean(),
+                  errors.tail(500).mean());
+    panel.add(fmt::format("{}, rate {}", optimizer.name(), best.rate), best.losses);
   };
   compare(descent::GradientDescent<VectorXd>());
   compare(descent::AdaGrad<VectorXd>());
@@ -99,6 +103,6 @@ int main() {
   const double floor = log_loss(held_out, truth);
   table.add_row("the true weights", "", floor);
   table.print();
-  panel.add("the true weights", {{0, floor}, {30000, floor}}, support::Style::guide);
+  panel.add("the true weights", {{0, floor}, {100000, floor}}, support::Style::guide);
   support::draw("sparse_features", panel);
 }

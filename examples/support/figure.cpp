@@ -53,8 +53,8 @@ void render(const std::string& picture, const std::string& commands) {
   write_file(script, fmt::format("set encoding utf8\nset output {}\n{}", quote(picture), commands));
   static const bool can_draw = has_gnuplot();
   if (!can_draw) return;
-  if (!succeeds(fmt::format("gnuplot \"{}\"", script))) {
-    throw std::runtime_error("gnuplot failed on " + script);
+  if (!succeeds(fmt::format("gnuplot \"{}\" 2> /dev/null", script))) {
+    throw std::runtime_error("could not draw; to see why, run: gnuplot " + script);
   }
   fmt::print("Drew {}\n", picture);
 }

@@ -29,7 +29,7 @@ const std::map<Legend, std::string_view> legend_commands{
     {Legend::top_centre, "top center opaque"},
     {Legend::bottom_left, "bottom left opaque"},
     {Legend::bottom_right, "bottom right opaque"},
-    {Legend::beside, "outside top right nobox"}};
+    {Legend::beside, "outside top right"}};
 
 std::string axis_commands(char name, const Axis& axis) {
   std::string commands = fmt::format("set {}label {} noenhanced\n", name, quote(axis.label));
@@ -67,14 +67,15 @@ std::string set_up(const Panel& panel) {
   for (std::size_t i = 0; i < panel.series.size(); ++i) commands += series_data(panel, i);
   commands += fmt::format(
       "set title {} noenhanced\n"
-      "set key Left reverse samplen 2 spacing 1.15 noenhanced box linecolor '#cccccc' {}\n"
+      "set key Left reverse samplen 2 spacing 1.15 noenhanced  {}\n"
       "set clip two; set tics out nomirror scale 0.6, 0.3\n",
       quote(panel.title), legend_commands.at(panel.legend));
   if (panel.in_3d) {
-    commands += "set view 58, 62, 1.1; set xyplane 0.05; set zlabel 'f'; set tics 0.5\n";
+    commands += "set view 45, 150, 1.05; set xyplane 0.05; set zlabel 'f'; set tics 0.5\n";
   } else if (!panel.landscape) {
     commands += "set border 3; set grid linetype 1 linecolor '#e8e8e8'\n";
   }
+  if (panel.legend != Legend::beside) commands += "set rmargin 4\n";  // room for the last number
   return commands + axis_commands('x', panel.x) + axis_commands('y', panel.y);
 }
 
@@ -92,7 +93,12 @@ std::string plot(const Panel& panel, std::optional<std::size_t> step) {
     };
     const bool grows = step && (style == Style::line || style == Style::steps);
     const std::size_t last = grows ? std::min(*step, points.size() - 1) : points.size() - 1;
-    add(0, last, style_commands.at(style), label);
+    // On a surface several paths take the same way down. Dashes let those beneath show through.
+    const bool dashed = panel.in_3d && !step && style == Style::line;
+    add(0, last,
+        dashed ? fmt::format("lines linewidth 3 dashtype {}", 1 + (i % 3))
+               : style_commands.at(style),
+        label);
     if (grows) add(last, last, "points pointtype 7 pointsize 1.6", "");
   }
   return fmt::format("{} {}\n", panel.in_3d ? "splot" : "plot", fmt::join(clauses, ", \\\n  "));
