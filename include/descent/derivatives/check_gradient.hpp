@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "descent/derivatives/finite_difference.hpp"
+#include "descent/derivatives/plain_type.hpp"
 #include "descent/minimize/problem.hpp"
 
 namespace descent {
@@ -32,18 +33,6 @@ struct GradientCheck {
 };
 
 namespace detail {
-
-/// The parameter type that `x` evaluates to.
-template <class X>
-struct PlainType {
-  using Type = X;
-};
-template <DenseExpression X>
-struct PlainType<X> {
-  using Type = typename X::PlainObject;
-};
-template <class X>
-using PlainOf = typename PlainType<X>::Type;
 
 /// A disagreement in units of what the estimate's own error could explain. `rough` is a second
 /// estimate with a longer step, and `noise` what rounding of the value does to either.
@@ -73,7 +62,7 @@ GradientCheck<ScalarOf<V>> check_gradient(F&& f, const X& point,
   V analytic = x;
   const Wide<T> at_x = problem.evaluate(x, analytic);
   V unused = x;
-  const auto value = [&](const V& probe) { return problem.evaluate(probe, unused); };
+  const auto value = [&](V probe) { return problem.evaluate(probe, unused); };
   V numeric = x;
   V rough = x;
   detail::difference_gradient(value, x, at_x, box, numeric);

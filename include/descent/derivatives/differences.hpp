@@ -28,25 +28,29 @@ struct Differences {
   T upper = largest_finite<T>;
 
   /// A small x may be a variable of a small scale, for which the usual step is too long. Where the
-  /// objective bends as if it were, the step is shortened until two successive estimates of the
-  /// curvature agree.
+  /// objective bends as if it were, the step is shortened, for as long as successive estimates of
+  /// the curvature agree. That they do not is the sign of rounding.
   [[nodiscard]] W slope(T coarseness = 1) const {
     if (lower == upper) return 0;
     T step = coarseness * difference_step(x);
     T scale = 1;
     Parabola latest = parabola(step);
     W best = latest.slope;
-    W least_mismatch = 0.5;
-    for (int rung = 0; rung < 8 && least_mismatch > 1e-3; ++rung) {
+    W trusted = 0.5;  // a finer estimate wins if the curvatures differ by less than this
+    bool near_edge = false;  // of the objective's domain, which the step before crossed
+    for (int rung = 0; rung < 8; ++rung) {
       scale /= 32;
       step /= 32;
       if (x + step == x) break;
-      if (latest.finite() && (scale < std::abs(x) || !bends_within(latest, scale))) break;
+      const bool short_enough = scale < std::abs(x) || !bends_within(latest, scale);
+      if (latest.finite() && short_enough && !near_edge) break;
+      near_edge = !latest.finite();
       const Parabola finer = parabola(step);
       const W mismatch = std::abs((finer.curvature / latest.curvature) - 1);
-      if (!is_finite(best) || (is_finite(mismatch) && mismatch < least_mismatch))
-        best = finer.slope;
-      if (is_finite(mismatch)) least_mismatch = (std::min)(least_mismatch, mismatch);
+      const bool agrees = is_finite(mismatch) && mismatch < trusted;
+      if (agrees && mismatch < 1e-7) break;  // a parabola, for which the longer step is best
+      if (agrees || !is_finite(best)) best = finer.slope;
+      if (agrees) trusted = (std::max)(mismatch, W{0.01});
       latest = finer;
     }
     return best;

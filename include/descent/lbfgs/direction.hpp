@@ -25,23 +25,25 @@ class Direction {
       : model_(model),
         walls_(walls),
         columns_(model.space().size(), walls.exist() ? 2 : 1),
-        coefficients_(model.capacity()),
+        compact_form_(model.capacity()),
         subspace_(walls.exist() ? model.capacity() : 0) {}
 
   /// Aims from the site at the model's minimum. `floor` is the size of a variable that is 0.
   Heading<T> aim(const Site<T>& site, T floor) {
-    if (!walls_.exist()) {
-      solve(site, false);
-      return trim(site, floor);
-    }
+    if (!walls_.exist()) return unconstrained(site, floor);
     // As the Cauchy point of L-BFGS-B does, a scaled gradient step picks the variables to hold.
     // Those that the model then sends through a wall join them.
-    solve(site, hold(site, Test::gradient_step));
-    if (hold(site, Test::model_step)) solve(site, true);
+    if (hold(site, Test::gradient_step)) {
+      subspace_.step(model_, site.g, free(), d());
+    } else {
+      unconstrained(site, floor);
+    }
+    if (hold(site, Test::model_step)) subspace_.step(model_, site.g, free(), d());
     const Heading<T> heading = trim(site, floor);
     if (heading.is_downhill()) return heading;
     // Holding only what already rests on a wall always leads downhill.
-    solve(site, hold(site, Test::touching));
+    hold(site, Test::touching);
+    subspace_.step(model_, site.g, free(), d());
     return trim(site, floor);
   }
 
@@ -53,58 +55,67 @@ class Direction {
  private:
   enum class Test : std::uint8_t { gradient_step, model_step, touching };
 
-  T* d() { return columns_[0]; }
-  T* free() { return columns_[1]; }
+  DESCENT_INLINE T* d() { return columns_[0]; }
+  DESCENT_INLINE T* free() { return columns_[1]; }
 
   /// Holds each variable that the tested move takes to a wall, and points d at that wall. Returns
   /// whether it held any that was free.
   bool hold(const Site<T>& site, Test test) {
-    return model_.space().template reduce<1>(
-               [=, walls = walls_, diagonal = model_.diagonal(), ds = d(),
-                frees = free()](const auto& at) DESCENT_INLINE_LAMBDA {
-                 // A little too far, so that rounding cannot leave the variable short of the wall.
-                 constexpr T beyond = 1 + (4 * std::numeric_limits<T>::epsilon());
-                 auto down = (at(walls.lower) - at(site.x)) * beyond;
-                 auto up = (at(walls.upper) - at(site.x)) * beyond;
-                 if (test == Test::touching) {
-                   down = select(down < 0, -largest_finite<T>, 0);
-                   up = select(up > 0, largest_finite<T>, 0);
-                 }
-                 const auto move = test == Test::model_step ? at(ds) : -(at(diagonal) * at(site.g));
-                 const auto was_free = test == Test::model_step ? at(frees) : sign(at(diagonal));
-                 const auto is_free = select(move > down, select(move < up, was_free, 0), 0);
-                 at.set(frees, is_free);
-                 at.set(ds, clamp(move, down, up));
-                 return std::array{was_free - is_free};
-               })[0] > 0;
+    return model_.space().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      // A little too far, so that rounding cannot leave the variable short of the wall.
+      constexpr T beyond = 1 + (4 * std::numeric_limits<T>::epsilon());
+      auto down = (at(walls_.lower) - at(site.x)) * beyond;
+      auto up = (at(walls_.upper) - at(site.x)) * beyond;
+      if (test == Test::touching) {
+        down = select(down < 0, -largest_finite<T>, 0);
+        up = select(up > 0, largest_finite<T>, 0);
+      }
+      const auto move = test == Test::model_step ? at(d()) : -(at(model_.diagonal()) * at(site.g));
+      const auto was_free = test == Test::model_step ? at(free()) : sign(at(model_.diagonal()));
+      const auto is_free = select(move > down, select(move < up, was_free, 0), 0);
+      at.set(free(), is_free);
+      at.set(d(), clamp(move, down, up));
+      return std::array{was_free - is_free};
+    })[0] > 0;
   }
 
-  void solve(const Site<T>& site, bool any_held) {
-    if (any_held) {
-      subspace_.step(model_, site.g, free(), d());
-    } else {
-      newton_step(model_, coefficients_, site.g, d());
-    }
-  }
-
-  /// Drops what pushes against a wall, and measures the rest.
-  Heading<T> trim(const Site<T>& site, T floor) {
-    const auto [slope, reach, extent] = model_.space().template reduce<3, 2>(
-        [=, walls = walls_, ds = d()](const auto& at) DESCENT_INLINE_LAMBDA {
-          const auto move = walls.allow(at, at(site.x), at(ds));
-          if (walls.exist()) at.set(ds, move);
-          const auto size = abs(at(site.x));
-          return std::array{at(site.g) * move,
-                            maximum(abs(move) / (size + floor), walls.lands(at, at(site.x), move)),
-                            size};
+  /// The step to the model's minimum, as if there were no walls.
+  Heading<T> unconstrained(const Site<T>& site, T floor) {
+    const T* c = compact_form_.begin_step(model_, site.g, d());
+    const Pairs<T> pairs = model_.pairs();
+    const Columns<T, Size> steps(pairs, pairs.steps);
+    const auto [slope, reach, extent] =
+        model_.space().template reduce<3, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          return record(at, site, floor, -(at(d()) + steps.times(at, c)));
         });
     return {slope, reach, extent};
+  }
+
+  /// Drops what pushes against a wall.
+  Heading<T> trim(const Site<T>& site, T floor) {
+    const auto [slope, reach, extent] =
+        model_.space().template reduce<3, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          const auto move = walls_.allow(at, at(site.x), at(d()));
+          auto terms = record(at, site, floor, move);
+          terms[1] = maximum(terms[1], walls_.lands(at, at(site.x), move));
+          return terms;
+        });
+    return {slope, reach, extent};
+  }
+
+  /// Stores a pack of d, and returns its terms of the Heading.
+  template <class P>
+  DESCENT_INLINE std::array<P, 3> record(const At<P>& at, const Site<T>& site, T floor,
+                                         const P& move) {
+    const P size = abs(at(site.x));
+    at.set(d(), move);
+    return {at(site.g) * move, abs(move) / (size + floor), size};
   }
 
   Model<T, Size>& model_;
   Walls<T> walls_;
   Table<T, Size, 2> columns_;
-  Coefficients<T, Size> coefficients_;
+  CompactForm<T, Size> compact_form_;
   Subspace<T, Size> subspace_;
 };
 

@@ -50,7 +50,6 @@ struct Walls {
   /// 1 where `move` is not 0 and takes x to a wall, else 0.
   template <class P>
   [[nodiscard]] DESCENT_INLINE P lands(const At<P>& at, const P& x, const P& move) const {
-    if (!exist()) return 0;
     const P room = select(move < 0, x - at(lower), at(upper) - x);
     return select(abs(move) < room, 0, sign(abs(move)));
   }
@@ -65,9 +64,9 @@ struct Walls {
 /// The step s between two sites and the change y of the gradient along it.
 template <Real T>
 struct Secant {
-  Site<T> from;
-  Site<T> to;
-  Walls<T> walls;
+  const Site<T>& from;
+  const Site<T>& to;
+  const Walls<T>& walls;
 
   template <class P>
   [[nodiscard]] DESCENT_INLINE P s(const At<P>& at) const {

@@ -5,6 +5,7 @@
 #include <concepts>
 #include <optional>
 
+#include "descent/support/compiler.hpp"
 #include "descent/support/real.hpp"
 
 // A search for a step that meets the strong Wolfe conditions, by bracketing and cubic
@@ -31,31 +32,28 @@ class LineSearch {
   /// Values within `noise` of the origin's cannot be told apart. There the slope alone decides, as
   /// in Hager and Zhang's approximate Wolfe conditions.
   LineSearch(T value, T slope, T noise)
-      : origin_{.value = value, .slope = slope}, low_(origin_), noise_(noise) {}
+      : origin_{.value = value, .slope = slope},
+        low_{.value = value, .slope = slope},
+        noise_(noise) {}
 
-  /// `sample(step)` gives nothing when no evaluation is left. Returns the step accepted, if any,
-  /// which is the last one sampled.
-  template <std::invocable<T> Sampler>
-  std::optional<T> run(const Sampler& sample) {
-    T step = 1;
+  /// `sample(trial)` fills in the trial for its step, or returns false if no evaluation is left.
+  /// Returns whether the latest trial is accepted.
+  template <std::predicate<Sample<T>&> Sampler>
+  DESCENT_INLINE bool run(const Sampler& sample) {
     bool settling = false;
-    for (int trials = 1;; ++trials) {
-      const std::optional<Sample<T>> trial = sample(step);
-      if (!trial) return std::nullopt;
-      if (settling) return descends(*trial) ? std::optional(step) : std::nullopt;
-      if (is_acceptable(*trial)) return step;
-      const std::optional<T> next = narrow(*trial);
-      if (next && trials < most_trials) {
-        step = *next;
-        continue;
-      }
-      // No step meets both conditions: settle for the best decrease, if there was a real one.
-      if (!descends(low_)) return std::nullopt;
-      if (low_.step == step) return step;
-      step = low_.step;
-      settling = true;
+    for (int trials = 1; sample(trial_); ++trials) {
+      if (settling) return descends(trial_);
+      if (is_acceptable(trial_)) return true;
+      const std::optional<T> next = narrow(trial_);
+      // If no step meets both conditions, the best decrease will do, if it is a real one.
+      settling = !next || trials == most_trials;
+      if (settling && (!descends(low_) || low_.step == trial_.step)) return descends(low_);
+      trial_.step = settling ? low_.step : *next;
     }
+    return false;
   }
+
+  [[nodiscard]] const Sample<T>& latest() const { return trial_; }
 
  private:
   static constexpr int most_trials = 50;
@@ -63,6 +61,7 @@ class LineSearch {
   static constexpr T curvature = static_cast<T>(0.9);
   static constexpr T most_growth = 10;
 
+  [[nodiscard]] bool is_bracketed() const { return high_.step > 0; }
   [[nodiscard]] bool is_level(const Sample<T>& s) const {
     return std::abs(s.value - origin_.value) <= noise_ && s.promised <= noise_;
   }
@@ -78,23 +77,24 @@ class LineSearch {
   [[nodiscard]] bool is_acceptable(const Sample<T>& s) const {
     if (!is_low(s)) return false;
     if (std::abs(s.slope) <= -curvature * origin_.slope) return true;
-    return s.bent && descends(s) && (s.slope > 0 || high_);
+    return s.bent && descends(s) && (s.slope > 0 || is_bracketed());
   }
 
   /// Makes the trial one end of the bracket and picks the next step, unless the bracket is spent.
   std::optional<T> narrow(const Sample<T>& trial) {
-    if (!trial.moved) return high_ ? std::nullopt : std::optional(most_growth * trial.step);
+    if (!trial.moved)
+      return is_bracketed() ? std::nullopt : std::optional(most_growth * trial.step);
     const Sample<T> before = low_;
     if (is_low(trial) && trial.slope < 0) {
       low_ = trial;
     } else {
       high_ = trial;
     }
-    if (!high_) return extrapolate(before);
-    const T width = high_->step - low_.step;
+    if (!is_bracketed()) return extrapolate(before);
+    const T width = high_.step - low_.step;
     if (100 * width < low_.step) return std::nullopt;
     const T least = static_cast<T>(low_.step > 0 ? 0.1 : 0.01);
-    return low_.step + (width * std::clamp(interpolate(*high_), least, static_cast<T>(0.9)));
+    return low_.step + (width * std::clamp(interpolate(high_), least, static_cast<T>(0.9)));
   }
 
   [[nodiscard]] T extrapolate(const Sample<T>& before) const {
@@ -125,9 +125,10 @@ class LineSearch {
     return (root + mixed - a.slope) / (b.slope - a.slope + (2 * root));
   }
 
+  Sample<T> trial_{.step = 1};
   Sample<T> origin_;
-  Sample<T> low_;                  // the best step so far; the objective still falls there
-  std::optional<Sample<T>> high_;  // a step known to be too long
+  Sample<T> low_;   // the best step so far; the objective still falls there
+  Sample<T> high_;  // a step known to be too long, unless it is 0
   T noise_;
 };
 

@@ -32,24 +32,6 @@ struct Pairs {
   }
   [[nodiscard]] DESCENT_INLINE const T* s(Index j) const { return steps + (slot(j) * stride); }
   [[nodiscard]] DESCENT_INLINE const T* y(Index j) const { return changes + (slot(j) * stride); }
-
-  /// Calls `visit(j)` for each pair. Processors learn to prefetch by instruction, so each column
-  /// gets a load of its own: in a plain loop, long columns are read at half the speed.
-  template <class P, class Visit>
-  DESCENT_INLINE void for_each(const At<P>& at, const Visit& visit) const {
-    Index j = 0;
-    if constexpr (P::width > 1) {
-      if (at.count == P::width) {
-        DESCENT_UNROLL
-        for (Index k = 0; k < 10; ++k) {
-          if (k == count) return;
-          visit(k);
-        }
-        j = 10;
-      }
-    }
-    for (; j < count; ++j) visit(j);
-  }
 };
 
 /// What L-BFGS knows about curvature: a diagonal inverse Hessian D, and the latest pairs (s, y)
@@ -71,12 +53,11 @@ class Model {
   void restart(const Inverse& inverse) {
     oldest_ = count_ = 0;
     started_ = true;
-    space_.for_each([inverse, d = columns_[in_use], e = columns_[estimate]](const auto& at)
-                        DESCENT_INLINE_LAMBDA {
-                          const auto entry = in_range(inverse(at));
-                          at.set(d, entry);
-                          at.set(e, 1 / entry);
-                        });
+    space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto entry = in_range(inverse(at));
+      at.set(columns_[in_use], entry);
+      at.set(columns_[estimate], 1 / entry);
+    });
   }
 
   /// Takes in a pair, unless its curvature s'y is not positive.
@@ -86,10 +67,10 @@ class Model {
     store(secant, measures, conjugation(measures));
   }
 
-  /// Completes R with the products s'y of each older step and the newest change. They come from
-  /// the next pass over S, which saves a pass here.
-  void set_newest_overlaps(const T* products) {
-    for (Index j = 0; j + 1 < count_; ++j) overlaps_[count_ - 1][j] = products[j];
+  /// Completes R with the products s'y of each older step and the newest change, `stride` apart.
+  /// They come from the next pass over S, which saves a pass here.
+  void set_newest_overlaps(const T* products, Index stride) {
+    for (Index j = 0; j + 1 < count_; ++j) overlaps_[count_ - 1][j] = products[j * stride];
   }
 
   [[nodiscard]] const Space<T, Size>& space() const { return space_; }
@@ -127,27 +108,25 @@ class Model {
     return clamp(entry, smallest_normal<T>, 1 / smallest_normal<T>);
   }
 
-  [[nodiscard]] Measures measure(const Secant<T>& secant) const {
-    const Pairs<T> old = pairs();
-    const T* last_s = count_ > 0 ? old.s(count_ - 1) : secant.from.x;  // unused without a pair
-    const T* last_y = count_ > 0 ? old.y(count_ - 1) : secant.from.g;
-    const auto sums = space_.template reduce<7>(
-        [=, ds = columns_[in_use], es = columns_[estimate]](const auto& at) DESCENT_INLINE_LAMBDA {
-          const auto s = secant.s(at);
-          const auto y = secant.y(at);
-          const auto d = at(ds);
-          const auto e = at(es);
-          return std::array{s * y,     s * at(last_y),     at(last_s) * y,
-                            y * d * y, quotient(s, d) * s, quotient(y, e) * y,
-                            s * e * s};
-        });
+  [[nodiscard]] DESCENT_INLINE Measures measure(const Secant<T>& secant) const {
+    const T* last_s = count_ > 0 ? pairs().s(count_ - 1) : secant.from.x;  // unused without a pair
+    const T* last_y = count_ > 0 ? pairs().y(count_ - 1) : secant.from.g;
+    const auto sums = space_.template reduce<7>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto s = secant.s(at);
+      const auto y = secant.y(at);
+      const auto d = at(columns_[in_use]);
+      const auto e = at(columns_[estimate]);
+      return std::array{s * y,     s * at(last_y),     at(last_s) * y,
+                        y * d * y, quotient(s, d) * s, quotient(y, e) * y,
+                        s * e * s};
+    });
     return {sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6]};
   }
 
   /// Where the two latest pairs fit one quadratic, makes the new one conjugate to the last, as an
   /// exact line search would have (after Vlček and Lukšan). That gives the speed of conjugate
   /// gradients for one evaluation a step.
-  [[nodiscard]] Conjugation conjugation(const Measures& m) const {
+  [[nodiscard]] DESCENT_INLINE Conjugation conjugation(const Measures& m) const {
     if (count_ > 0) {
       const T per_last_sy = 1 / overlap(count_ - 1, count_ - 1);
       const Conjugation corrected{m.s_last_y * per_last_sy, m.last_s_y * per_last_sy,
@@ -163,7 +142,8 @@ class Model {
   /// Writes the pair and updates both diagonals, in one pass. E takes the diagonal of its own BFGS
   /// update (Gilbert and Lemaréchal). D is only rescaled, because a D that keeps changing spoils
   /// conjugacy, until E fits the new pair far better and takes its place.
-  void store(const Secant<T>& secant, const Measures& m, const Conjugation& conjugate) {
+  DESCENT_INLINE void store(const Secant<T>& secant, const Measures& m,
+                            const Conjugation& conjugate) {
     const T per_sy = 1 / m.sy;
     const T d_misfit = (m.y_d_y * per_sy) * (m.s_over_d * per_sy);
     const T e_misfit = (m.y_over_e * per_sy) * (m.s_e_s * per_sy);
@@ -177,19 +157,21 @@ class Model {
     const T* last_s = corrected ? pairs().s(count_ - 1) : nullptr;
     const T* last_y = corrected ? pairs().y(count_ - 1) : nullptr;
     const Index slot = make_room(conjugate.sy);
-    space_.for_each(
-        [=, ds = columns_[in_use], es = columns_[estimate], new_s = columns_[first_pair + slot],
-         new_y = columns_[first_pair + capacity_ + slot]](const auto& at) DESCENT_INLINE_LAMBDA {
-          const auto s = secant.s(at);
-          const auto y = secant.y(at);
-          const auto e = at(es) * e_scale;
-          const auto share = at(es) * s * s * per_s_e_s;
-          const auto kept = maximum(1 - share, std::numeric_limits<T>::epsilon());
-          at.set(ds, in_range(adopt ? 1 / in_range(e) : at(ds) * d_scale));
-          at.set(es, in_range((e * kept) + (y * per_sy * y)));
-          at.set(new_s, corrected ? s - (conjugate.of_s * at(last_s)) : s);
-          at.set(new_y, corrected ? y - (conjugate.of_y * at(last_y)) : y);
-        });
+    T* ds = columns_[in_use];
+    T* es = columns_[estimate];
+    T* new_s = columns_[first_pair + slot];
+    T* new_y = columns_[first_pair + capacity_ + slot];
+    space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto s = secant.s(at);
+      const auto y = secant.y(at);
+      const auto e = at(es) * e_scale;
+      const auto share = at(es) * s * s * per_s_e_s;
+      const auto kept = maximum(1 - share, std::numeric_limits<T>::epsilon());
+      at.set(ds, in_range(adopt ? 1 / in_range(e) : at(ds) * d_scale));
+      at.set(es, in_range((e * kept) + (y * per_sy * y)));
+      at.set(new_s, corrected ? s - (conjugate.of_s * at(last_s)) : s);
+      at.set(new_y, corrected ? y - (conjugate.of_y * at(last_y)) : y);
+    });
   }
 
   /// Adds a pair of curvature `sy`, dropping the oldest if need be. Returns its slot.

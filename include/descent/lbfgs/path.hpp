@@ -8,9 +8,9 @@ namespace descent::detail {
 /// and one step can reach any number of walls.
 template <Real T, Index Size>
 struct Path {
-  Space<T, Size> space;
-  Walls<T> walls;
-  Site<T> origin;
+  const Space<T, Size>& space;
+  const Walls<T>& walls;
+  const Site<T>& origin;
   const T* d;
 
   struct Placement {
@@ -19,26 +19,24 @@ struct Path {
     T promised;    ///< with walls, the decrease that the gradient at the origin predicts
   };
 
-  Placement place(T step, T* point) const {
-    const auto [distance, deflection, change] =
-        space.template reduce<3>([step, point, path = *this](const auto& at) DESCENT_INLINE_LAMBDA {
-          const auto straight = at(path.origin.x) + (step * at(path.d));
-          const auto there = path.walls.project(at, straight);
-          const auto move = there - at(path.origin.x);
-          at.set(point, there);
-          return std::array{abs(move), abs(there - straight),
-                            path.walls.exist() ? at(path.origin.g) * move : 0};
-        });
+  DESCENT_INLINE Placement place(T step, T* point) const {
+    const auto [distance, deflection,
+                change] = space.template reduce<3>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto straight = at(origin.x) + (step * at(d));
+      const auto there = walls.project(at, straight);
+      const auto move = there - at(origin.x);
+      at.set(point, there);
+      return std::array{abs(move), abs(there - straight), walls.exist() ? at(origin.g) * move : 0};
+    });
     return {distance, deflection, -change};
   }
 
   /// At a site on the path: the slope, which is not finite if the gradient is not, and the largest
   /// entry of the projected gradient.
-  [[nodiscard]] std::array<T, 2> slope_and_norm(const Site<T>& site) const {
-    return space.template reduce<2, 1>([site, path = *this](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto tangent =
-          path.walls.exist() ? path.walls.allow(at, at(site.x), at(path.d)) : at(path.d);
-      return std::array{at(site.g) * tangent, path.walls.pull(at, site)};
+  [[nodiscard]] DESCENT_INLINE std::array<T, 2> slope_and_norm(const Site<T>& site) const {
+    return space.template reduce<2, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto tangent = walls.exist() ? walls.allow(at, at(site.x), at(d)) : at(d);
+      return std::array{at(site.g) * tangent, walls.pull(at, site)};
     });
   }
 };

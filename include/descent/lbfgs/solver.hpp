@@ -37,11 +37,11 @@ class Solver {
   /// The largest entry of the projected gradient.
   [[nodiscard]] T gradient_norm(const Site<T>& site) const {
     return model_.space().template reduce<1, 1>(
-        [site, walls = walls_](const auto& at)
-            DESCENT_INLINE_LAMBDA { return std::array{walls.pull(at, site)}; })[0];
+        [&](const auto& at) DESCENT_INLINE_LAMBDA { return std::array{walls_.pull(at, site)}; })[0];
   }
 
-  /// Moves `here` to the last trial point, or says why it cannot.
+  /// Leaves the next iterate as the trial point, with its value and norm in `here`, or says why it
+  /// cannot.
   std::optional<Stop> step(Station<T>& here, const Trial<T>& trial) {
     if (here.gradient_norm == 0) return Stop::converged;
     if (!model_.is_started()) restart(here, false);
@@ -58,7 +58,7 @@ class Solver {
   }
 
  private:
-  Heading<T> aim(const Station<T>& here) {
+  DESCENT_INLINE Heading<T> aim(const Station<T>& here) {
     const Heading<T> heading = direction_.aim(here.site, judge_.tight().floor);
     judge_.note_heading(heading);
     return heading;
@@ -94,16 +94,16 @@ class Solver {
 
   /// Begins a model whose first step moves no variable by more than 1/4, or 1/4 of its size.
   void restart(const Station<T>& here, bool by_size) {
-    const auto weight = [by_size, x = here.site.x](const auto& at) DESCENT_INLINE_LAMBDA {
-      return by_size ? select(abs(at(x)) > 0, abs(at(x)), 1) : 1;
+    const auto weight = [&](const auto& at) DESCENT_INLINE_LAMBDA {
+      return by_size ? select(abs(at(here.site.x)) > 0, abs(at(here.site.x)), 1) : 1;
     };
-    const T largest = by_size ? model_.space().template reduce<1, 1>(
-                                    [weight, site = here.site, walls = walls_](const auto& at)
-                                        DESCENT_INLINE_LAMBDA {
-                                          return std::array{walls.pull(at, site) * weight(at)};
-                                        })[0]
-                              : here.gradient_norm;
-    model_.restart([weight, scale = T{0.25} / largest](const auto& at)
+    const T largest =
+        by_size ? model_.space().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          return std::array{walls_.pull(at, here.site) * weight(at)};
+        })[0]
+                : here.gradient_norm;
+    const T scale = T{0.25} / largest;
+    model_.restart([&](const auto& at)
                        DESCENT_INLINE_LAMBDA { return weight(at) * scale * weight(at); });
   }
 
@@ -111,24 +111,31 @@ class Solver {
     using W = Wide<T>;
     if (!heading.is_downhill()) return false;
     const Path<T, Size> path = direction_.path_from(here.site);
-    Station<T> reached = here;
+    Site<T> reached{trial.x, nullptr};
+    T norm = 0;
     LineSearch<W> line(here.value, heading.slope, Judge<T>::noise_in(here.value));
-    const std::optional<W> accepted = line.run([&](W step) -> std::optional<Sample<W>> {
-      const auto placement = path.place(static_cast<T>(step), trial.x);
-      if (!is_finite(placement.distance)) return Sample<W>{.step = step, .value = not_a_number()};
-      if (placement.distance == 0) return Sample<W>{.step = step, .moved = false};
-      if (!trial.is_possible()) return std::nullopt;
+    const bool accepted = line.run([&](Sample<W>& sample) DESCENT_INLINE_LAMBDA {
+      const auto placement = path.place(static_cast<T>(sample.step), trial.x);
+      sample.moved = !is_finite(placement.distance) || placement.distance > 0;
+      if (!is_finite(placement.distance)) sample.value = not_a_number();
+      if (!is_finite(placement.distance) || !sample.moved) return true;
+      if (!trial.is_possible()) return false;
       const Evaluation<T> there = trial.evaluate();
-      const auto [slope, norm] = path.slope_and_norm({trial.x, there.g});
-      reached = {{trial.x, there.g}, there.value, norm};
-      const bool bent = placement.deflection > 0;
-      const W promised = bent ? (std::max)(placement.promised, T{0}) : -step * heading.slope;
-      return Sample<W>{step, there.value, slope, promised, bent};
+      reached.g = there.g;
+      const auto [slope, largest] = path.slope_and_norm(reached);
+      norm = largest;
+      sample.value = there.value;
+      sample.slope = slope;
+      sample.bent = placement.deflection > 0;
+      sample.promised =
+          sample.bent ? (std::max)(placement.promised, T{0}) : -sample.step * heading.slope;
+      return true;
     });
     if (!accepted) return false;
-    judge_.note_step(heading, static_cast<T>(*accepted));
-    model_.learn({here.site, reached.site, walls_});
-    here = reached;
+    judge_.note_step(heading, static_cast<T>(line.latest().step));
+    model_.learn({here.site, reached, walls_});
+    here.value = line.latest().value;
+    here.gradient_norm = norm;
     return true;
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <utility>
 
 #include "descent/kernel/instruction_set.hpp"
 #include "descent/lbfgs/table.hpp"
@@ -15,7 +16,6 @@ namespace descent::detail {
 /// One pack's place in a pass. Past the end of the vectors it reads zeros and writes nothing.
 template <class P>
 struct At {
-  using Pack = P;
   using T = typename P::Scalar;
 
   Index index;
@@ -38,6 +38,20 @@ DESCENT_INLINE P quotient(const P& a, const P& b) {
   return a / maximum(b, smallest_normal<typename P::Scalar>);
 }
 
+/// Calls `visit(k)` for k from 0 to below `count`, which is at most `Most`. Each k is a constant
+/// from the outset, which lets the arrays that it indexes live in registers.
+template <std::size_t Most, class Visit>
+DESCENT_INLINE void unrolled(std::size_t count, const Visit& visit) {
+  [&]<std::size_t... K>(std::index_sequence<K...>) DESCENT_INLINE_LAMBDA {
+    (void)((K < count && (visit(K), true)) && ...);
+  }(std::make_index_sequence<Most>());
+}
+
+template <class P, std::size_t... K>
+DESCENT_INLINE std::array<P, sizeof...(K)> zeros(std::index_sequence<K...> /*all*/) {
+  return {P(0 * K)...};
+}
+
 /// Vectors of one length. `Size` is that length, or negative if it is known only at run time.
 template <Real T, Index Size>
 class Space {
@@ -46,50 +60,65 @@ class Space {
 
   [[nodiscard]] Index size() const { return Size < 0 ? size_ : Size; }
 
-  /// Calls `body(at)` for each pack.
+  /// Calls `body(at)` for each pack. Bodies should capture by reference: copying what was only just
+  /// stored stalls the processor for longer than a short pass takes.
   template <class Body>
   DESCENT_INLINE void for_each(const Body& body) const {
-    run([&]<class P, Index Lanes>(Index size) DESCENT_INLINE_LAMBDA {
-      walk<P, Lanes>(size, [body](const At<P>& at) DESCENT_INLINE_LAMBDA { body(at); });
-    });
+    run([&]<class P, Index Lanes>() DESCENT_INLINE_LAMBDA { walk<P, Lanes>(body); });
   }
 
   /// Adds up the array of packs that `body(at)` returns. Its last `Maxima` entries, which must not
   /// be negative, are maximised instead.
   template <std::size_t Count, std::size_t Maxima = 0, class Body>
   [[nodiscard]] DESCENT_INLINE std::array<T, Count> reduce(const Body& body) const {
-    std::array<T, Count * line_size<T>> partials;  // NOLINT(*-member-init)
-    run([&]<class P, Index Lanes>(Index size) DESCENT_INLINE_LAMBDA {
-      constexpr Index groups = Lanes / P::width;
-      std::array<std::array<P, Count>, groups> running;
-      walk<P, Lanes>(size, [body, &running](const At<P>& at) DESCENT_INLINE_LAMBDA {
-        const std::array<P, Count> terms = body(at);
-        auto& totals = running.data()[at.index / P::width % groups];
-        DESCENT_UNROLL
-        for (std::size_t k = 0; k < Count; ++k) {
-          totals[k] = k + Maxima < Count ? totals[k] + terms[k] : maximum(totals[k], terms[k]);
-        }
-      });
-      for (Index group = 0; group < groups; ++group) {
-        DESCENT_UNROLL
-        for (std::size_t k = 0; k < Count; ++k) {
-          running.data()[group][k].store(&partials[k * Lanes] + (group * P::width));
-        }
-      }
-    });
-    if (!is_short()) gather(partials.data(), Count, Count - Maxima);
     std::array<T, Count> totals;  // NOLINT(*-member-init)
-    std::copy_n(partials.begin(), Count, totals.begin());
+    accumulate<Count, Maxima>(
+        totals.data(), Count, [&](const auto& at, auto& running) DESCENT_INLINE_LAMBDA {
+          const auto terms = body(at);
+          unrolled<Count>(Count, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
+            running[k] = k + Maxima < Count ? running[k] + terms[k] : maximum(running[k], terms[k]);
+          });
+        });
     return totals;
   }
 
-  /// Leaves in `totals` the `count` sums to which `body(at)` adds with `at.add`. It needs room for
-  /// a line each.
+  /// The same, where `body(at, running)` updates the first `used` of `Count` packs in registers.
+  template <std::size_t Count, std::size_t Maxima = 0, class Body>
+  DESCENT_INLINE void accumulate(T* totals, std::size_t used, const Body& body) const {
+    alignas(cache_line) std::array<T, Count * line_size<T>> lines;  // NOLINT(*-member-init)
+    run([&]<class P, Index Lanes>() DESCENT_INLINE_LAMBDA {
+      constexpr std::size_t width = P::width;
+      const auto save = [&](const std::array<P, Count>& running,
+                            std::size_t group) DESCENT_INLINE_LAMBDA {
+        unrolled<Count>(used, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
+          running[k].store(Lanes == 1 ? totals + k : &lines[(k * Lanes) + (group * width)]);
+        });
+      };
+      if constexpr (Lanes == P::width) {
+        auto running = zeros<P>(std::make_index_sequence<Count>());
+        walk<P, Lanes>([&](const At<P>& at) DESCENT_INLINE_LAMBDA { body(at, running); });
+        save(running, 0);
+      } else {
+        std::array<std::array<P, Count>, Lanes / width> groups;
+        walk<P, Lanes>([&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+          body(at, groups[static_cast<std::size_t>(at.index) / width % groups.size()]);
+        });
+        for (std::size_t group = 0; group < groups.size(); ++group) save(groups[group], group);
+      }
+    });
+    for (std::size_t k = 0; k < used && !is_short(); ++k) {
+      totals[k] = fold(&lines[k * line_size<T>], k + Maxima >= Count);
+    }
+  }
+
+  /// For more sums than fit the registers: `body(at)` adds to `count` of them with `at.add`.
+  /// `totals` needs room for a line each.
   template <class Body>
-  DESCENT_INLINE void tally(T* totals, Index count, const Body& body) const {
+  void tally(T* totals, Index count, const Body& body) const {
     std::fill_n(totals, is_short() ? count : count * line_size<T>, T{0});
     for_each(body);
-    if (!is_short()) gather(totals, count, count);
+    for (Index k = 0; k < count && !is_short(); ++k)
+      totals[k] = fold(totals + (k * line_size<T>), false);
   }
 
  private:
@@ -101,16 +130,17 @@ class Space {
   template <class Job>
   DESCENT_INLINE void run(const Job& job) const {
     if constexpr (Size <= short_size) {
-      if (is_short()) return job.template operator()<Single<T>, 1>(size());
+      if (is_short()) return job.template operator()<Single<T>, 1>();
     }
     if constexpr (Size < 0 || Size > short_size) {
       dispatch<T>([&]<class P>()
-                      DESCENT_INLINE_LAMBDA { job.template operator()<P, line_size<T>>(size()); });
+                      DESCENT_INLINE_LAMBDA { job.template operator()<P, line_size<T>>(); });
     }
   }
 
   template <class P, Index Lanes, class Visit>
-  DESCENT_INLINE static void walk(Index size, const Visit& visit) {
+  DESCENT_INLINE void walk(const Visit& visit) const {
+    const Index size = this->size();
     Index index = 0;
     for (; index + P::width <= size; index += P::width) visit(At<P>{index, P::width, Lanes});
     if constexpr (P::width > 1) {
@@ -118,25 +148,22 @@ class Space {
     }
   }
 
-  /// Folds each of `count` lines into one number: the first `sums` by adding, the rest to their
-  /// largest.
-  static void gather(T* lines, Index count, Index sums) {
+  /// The sum of a line, or its largest entry.
+  DESCENT_INLINE static T fold(const T* line, bool largest) {
     using P = PortablePack<T>;
-    constexpr Index part = line_size<T> / 4;
-    for (Index k = 0; k < count; ++k) {
-      T* line = lines + (k * line_size<T>);
-      if (k >= sums) {
-        lines[k] = *std::max_element(line, line + line_size<T>);
-        continue;
-      }
-      for (Index i = 0; i < part; i += P::width) {
-        const auto quarter = [&](Index which) { return P::load(line + (which * part) + i); };
-        ((quarter(0) + quarter(1)) + (quarter(2) + quarter(3))).store(line + i);
-      }
-      T total = line[0];
-      for (Index i = 1; i < part; ++i) total += line[i];
-      lines[k] = total;
+    constexpr std::size_t part = line_size<T> / 4;
+    const auto join = [largest](const P& a, const P& b)
+                          DESCENT_INLINE_LAMBDA { return largest ? maximum(a, b) : a + b; };
+    std::array<T, part> rest{};
+    for (std::size_t i = 0; i < part; i += P::width) {
+      const auto quarter = [&](std::size_t k)
+                               DESCENT_INLINE_LAMBDA { return P::load(line + (k * part) + i); };
+      join(join(quarter(0), quarter(1)), join(quarter(2), quarter(3))).store(&rest[i]);
     }
+    T total = rest[0];
+    for (std::size_t i = 1; i < part; ++i)
+      total = largest ? (std::max)(total, rest[i]) : total + rest[i];
+    return total;
   }
 
   Index size_;

@@ -58,9 +58,11 @@ class Subspace {
     const T* diagonal = model.diagonal();
     assemble(model, g, free, d);
     const T* a = solve_quasi_definite(totals_[0], 2 * pairs.count);
-    model.space().for_each([=](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto remainder = scaled_remainder(at, pairs, diagonal, g, a);
-      at.set(d, select(at(free) > 0, finish_step(at, pairs, remainder, a + pairs.count), at(d)));
+    const Columns<T, Size> steps(pairs, pairs.steps);
+    const Columns<T, Size> changes(pairs, pairs.changes);
+    model.space().for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto remainder = at(diagonal) * (at(g) - changes.times(at, a));
+      at.set(d, select(at(free) > 0, -(remainder + steps.times(at, a + pairs.count)), at(d)));
     });
   }
 
@@ -74,7 +76,7 @@ class Subspace {
     if (m == 0) return;
     const T* diagonal = model.diagonal();
     T* totals = totals_[0];
-    model.space().tally(totals, totals_for(m), [=](const auto& at) DESCENT_INLINE_LAMBDA {
+    model.space().tally(totals, totals_for(m), [&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto is_free = at(free);
       const auto is_held = 1 - is_free;
       const auto held_per_d = quotient(is_held, at(diagonal));
@@ -100,7 +102,7 @@ class Subspace {
         at.add(totals, packed(2 * m, (2 * m) + j), s * at(pairs.y(m - 1)));
       }
     });
-    model.set_newest_overlaps(totals + packed(2 * m, 2 * m));
+    model.set_newest_overlaps(totals + packed(2 * m, 2 * m), 1);
     for (Index j = 0; j < m; ++j) totals[packed(j, j)] += model.overlap(j, j);
   }
 

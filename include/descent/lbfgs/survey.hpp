@@ -57,7 +57,8 @@ class Survey {
       if (!trial.is_possible() || !is_finite(path.place(span / reach, trial.x).distance)) return {};
       const Evaluation<T> there = trial.evaluate();
 
-      const Secant<T> probe{site, {trial.x, there.g}, walls_};
+      const Site<T> probed{trial.x, there.g};
+      const Secant<T> probe{site, probed, walls_};
       const T step = step_along(probe, span, findings);
       if (!is_finite(step + there.value)) return {};
       const auto [distance, residual] = advance(probe, step);
@@ -81,32 +82,31 @@ class Survey {
   T* sizes() { return columns_[2]; }
 
   void begin(const Site<T>& site, const Nearness<T>& nearness) {
-    model_.space().for_each([site, nearness, diagonal = model_.diagonal(), xs = x(), gs = g(),
-                             size = sizes()](const auto& at) DESCENT_INLINE_LAMBDA {
-      at.set(xs, at(site.x));
-      at.set(gs, at(site.g));
-      at.set(size, abs(at(site.x)) + minimum(sqrt(at(diagonal) * nearness.rise), nearness.floor));
+    model_.space().for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      at.set(x(), at(site.x));
+      at.set(g(), at(site.g));
+      at.set(sizes(), abs(at(site.x)) +
+                          minimum(sqrt(at(model_.diagonal()) * nearness.rise), nearness.floor));
     });
   }
 
   T stiffness_at(const T* point) {
-    return model_.space().template reduce<1>(
-        [point, diagonal = model_.diagonal()](const auto& at) DESCENT_INLINE_LAMBDA {
-          return std::array{quotient(at(point), at(diagonal)) * at(point)};
-        })[0];
+    return model_.space().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      return std::array{quotient(at(point), at(model_.diagonal())) * at(point)};
+    })[0];
   }
 
   T reach_of(const T* d) {
-    return model_.space().template reduce<1, 1>(
-        [d, size = sizes()](const auto& at)
-            DESCENT_INLINE_LAMBDA { return std::array{quotient(abs(at(d)), at(size))}; })[0];
+    return model_.space().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      return std::array{quotient(abs(at(d)), at(sizes()))};
+    })[0];
   }
 
   /// The multiple of the probe at which the slope is 0, but no further than the variables' size.
   T step_along(const Secant<T>& probe, T span, Findings<T>& findings) {
     const auto [slope, curvature] =
-        model_.space().template reduce<2>([probe, gs = g()](const auto& at) DESCENT_INLINE_LAMBDA {
-          return std::array{at(gs) * probe.s(at), probe.y(at) * probe.s(at)};
+        model_.space().template reduce<2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          return std::array{at(g()) * probe.s(at), probe.y(at) * probe.s(at)};
         });
     if (!is_finite(slope + curvature)) return slope + curvature;
     if (slope == 0) return 0;
@@ -120,15 +120,14 @@ class Survey {
   /// Moves the virtual point. Returns its distance from x, and the largest entry of its projected
   /// gradient, both in units of the variables' sizes.
   std::array<T, 2> advance(const Secant<T>& probe, T step) {
-    return model_.space().template reduce<2, 2>(
-        [probe, step, xs = x(), gs = g(), size = sizes()](const auto& at) DESCENT_INLINE_LAMBDA {
-          const auto there = probe.walls.project(at, at(xs) + (step * probe.s(at)));
-          const auto gradient = at(gs) + (step * (at(probe.to.g) - at(probe.from.g)));
-          at.set(xs, there);
-          at.set(gs, gradient);
-          return std::array{quotient(abs(there - at(probe.from.x)), at(size)),
-                            probe.walls.pull(at, {xs, gs}) * at(size)};
-        });
+    return model_.space().template reduce<2, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto there = probe.walls.project(at, at(x()) + (step * probe.s(at)));
+      const auto gradient = at(g()) + (step * (at(probe.to.g) - at(probe.from.g)));
+      at.set(x(), there);
+      at.set(g(), gradient);
+      return std::array{quotient(abs(there - at(probe.from.x)), at(sizes())),
+                        probe.walls.pull(at, {x(), g()}) * at(sizes())};
+    });
   }
 
   Model<T, Size>& model_;

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "descent/bounds.hpp"
-#include "descent/derivatives/check_gradient.hpp"
+#include "descent/derivatives/plain_type.hpp"
+#include "descent/support/random.hpp"
 #include "descent/support/setting.hpp"
 
 namespace descent {
@@ -25,13 +25,8 @@ std::vector<V> starts_in_box(const Lower& lower, const Upper& upper, Index count
   const auto entry = [&](Index start, Index i) -> T& {
     return detail::data_of(starts.data()[start])[i];
   };
-  std::uint64_t state = seed;
-  const auto uniform = [&state] {
-    std::uint64_t z = state += 0x9E3779B97F4A7C15U;
-    z = (z ^ (z >> 30U)) * 0xBF58476D1CE4E5B9U;
-    z = (z ^ (z >> 27U)) * 0x94D049BB133111EBU;
-    return static_cast<double>((z ^ (z >> 31U)) >> 11U) * 0x1p-53;
-  };
+  detail::SplitMix64 random(seed);
+  const auto uniform = [&random] { return static_cast<double>(random.next() >> 11U) * 0x1p-53; };
   for (Index i = 0; i < detail::size_of(shape); ++i) {
     const T low = detail::data_of(box.lower)[i];
     const T high = detail::data_of(box.upper)[i];
