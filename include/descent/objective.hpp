@@ -40,6 +40,36 @@ DESCENT_INLINE Wide<ScalarOf<V>> with_fresh_gradient(const V& x, V& g, const F& 
   return value;
 }
 
+/// Explains, in one short error each, the usual mistakes in an objective or a loss.
+template <class F, Parameter V, class... Between>
+constexpr bool is_sound_objective() {
+  constexpr bool callable = Differentiates<F, V, Between...>;
+  static_assert(callable || sizeof...(Between) > 0,
+                "descent: write the objective as double f(const V& x, V& g), where V is the "
+                "optimizer's parameter type, or use descent::objective(value, gradient), "
+                "descent::autodiff(value) or descent::finite_difference(value)");
+  static_assert(callable || sizeof...(Between) == 0,
+                "descent: write the loss as double f(const V& x, std::span<const Eigen::Index> "
+                "batch, V& g), where V is the optimizer's parameter type");
+  constexpr bool loses_g = requires { requires callable && CopiesGradient<F, V, Between...>; };
+  static_assert(
+      !loses_g,
+      "descent: the objective must take g by reference, as V& g, or its gradient is lost");
+  return callable && !loses_g;
+}
+
+/// The same for a driver's optimizer O, objective F and start X.
+template <class O, class F, class X, class... Between>
+constexpr bool is_sound_call() {
+  using V = typename std::remove_cvref_t<O>::Parameters;
+  constexpr bool changeable = !std::is_const_v<std::remove_reference_t<O>>;
+  static_assert(changeable, "descent: a run advances the optimizer, so it must not be const");
+  static_assert(Like<X, V>,
+                "descent: the start must have the optimizer's scalar type; do not mix float and "
+                "double, or write x0.cast<float>() or x0.cast<double>()");
+  return changeable && Like<X, V> && is_sound_objective<F, V, Between...>();
+}
+
 }  // namespace detail
 
 /// `f(x, g)` returns the value at x and writes the gradient into g, which it takes by reference.

@@ -114,21 +114,34 @@ Shape shape_as(const E& e) {
   }
 }
 
-/// The same, refusing a shape that a V cannot have.
-template <Parameter V, class E>
-Shape checked_shape(const E& e, std::string_view what) {
+/// The shape closest to `shape` that a V can have.
+template <Parameter V>
+Shape nearest_shape(Shape shape) {
   using M = MatrixOf<V>;
-  const Shape got = shape_as<V>(e);
   const auto fit = [](Index extent, Index fixed, Index most) {
     if (fixed != Eigen::Dynamic) return fixed;
     return most != Eigen::Dynamic && extent > most ? most : extent;
   };
-  const Shape wanted =
-      is_vector<V> ? Shape{fit(got.size(), M::SizeAtCompileTime, M::MaxSizeAtCompileTime), 1}
-                   : Shape{fit(got.rows, M::RowsAtCompileTime, M::MaxRowsAtCompileTime),
-                           fit(got.cols, M::ColsAtCompileTime, M::MaxColsAtCompileTime)};
+  if (is_vector<V>) return {fit(shape.size(), M::SizeAtCompileTime, M::MaxSizeAtCompileTime), 1};
+  return {fit(shape.rows, M::RowsAtCompileTime, M::MaxRowsAtCompileTime),
+          fit(shape.cols, M::ColsAtCompileTime, M::MaxColsAtCompileTime)};
+}
+
+/// `shape_as`, refusing a shape that a V cannot have.
+template <Parameter V, class E>
+Shape checked_shape(const E& e, std::string_view what) {
+  const Shape got = shape_as<V>(e);
+  const Shape wanted = nearest_shape<V>(got);
   if (got != wanted) reject_shape(what, got, wanted, "the optimizer's parameter type");
   return got;
+}
+
+template <Parameter V>
+void resize([[maybe_unused]] V& v, [[maybe_unused]] Shape shape) {
+  if constexpr (!Real<V>) {
+    constexpr bool lies_flat = V::RowsAtCompileTime == 1;
+    v.resize(lies_flat ? 1 : shape.rows, lies_flat ? shape.size() : shape.cols);
+  }
 }
 
 template <Parameter V, class E>
@@ -150,14 +163,12 @@ void assign(To& to, const From& from) {
 /// Evaluates `e` into `v`, resizing it if need be. `what` names `e` in errors.
 template <Parameter V, Like<V> E>
 void evaluate_into(V& v, const E& e, std::string_view what) {
-  [[maybe_unused]] const Shape shape = checked_shape<V>(e, what);
+  resize(v, checked_shape<V>(e, what));
   if constexpr (Number<E>) {
     v = static_cast<V>(e);
   } else if constexpr (Real<V>) {
     v = e.eval().coeff(0, 0);
   } else {
-    constexpr bool lies_flat = V::RowsAtCompileTime == 1;
-    v.resize(lies_flat ? 1 : shape.rows, lies_flat ? shape.size() : shape.cols);
     assign<V>(v, e);
   }
 }
@@ -176,6 +187,16 @@ Index first_non_finite(const V& v) {
     if (!is_finite(data_of(v)[i])) return i;
   }
   return -1;
+}
+
+/// The start of a run, as a V. Refuses NaN and infinity.
+template <Parameter V, Like<V> X>
+V checked_start(const X& start) {
+  V x = evaluated<V>(start, "the start");
+  if (const Index bad = first_non_finite(x); bad >= 0) {
+    reject({"the start is ", data_of(x)[bad], " at index ", bad, ", but must be finite"});
+  }
+  return x;
 }
 
 }  // namespace detail

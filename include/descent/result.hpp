@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <ostream>
+#include <string>
 #include <string_view>
 
 #include "descent/parameters.hpp"
@@ -61,6 +62,10 @@ constexpr StopText text_of(Stop stop) {
   return {};
 }
 
+inline std::string counted(std::int64_t count, std::string_view noun) {
+  return join({count, " ", noun, count == 1 ? "" : "s"});
+}
+
 }  // namespace detail
 
 constexpr std::string_view to_string(Stop stop) { return detail::text_of(stop).name; }
@@ -81,8 +86,7 @@ struct Result {
 
   friend std::ostream& operator<<(std::ostream& out, const Result& result) {
     const detail::StopText text = detail::text_of(result.stop);
-    return out << text.outcome << " after " << result.iterations
-               << (result.iterations == 1 ? " iteration" : " iterations")
+    return out << text.outcome << " after " << detail::counted(result.iterations, "iteration")
                << ", at f = " << result.value << " with a largest gradient entry of "
                << result.gradient_norm << '.' << text.advice;
   }

@@ -2,17 +2,20 @@
 
 #include <concepts>
 #include <cstdint>
-#include <optional>
+#include <functional>
 #include <type_traits>
+#include <utility>
 
 #include "descent/parameters.hpp"
 #include "descent/result.hpp"
 
-// What a callback sees and how it is called. Besides being callable, one may have any of
-//   on_start()          before the run
-//   on_epoch(epoch)     after each epoch of `train`
-//   on_end(stop)        after the run
-//   stop_reason         a constant: what the run reports when this callback stops it
+// What a callback sees. Besides being callable, one may have any of these members:
+//   on_start()                   before the run
+//   on_epoch(epoch[, optimizer]) after each epoch of `train`
+//   on_end(stop)                 after the run
+//   remember(keep)               for checkpoints: calls keep(m) on each number, std::vector or x
+//   stop_reason                  a constant: what the run reports when this callback stops it
+//   leader_only                  a constant: under MPI, only the first rank calls it
 
 namespace descent {
 
@@ -43,44 +46,42 @@ struct Epoch {
 
 namespace detail {
 
-template <class R>
-concept Reply = std::is_void_v<R> || std::same_as<R, Control>;
-
-template <class C, class V>
-concept WatchesIterates = requires(C& callback, const Iterate<V>& view) {
-  { callback(view) } -> Reply;
-};
-
-/// Calls `reply()`, which asks `callback`. The first callback to say stop gives the reason.
-template <class C, std::invocable F>
-DESCENT_INLINE void heed(const C& /*callback*/, std::optional<Stop>& stop, const F& reply) {
-  if constexpr (std::is_void_v<decltype(reply())>) {
-    reply();
-  } else if (reply() == Control::stop && !stop) {
-    stop = Stop::callback;
-    if constexpr (requires { C::stop_reason; }) stop = C::stop_reason;
+/// Sees through std::ref, which would hide a callable's other members.
+template <class C>
+auto& unwrapped(C& callable) {
+  using Plain = std::remove_cv_t<C>;
+  if constexpr (std::same_as<std::unwrap_reference_t<Plain>, Plain>) {
+    return callable;
+  } else {
+    return callable.get();
   }
 }
 
-template <class C, Parameter V>
-DESCENT_INLINE void notify(C& callback, const Iterate<V>& view, std::optional<Stop>& stop) {
-  if constexpr (WatchesIterates<C, V>) heed(callback, stop, [&] { return callback(view); });
-}
-
 template <class C>
-void notify_start([[maybe_unused]] C& callback) {
-  if constexpr (requires { callback.on_start(); }) callback.on_start();
-}
+using Callable = std::remove_reference_t<decltype(unwrapped(std::declval<C&>()))>;
 
-template <class C>
-void notify_end([[maybe_unused]] C& callback, [[maybe_unused]] Stop stop) {
-  if constexpr (requires { callback.on_end(stop); }) callback.on_end(stop);
-}
+template <class R>
+concept Reply = std::is_void_v<R> || std::same_as<R, Control>;
+
+template <class C, class View>
+concept Watches = requires(Callable<C>& callback, const View& view) {
+  { callback(view) } -> Reply;
+};
 
 }  // namespace detail
 
 /// Takes a `const Iterate<V>&` and returns nothing or a Control.
 template <class C, class V>
-concept Callback = detail::WatchesIterates<std::remove_reference_t<C>, V>;
+concept Callback = detail::Watches<C, Iterate<V>>;
+
+/// A Callback, or one for the ends of epochs: callable with a `const Epoch<V>&`, or with
+/// `on_epoch`.
+template <class C, class O, class V = typename O::Parameters>
+concept TrainCallback =
+    Callback<C, V> || (!std::invocable<C&, const Iterate<V>&> && detail::Watches<C, Epoch<V>>) ||
+    requires(detail::Callable<C>& callback, const Epoch<V>& epoch) { callback.on_epoch(epoch); } ||
+    requires(detail::Callable<C>& callback, const Epoch<V>& epoch, O& optimizer) {
+      callback.on_epoch(epoch, optimizer);
+    };
 
 }  // namespace descent

@@ -29,7 +29,7 @@ class KeepBest {
   [[nodiscard]] std::int64_t iteration() const { return require_point(), iteration_; }
 
   /// Lists what a checkpoint of `train` must hold.
-  void remember(std::invocable<V&> auto& keep) {
+  void remember(const std::invocable<V&> auto& keep) {
     keep(iteration_);
     keep(value_);
     keep(x_);

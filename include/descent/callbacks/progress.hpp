@@ -46,7 +46,9 @@ class Progress {
     run_.value = static_cast<double>(epoch.value);
   }
 
-  void on_end(Stop stop) { show(std::string(to_string(stop)), true); }
+  void on_end(Stop stop) {
+    if (run_.first >= 0) show(std::string(to_string(stop)), true);
+  }
 
  private:
   static bool is_terminal(const std::ostream& out) {
@@ -63,9 +65,7 @@ class Progress {
   }
 
   [[nodiscard]] double speed(double seconds) const {
-    return seconds > 0 && run_.first >= 0
-               ? static_cast<double>(run_.iteration - run_.first) / seconds
-               : 0;
+    return seconds > 0 ? static_cast<double>(run_.iteration - run_.first) / seconds : 0;
   }
 
   // Reading the clock costs more than a small iteration, so fast runs do it less often.
@@ -94,9 +94,7 @@ class Progress {
     }
     if (run_.epoch > 0) line << "epoch " << run_.epoch << ' ';
     line << run_.iteration << '/' << run_.total;
-    if (run_.first >= 0) {
-      line << (run_.epoch > 0 ? "  loss " : "  f ") << std::setprecision(4) << run_.value;
-    }
+    line << (run_.epoch > 0 ? "  loss " : "  f ") << std::setprecision(4) << run_.value;
     if (const double rate = speed(seconds); rate > 0) {
       line << "  " << std::fixed << std::setprecision(rate < 10 ? 2 : 0) << rate << " it/s";
     }

@@ -10,6 +10,7 @@
 #include "descent/objective.hpp"
 #include "descent/result.hpp"
 #include "descent/support/setting.hpp"
+#include "descent/team.hpp"
 
 // What `minimize` hands to a search, and what it asks of one.
 
@@ -27,16 +28,6 @@ struct MinimizeOptions {
 
 namespace detail {
 
-/// The start of a run, as a V. Refuses NaN and infinity.
-template <Parameter V, Like<V> X>
-V checked_start(const X& start) {
-  V x = evaluated<V>(start, "the start");
-  if (const Index bad = first_non_finite(x); bad >= 0) {
-    reject({"the start is ", data_of(x)[bad], " at index ", bad, ", but must be finite"});
-  }
-  return x;
-}
-
 /// The current iterate. Its members always belong together.
 template <Parameter V>
 struct Point {
@@ -45,6 +36,15 @@ struct Point {
   Wide<ScalarOf<V>> value = 0;
   Wide<ScalarOf<V>> gradient_norm = 0;
 };
+
+/// An objective with a member `evaluate_within(box, x, g)` is told the bounds.
+template <Parameter V, Objective<V> F>
+DESCENT_INLINE auto call_within(F& f, [[maybe_unused]] const Box<V>* box, const V& x, V& g) {
+  if constexpr (requires { f.evaluate_within(*box, x, g); }) {
+    if (box != nullptr) return f.evaluate_within(*box, x, g);
+  }
+  return f(x, g);
+}
 
 /// The objective with its limits. It counts evaluations.
 template <Parameter V, Objective<V> F>
@@ -61,19 +61,18 @@ class Problem {
     checked("minimize", {"gradient_tolerance", tolerance_.value_or(0), range::non_negative});
   }
 
-  /// The value at x, with the gradient in g, which must have the shape of x. An objective with a
-  /// member `evaluate_within(box, x, g)` is told the bounds.
-  DESCENT_INLINE Wide<ScalarOf<V>> evaluate(const V& x, V& g) {
-    ++evaluations_;
-    return with_fresh_gradient(x, g, [&] {
-      if constexpr (requires { f_->evaluate_within(*box_, x, g); }) {
-        if (box_) return f_->evaluate_within(*box_, x, g);
-      }
-      return (*f_)(x, g);
-    });
+  /// The value at x, with the gradient in g, which must have the shape of x. Only a team of
+  /// processes that disagree on x ever changes it.
+  DESCENT_INLINE Wide<ScalarOf<V>> evaluate(V& x, V& g) {
+    const Wide<ScalarOf<V>> value = evaluate_with(
+        team_of(*f_), x, g, [&] { return call_within(*f_, box_ ? &*box_ : nullptr, x, g); });
+    if (!team_of(*f_).interrupted()) ++evaluations_;
+    return value;
   }
 
-  [[nodiscard]] bool can_evaluate() const { return evaluations_ < max_evaluations_; }
+  [[nodiscard]] bool can_evaluate() const {
+    return evaluations_ < max_evaluations_ && !team_of(*f_).interrupted();
+  }
   [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
   [[nodiscard]] const std::optional<Box<V>>& box() const { return box_; }
   [[nodiscard]] std::optional<double> tolerance() const { return tolerance_; }

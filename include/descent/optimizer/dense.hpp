@@ -16,7 +16,12 @@ namespace descent::detail {
 
 /// Entries that are in memory, as opposed to an expression that computes them.
 template <class E>
-concept Stored = Real<E> || (DenseExpression<E> && (E::Flags & Eigen::DirectAccessBit) != 0);
+concept Stored = Real<E> || (DenseExpression<E> && (E::Flags & Eigen::DirectAccessBit) != 0 &&
+                             requires(const E& e) { e.data(); });
+
+/// Stored, with the scalar type of V.
+template <class E, class V>
+concept StoredAs = Stored<E> && (!Real<E> || std::same_as<E, V>);
 
 /// Whether a step can write to an argument of type `X&&`.
 template <class X, class E = std::remove_reference_t<X>>

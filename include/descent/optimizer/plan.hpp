@@ -45,6 +45,10 @@ class Plan {
   [[nodiscard]] double largest_decay() const { return largest_decay_; }
   [[nodiscard]] double largest_l2() const { return largest_l2_; }
 
+  [[nodiscard]] bool lies_within(Index size) const {
+    return grouped_.size() < 2 || grouped_[grouped_.size() - 2].end <= size;
+  }
+
   void require_within(Index size) const {
     for (const Group& group : options_.groups) group.block.require_within(size);
   }

@@ -203,7 +203,7 @@ class Stepper {
   /// A view of g that writing x cannot change.
   template <Operand G>
   View<const T> readable(const G& g, const View<T>& x, Index size) {
-    if constexpr (Stored<G> && (!Number<G> || std::same_as<G, V>)) {
+    if constexpr (StoredAs<G, V>) {
       const View<const T> view = view_as<V>(g);
       if (!may_clobber(x.read_only(), view, size)) return view;
     }

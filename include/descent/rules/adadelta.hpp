@@ -17,7 +17,7 @@ struct Adadelta {
 
   static auto settings(const Options& o) {
     return std::array{Setting{"rho", o.rho, range::below_one},
-                      Setting{"epsilon", o.epsilon, range::non_negative}};
+                      Setting{"epsilon", o.epsilon, range::moderate}};
   }
 
   template <Real T>

@@ -17,8 +17,8 @@ struct AdaGrad {
   static constexpr auto slots = slots_named("sum_of_squares");
 
   static auto settings(const Options& o) {
-    return std::array{Setting{"epsilon", o.epsilon, range::non_negative},
-                      Setting{"initial_accumulator", o.initial_accumulator, range::non_negative},
+    return std::array{Setting{"epsilon", o.epsilon, range::moderate},
+                      Setting{"initial_accumulator", o.initial_accumulator, range::moderate},
                       Setting{"average_squares", o.average_squares}};
   }
 

@@ -25,7 +25,7 @@ struct Moments {
   static auto settings(const MomentOptions auto& o) {
     return std::array{Setting{"beta1", o.beta1, range::below_one},
                       Setting{"beta2", o.beta2, range::below_one},
-                      Setting{"epsilon", o.epsilon, range::non_negative}};
+                      Setting{"epsilon", o.epsilon, range::moderate}};
   }
 
   /// Moves both averages towards a new gradient.

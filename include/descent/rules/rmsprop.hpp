@@ -18,7 +18,7 @@ struct RMSProp {
 
   static auto settings(const Options& o) {
     return std::array{Setting{"rho", o.rho, range::below_one},
-                      Setting{"epsilon", o.epsilon, range::non_negative},
+                      Setting{"epsilon", o.epsilon, range::moderate},
                       Setting{"start_from_first_gradient", o.start_from_first_gradient}};
   }
 

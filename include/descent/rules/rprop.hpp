@@ -19,11 +19,10 @@ struct Rprop {
   static constexpr auto slots = slots_named("last_sign", "step_size");
 
   static auto settings(const Options& o) {
-    // Steps grow whatever the size of the gradient, so only this limit keeps x from overflowing.
-    constexpr Range sane{[](double v) { return v >= 0 && v <= 1e20; }, "from 0 to 1e20"};
     return std::array{Setting{"shrink", o.shrink, range::inside_unit},
                       Setting{"grow", o.grow, range::above_one},
-                      Setting{"min_step", o.min_step, sane}, Setting{"max_step", o.max_step, sane},
+                      Setting{"min_step", o.min_step, range::moderate},
+                      Setting{"max_step", o.max_step, range::moderate},
                       Setting{"max_step - min_step", o.max_step - o.min_step, range::non_negative}};
   }
 

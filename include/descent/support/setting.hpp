@@ -18,6 +18,8 @@ namespace range {
 inline constexpr Range any{[](double v) { return detail::is_finite(v); }, "finite"};
 inline constexpr Range non_negative{[](double v) { return detail::is_finite(v) && v >= 0; },
                                     "finite and at least 0"};
+/// For a number that goes into float arithmetic and must leave room there.
+inline constexpr Range moderate{[](double v) { return v >= 0 && v <= 1e20; }, "from 0 to 1e20"};
 inline constexpr Range positive{[](double v) { return detail::is_finite(v) && v > 0; },
                                 "finite and above 0"};
 inline constexpr Range positive_or_infinite{[](double v) { return v > 0; }, "above 0"};

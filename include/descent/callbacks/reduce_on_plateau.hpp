@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "descent/callbacks/early_stopping.hpp"
+#include "descent/optimizer.hpp"
+
+namespace descent {
+
+/// Scales the rate down when a loss has stopped falling, as PyTorch's ReduceLROnPlateau does. It
+/// watches the validation loss if one is given, else each epoch's mean training loss.
+template <Parameter V>
+class ReduceOnPlateau {
+ public:
+  struct Options {
+    double factor = 0.1;
+    std::int64_t patience = 10;  ///< epochs with no improvement that are put up with
+    double threshold = 1e-4;     ///< the relative fall that counts as an improvement
+    double min_rate = 0;
+  };
+
+  ReduceOnPlateau() : ReduceOnPlateau(Options{}) {}
+  explicit ReduceOnPlateau(Options options, Validation<V> validation = {})
+      : options_(options), validation_(std::move(validation)) {
+    detail::checked(name, {"factor", options.factor, range::inside_unit});
+    detail::at_least(name, "patience", options.patience, 0);
+    detail::checked(name, {"threshold", options.threshold, range::below_one});
+    detail::checked(name, {"min_rate", options.min_rate, range::non_negative});
+  }
+
+  void on_start() {
+    to_beat_ = detail::largest_finite<Value>;
+    waited_ = 0;
+  }
+
+  void on_epoch(const Epoch<V>& epoch, Optimizer auto& optimizer) {
+    const Value loss = validation_ ? validation_(epoch.x) : epoch.value;
+    if (detail::is_finite(loss) && loss < to_beat_) {
+      to_beat_ = loss - (options_.threshold * std::abs(loss));
+      waited_ = 0;
+    } else if (waited_ < options_.patience) {
+      ++waited_;
+    } else {
+      waited_ = 0;
+      const double rate = optimizer.learning_rate();
+      if (rate <= options_.min_rate) return;
+      optimizer.scale_learning_rate((std::max)(options_.factor, options_.min_rate / rate));
+    }
+  }
+
+  void describe(detail::Description& description) const {
+    description.add(name, {"factor ", options_.factor, ", patience ", options_.patience,
+                           ", threshold ", options_.threshold, ", min_rate ", options_.min_rate});
+  }
+  void remember(const std::invocable<V&> auto& keep) {
+    keep(to_beat_);
+    keep(waited_);
+  }
+
+ private:
+  using Value = Wide<ScalarOf<V>>;
+  static constexpr const char* name = "ReduceOnPlateau";
+
+  Options options_;
+  Validation<V> validation_;
+  Value to_beat_ = detail::largest_finite<Value>;
+  std::int64_t waited_ = 0;
+};
+
+}  // namespace descent

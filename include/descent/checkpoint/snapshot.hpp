@@ -1,0 +1,221 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "descent/checkpoint/bytes.hpp"
+#include "descent/optimizer.hpp"
+#include "descent/support/description.hpp"
+
+// The checkpoint format, version 1, as docs/checkpoints.md lays it out.
+
+namespace descent::detail {
+
+inline constexpr std::string_view checkpoint_magic = "\211descent\r\n\032\n";
+inline constexpr std::uint32_t checkpoint_version = 1;
+
+/// More steps than any run can take, and far enough from overflow to count on from.
+inline constexpr std::int64_t longest_run = std::int64_t{1} << 62U;
+
+/// Rates from a schedule may differ in their last bits from one maths library to another.
+inline bool same_rate(const double& a, const double& b) {
+  return !is_nan(a) && !is_nan(b) && std::abs(a - b) <= 1e-12 * std::abs(a);
+}
+
+template <Parameter V>
+void describe_type(Description& description) {
+  using T = ScalarOf<V>;
+  description.add("scalar",
+                  {std::numeric_limits<T>::digits, " bits of precision in ", sizeof(T), " bytes (",
+                   sizeof(T) == 4            ? "float"
+                   : std::same_as<T, double> ? "double"
+                                             : "long double",
+                   ")"});
+  description.add("order", {!is_vector<V> && is_row_major<V> ? "rows" : "columns"});
+}
+
+/// A checkpoint that has been read and verified, but not yet applied.
+template <class S, Parameter V>
+struct Staged {
+  Clock clock;
+  std::vector<double> memory{};
+  V x = blank<V>();
+  S state{};
+  std::string training{};
+};
+
+struct Snapshot {
+  /// Every option that affects the result, but the rate.
+  template <RuleHolder H, Parameter V>
+  static Description describe(const Stepper<H, V>& optimizer) {
+    Description description;
+    description.add("rule", {optimizer.name()});
+    describe_type<V>(description);
+    for (const std::string_view slot : optimizer.rule_.slot_names())
+      description.add("slot", {slot});
+    description.add("memory", {optimizer.rule_.remembered().size()});
+    for (const Setting& setting : optimizer.rule_.settings()) {
+      description.add(setting.name, {setting.value});
+    }
+    description.add("clip_norm", optimizer.step_options().clip_norm);
+    description.add("clip_value", optimizer.step_options().clip_value);
+    for (const auto& segment : optimizer.plan_.segments()) {
+      description.add(
+          segment.end == endless ? "other entries" : join({"entries below ", segment.end}),
+          {"decoupled_decay ", segment.decay, ", l2 ", segment.l2, ", rate_scale ",
+           segment.rate_scale, segment.frozen ? ", frozen" : ""});
+    }
+    return description;
+  }
+
+  /// `training` is what `train` needs to go on, or empty.
+  template <RuleHolder H, Parameter V, Like<V> X>
+  static void write(Writer out, const Stepper<H, V>& optimizer, const X& x,
+                    std::string_view training) {
+    using T = ScalarOf<V>;
+    const Shape shape = checked_shape<V>(x, "x");
+    const Clock& clock = optimizer.clock_;
+    const Slots<const T> slots = clock.steps > 0 ? optimizer.slots_for(shape) : Slots<const T>{};
+    out.bytes(checkpoint_magic);
+    out.number(checkpoint_version);
+    out.text(describe(optimizer).text());
+    for (const std::int64_t count :
+         {std::int64_t{shape.rows}, std::int64_t{shape.cols}, clock.steps}) {
+      out.number(count);
+    }
+    out.number(clock.configured(clock.steps));
+    out.number(clock.schedule()(clock.steps));
+    out.number(clock.factor);
+    out.number<std::uint8_t>(clock.replacement && clock.replacement->is_constant() ? 1 : 0);
+    out.seal();
+
+    for (const double number : optimizer.rule_.remembered()) out.number(number);
+    write_entries<V>(out, x, shape.size());
+    for (Index k = 0; k < slots.count; ++k) out.array(slots[k], shape.size());
+    out.text(training);
+    out.seal();
+  }
+
+  /// Reads a checkpoint for this optimizer and an x of this shape, or of any if none is given.
+  template <RuleHolder H, Parameter V>
+  static auto read(Reader& in, const Stepper<H, V>& optimizer, std::optional<Shape> wanted) {
+    read_signature(in);
+    const std::string description = in.text();
+    const auto rows = in.number<std::int64_t>();
+    const auto cols = in.number<std::int64_t>();
+    const SavedClock saved{in.number<std::int64_t>(), in.number<double>(), in.number<double>(),
+                           in.number<double>(), in.number<std::uint8_t>() != 0};
+    in.verify_seal();
+    if (const auto difference = first_difference(description, describe(optimizer).text())) {
+      in.fail({"is for another optimizer: ", *difference});
+    }
+    const Shape shape = plausible_shape(in, rows, cols, saved);
+    if (!wanted && optimizer.steps() > 0) wanted = optimizer.state_.shape();
+    if (const Shape fitting = wanted.value_or(nearest_shape<V>(shape)); shape != fitting) {
+      in.fail({"is for an x of ", shape.str(), ", not of ", fitting.str()});
+    }
+    if (saved.steps > 0 && !optimizer.plan_.lies_within(shape.size())) {
+      in.fail({"is damaged: its groups lie outside its x"});
+    }
+
+    Staged<decltype(optimizer.state_), V> staged{resumed_clock(in, saved, optimizer.clock_)};
+    staged.memory = optimizer.rule_.remembered();
+    in.array(staged.memory.data(), std::ssize(staged.memory));
+    const Index slot_count = saved.steps > 0 ? std::ssize(optimizer.rule_.slot_names()) : 0;
+    in.expect(static_cast<std::uint64_t>(shape.size()),
+              static_cast<std::uint64_t>(1 + slot_count) * sizeof(ScalarOf<V>));
+    resize(staged.x, shape);
+    in.array(data_of(staged.x), shape.size());
+    if (saved.steps > 0) staged.state.resize(shape, slot_count);
+    for (Index k = 0; k < slot_count; ++k) in.array(staged.state.slots()[k], shape.size());
+    staged.training = in.text();
+    in.verify_seal();
+    return staged;
+  }
+
+  /// Moves all but x and the training state into the optimizer.
+  template <class S, RuleHolder H, Parameter V>
+  static void apply(Staged<S, V>& staged, Stepper<H, V>& optimizer) {
+    using T = ScalarOf<V>;
+    optimizer.clock_ = std::move(staged.clock);
+    optimizer.rule_.remember(staged.memory);
+    optimizer.state_ = std::move(staged.state);
+    const Slots<T> slots = optimizer.state_.slots();
+    Magnitude<T> size;
+    for (Index k = 0; k < slots.count; ++k) {
+      size += magnitude(optimizer.plan_,
+                        optimizer.complete(View<const T>{slots[k]}, size_of(staged.x)));
+    }
+    optimizer.state_is_ordinary_ = size.finite() && size.largest <= ordinary_gradient<T>;
+  }
+
+ private:
+  struct SavedClock {
+    std::int64_t steps;
+    double configured_rate;
+    double rate;
+    double factor;
+    bool rate_was_set;  ///< to a number, by set_learning_rate
+  };
+
+  static void read_signature(Reader& in) {
+    for (const char expected : checkpoint_magic) {
+      if (in.number<char>() != expected) in.fail({"is not a checkpoint of descent's"});
+    }
+    if (const auto version = in.number<std::uint32_t>(); version != checkpoint_version) {
+      in.fail({"has format version ", version, ", but this release reads version ",
+               checkpoint_version, "; it is damaged or comes from a later release"});
+    }
+  }
+
+  static Shape plausible_shape(const Reader& in, std::int64_t rows, std::int64_t cols,
+                               const SavedClock& clock) {
+    if (rows < 0 || cols < 0 || rows > endless / (std::max<std::int64_t>)(cols, 1) ||
+        clock.steps < 0 || clock.steps >= longest_run || !is_finite(clock.factor) ||
+        clock.factor < 0 || (clock.rate_was_set && (!is_finite(clock.rate) || clock.rate < 0))) {
+      in.fail({"is damaged: its header holds an impossible number"});
+    }
+    return {static_cast<Index>(rows), static_cast<Index>(cols)};
+  }
+
+  /// A rate that the saved run set for itself is part of its state. Any other difference is
+  /// refused.
+  static Clock resumed_clock(const Reader& in, const SavedClock& saved, Clock clock) {
+    clock.steps = saved.steps;
+    clock.factor = saved.factor;
+    const double ours = clock.schedule()(saved.steps);
+    if (same_rate(ours, saved.rate)) return clock;
+    if (!saved.rate_was_set || clock.replacement || !same_rate(ours, saved.configured_rate)) {
+      in.fail({"is for another optimizer: after ", saved.steps, " steps the learning_rate is ",
+               saved.rate, " there, but ", ours, " here"});
+    }
+    clock.replacement = saved.rate;
+    return clock;
+  }
+
+  template <Parameter V, Like<V> X>
+  static void write_entries(Writer& out, const X& x, Index size) {
+    using T = ScalarOf<V>;
+    if constexpr (StoredAs<X, V>) {
+      const View<const T> view = view_as<V>(x);
+      if (view.contiguous()) return out.array(view.data, size);
+      std::array<T, tile_size<T>> tile{};
+      for (Index begin = 0; begin < size; begin += tile_size<T>) {
+        const Index count = (std::min)(size - begin, tile_size<T>);
+        view.read(begin, count, tile.data());
+        out.array(tile.data(), count);
+      }
+    } else {
+      write_entries<V>(out, evaluated<V>(x, "x"), size);
+    }
+  }
+};
+
+}  // namespace descent::detail

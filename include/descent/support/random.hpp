@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+namespace descent::detail {
+
+/// The generator of Steele, Lea and Flood (2014). The standard's distributions and shuffle differ
+/// from one library to the next; this does not.
+class SplitMix64 {
+ public:
+  explicit SplitMix64(std::uint64_t seed) : state_(seed) {}
+
+  std::uint64_t next() {
+    std::uint64_t bits = state_ += 0x9E3779B97F4A7C15;
+    bits = (bits ^ (bits >> 30U)) * 0xBF58476D1CE4E5B9;
+    bits = (bits ^ (bits >> 27U)) * 0x94D049BB133111EB;
+    return bits ^ (bits >> 31U);
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+}  // namespace descent::detail
