@@ -1,0 +1,142 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <numeric>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "descent/descent.hpp"
+#include "descent/mpi/ranks.hpp"
+
+// Data-parallel `train` and `minimize`. Every rank of the communicator makes the same call.
+
+namespace descent {
+namespace detail {
+
+/// A loss of which each rank computes the part that `choose(batch)` gives it.
+template <class F, std::invocable<Batch> Choose>
+class SharedLoss {
+ public:
+  SharedLoss(Ranks& ranks, F& loss, Choose choose)
+      : ranks_(&ranks), loss_(&loss), choose_(std::move(choose)) {}
+
+  [[nodiscard]] Ranks& team() const { return *ranks_; }
+
+  template <Parameter V>
+  Wide<ScalarOf<V>> operator()(const V& x, Batch batch, V& g) {
+    const Batch share = choose_(batch);
+    const double weight = static_cast<double>(share.size()) / static_cast<double>(batch.size());
+    return ranks_->sum(x, g, weight, [&] { return share.empty() ? 0 : (*loss_)(x, share, g); });
+  }
+
+ private:
+  Ranks* ranks_;
+  F* loss_;
+  Choose choose_;
+};
+
+template <Optimizer O, class F, std::invocable<Batch> Choose, class X, class... Rest>
+TrainResult<ParametersOf<O>> train_shared(Ranks& ranks, Choose choose, O& optimizer, F& loss,
+                                          const X& start, Rest&&... rest) {
+  if constexpr (is_sound_call<O, F, X, Batch>()) {
+    return train(optimizer, SharedLoss<F, Choose>(ranks, loss, std::move(choose)), start,
+                 std::forward<Rest>(rest)...);
+  } else {
+    return {};
+  }
+}
+
+}  // namespace detail
+
+namespace mpi {
+
+/// The sum over all ranks of their own objectives. Give it to `minimize` as it is: wrapped in
+/// another functor, it cannot pass a callback's stop on to the other ranks.
+template <std::move_constructible F>
+class Sum {
+ public:
+  Sum(MPI_Comm comm, F local) : ranks_(comm), local_(std::move(local)) {}
+
+  [[nodiscard]] detail::Ranks& team() const { return ranks_; }
+
+  template <Parameter V>
+  Wide<ScalarOf<V>> operator()(const V& x, V& g) const {
+    return add_up(x, g, [&](auto& local) { return local(x, g); });
+  }
+
+  template <Parameter V>
+  Wide<ScalarOf<V>> evaluate_within(const detail::Box<V>& box, const V& x, V& g) const {
+    return add_up(x, g, [&](auto& local) { return detail::call_within(local, &box, x, g); });
+  }
+
+ private:
+  template <Parameter V>
+  Wide<ScalarOf<V>> add_up(const V& x, V& g, const auto& call) const {
+    if constexpr (detail::is_sound_objective<F, V>()) {
+      return ranks_.sum(x, g, 1, [&] { return call(local_); });
+    } else {
+      return 0;
+    }
+  }
+
+  mutable detail::Ranks ranks_;
+  mutable F local_;
+};
+
+/// An objective for `minimize` from one that covers this rank's part of the data.
+template <std::move_constructible F>
+Sum<F> sum(MPI_Comm comm, F local) {
+  return {comm, std::move(local)};
+}
+
+/// `descent::train` where every rank can see every sample, and takes an equal share of each batch.
+/// All start from rank 0's `start`.
+template <Optimizer O, class F, class X = ParametersOf<O>, class... Callbacks>
+TrainResult<ParametersOf<O>> train(MPI_Comm comm, O&& optimizer, F&& loss, const X& start,
+                                   Index sample_count,
+                                   const TrainOptions<ParametersOf<O>>& options = {},
+                                   Callbacks&&... callbacks) {
+  detail::Ranks ranks(comm);
+  const auto rank = static_cast<std::size_t>(ranks.communicator().rank());
+  const auto size = static_cast<std::size_t>(ranks.communicator().size());
+  const auto equal_share = [rank, size](Batch batch) {
+    const std::size_t begin = batch.size() * rank / size;
+    return batch.subspan(begin, (batch.size() * (rank + 1) / size) - begin);
+  };
+  return detail::train_shared(ranks, equal_share, optimizer, loss, start, sample_count, options,
+                              callbacks...);
+}
+
+/// `descent::train` where each rank holds `own_sample_count` samples of its own, which its loss
+/// knows by the indices from 0. The run is that of one process on all ranks' samples laid end to
+/// end.
+template <Optimizer O, class F, class X = ParametersOf<O>, class... Callbacks>
+TrainResult<ParametersOf<O>> train_sharded(MPI_Comm comm, O&& optimizer, F&& loss, const X& start,
+                                           Index own_sample_count,
+                                           const TrainOptions<ParametersOf<O>>& options = {},
+                                           Callbacks&&... callbacks) {
+  detail::Ranks ranks(comm);
+  const std::vector<std::int64_t> counts = ranks.communicator().gather(own_sample_count);
+  for (const std::int64_t count : counts) {
+    detail::at_least("train_sharded", "a rank's sample count", count, 0);
+  }
+  const auto total = [&](Index rank_count) {
+    return std::accumulate(counts.begin(), counts.begin() + rank_count, Index{0});
+  };
+  std::vector<Index> own;
+  const auto own_samples = [&, first = total(ranks.communicator().rank())](Batch batch) {
+    own.clear();
+    for (const Index sample : batch) {
+      if (sample >= first && sample - first < own_sample_count) own.push_back(sample - first);
+    }
+    return Batch(own);
+  };
+  return detail::train_shared(ranks, own_samples, optimizer, loss, start, total(std::ssize(counts)),
+                              options, callbacks...);
+}
+
+}  // namespace mpi
+}  // namespace descent
