@@ -7,6 +7,7 @@
 
 #include "minimize/objectives.hpp"
 #include "support/errors.hpp"
+#include "support/numbers.hpp"
 
 namespace {
 
@@ -49,6 +50,7 @@ TEST_CASE("a callback that stops on its third call is called three times, as are
 
 TEST_CASE("KeepBest holds the best point, not the one a step later") {
   descent::KeepBest<VectorXd> best;
+  CHECK_FALSE(best.offer(VectorXd{{0}}, support::nan(), 0));
   CHECK_REJECTED("no best point", best.x());
   CHECK(overshoot(best).x[0] == -8);
   CHECK(best.x()[0] == 1);
@@ -88,5 +90,7 @@ TEST_CASE("Progress writes plain lines to a log and redraws a bar") {
 TEST_CASE("TimeLimit ends a run with a reason of its own") {
   CHECK(overshoot(descent::TimeLimit(std::chrono::seconds(0))).stop == Stop::time_limit);
   CHECK(overshoot(descent::TimeLimit(std::chrono::hours(1))).stop == Stop::max_iterations);
+  const auto stopping = [](const Iterate&) { return Control::stop; };
+  CHECK(overshoot(stopping, descent::TimeLimit(std::chrono::seconds(0))).stop == Stop::callback);
   CHECK_REJECTED("limit", descent::TimeLimit(std::chrono::seconds(-1)));
 }

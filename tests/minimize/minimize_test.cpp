@@ -56,6 +56,24 @@ TEMPLATE_TEST_CASE("the default tolerance suits the scalar type and the scale of
   }
 }
 
+TEST_CASE("a start near the minimum is not held to a tolerance below rounding") {
+  const auto f = [](float x, float& g) {
+    g = (x * x) - 2;
+    return x * ((x * x / 3) - 2);
+  };
+  CHECK(minimize(descent::GradientDescent<float>({.learning_rate = 0.1}), f, 1.4143F).converged());
+}
+
+TEST_CASE("a NaN gradient on the way ends the run at the point before") {
+  const objectives::Function f = [](const VectorXd& x, VectorXd& g) {
+    g[0] = x[0] > 1 ? 1 : support::nan();
+    return x[0];
+  };
+  const auto result = minimize(descent_at(1), f, VectorXd{{4}});
+  CHECK(result.stop == Stop::non_finite);
+  CHECK((result.x[0] == 2 && result.value == 2 && result.iterations == 2));
+}
+
 TEST_CASE("a NaN at the start is never convergence") {
   const VectorXd start{{1, 2}};
   const objectives::Function undefined = [](const VectorXd&, VectorXd&) { return support::nan(); };
@@ -124,6 +142,8 @@ TEST_CASE("a run that only stopped moving has stalled") {
   CHECK(minimize(descent_at(1e-30), Squares(), start, {.max_iterations = 3}).stop == Stop::stalled);
   const auto late_start = descent::schedule::piecewise(0, {{200, 0.25}});
   CHECK(minimize(descent_at(late_start), Squares(), start).converged());
+  CHECK(minimize(descent_at(late_start), Squares(), start, {.max_iterations = 203}).stop ==
+        Stop::max_iterations);
 }
 
 TEST_CASE("an optimizer passed by name continues from its state") {
@@ -180,6 +200,7 @@ TEST_CASE("limits out of range are refused") {
   CHECK_REJECTED("index 1", run({.bounds = {VectorXd{{0, 3}}, 2}}));
   CHECK_REJECTED("index 0", run({.bounds = {support::nan(), 2}}));
   CHECK_REJECTED("index 0", run({.bounds = {support::infinity(), support::infinity()}}));
+  CHECK_REJECTED("index 0", run({.bounds = {-support::infinity(), -support::infinity()}}));
   CHECK_REJECTED("size 1", run({.bounds = {0, VectorXd{{1}}}}));
 }
 

@@ -8,10 +8,12 @@ namespace {
 using Eigen::VectorXd;
 using Eigen::VectorXf;
 
-/// The gradient as the rule receives it.
+/// The gradient as the rule receives it, in a second step: the first never takes a short cut.
 VectorXf treated(const descent::StepOptions& options, const VectorXf& g) {
   VectorXf x = VectorXf::Zero(g.size());
-  descent::GradientDescent<VectorXf>({.learning_rate = 1}, options).step(x, g);
+  descent::GradientDescent<VectorXf> optimizer({.learning_rate = 1}, options);
+  optimizer.step(x, x);
+  optimizer.step(x, g);
   return -x;
 }
 
@@ -86,6 +88,10 @@ TEST_CASE("clip_norm keeps the direction at any magnitude") {
       CHECK(support::same(treated({.clip_norm = 1}, g), g));
     }
   }
+}
+
+TEST_CASE("clip_value limits each entry") {
+  CHECK(treated({.clip_value = 2}, VectorXf{{3, 1, -4}}) == VectorXf{{2, 1, -2}});
 }
 
 TEST_CASE("clip_norm leaves out frozen entries") {

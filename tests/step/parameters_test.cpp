@@ -141,6 +141,10 @@ TEST_CASE("g may read x") {
   check([](const MatrixXd& x) { return 2 * x.reverse(); });
   check([](const MatrixXd& x) { return x * x; });
 
+  MatrixXd blocks = start;
+  momentum<MatrixXd>().step(blocks.block(0, 1, 3, 3), blocks.block(0, 0, 3, 3));
+  CHECK(close(blocks.block(0, 1, 3, 3), start.block(0, 1, 3, 3) - (0.5 * start.block(0, 0, 3, 3))));
+
   VectorXd shifted = start.col(0);
   momentum<VectorXd>().step(shifted.tail(69), shifted.head(69));
   CHECK(close(shifted.tail(69), start.col(0).tail(69) - (0.5 * start.col(0).head(69))));

@@ -60,7 +60,7 @@ TEST_CASE("a bad sparse gradient is refused with nothing changed") {
   CHECK_THAT(support::error_from<descent::NonFiniteGradient>([&] { optimizer.lazy_step(x, g); }),
              ContainsSubstring("index 7"));
   CHECK_REJECTED("size 8", optimizer.lazy_step(x, Eigen::SparseVector<double>(8)));
-  for (const int index : {1, 9}) {
+  for (const int index : {1, 2, 9}) {
     g.innerIndexPtr()[1] = index;
     CHECK_REJECTED("indices must increase and stay below 9", optimizer.lazy_step(x, g));
   }
