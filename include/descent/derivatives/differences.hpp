@@ -36,7 +36,7 @@ struct Differences {
     T scale = 1;
     Parabola latest = parabola(step);
     W best = latest.slope;
-    W trusted = 0.5;  // a finer estimate wins if the curvatures differ by less than this
+    W trusted = 0.5;         // a finer estimate wins if the curvatures differ by less than this
     bool near_edge = false;  // of the objective's domain, which the step before crossed
     for (int rung = 0; rung < 8; ++rung) {
       scale /= 32;

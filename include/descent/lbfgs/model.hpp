@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <limits>
 
+#include "descent/lbfgs/conjugation.hpp"
 #include "descent/lbfgs/geometry.hpp"
+#include "descent/lbfgs/scaling.hpp"
 
 namespace descent::detail {
 
@@ -44,27 +44,37 @@ class Model {
     capacity_ = (std::min)(memory, useful_pairs(size));
     columns_.resize(size, first_pair + (2 * capacity_));
     overlaps_.resize(capacity_, capacity_);
-    oldest_ = count_ = 0;
+    oldest_ = count_ = cut_steps_ = 0;
     started_ = false;
   }
 
   /// Forgets every pair, and sets each entry of D to `inverse(at)`.
   template <class Inverse>
   void restart(const Inverse& inverse) {
-    oldest_ = count_ = 0;
+    oldest_ = count_ = cut_steps_ = 0;
     started_ = true;
     space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto entry = in_range(inverse(at));
+      const auto entry = invertible(inverse(at));
       at.set(columns_[in_use], entry);
       at.set(columns_[estimate], 1 / entry);
     });
   }
 
-  /// Takes in a pair, unless its curvature s'y is not positive.
-  void learn(const Secant<T>& secant) {
-    const Measures measures = measure(secant);
-    if (!(is_finite(measures.sy) && measures.sy > smallest_normal<T>)) return;
-    store(secant, measures, conjugation(measures));
+  /// Takes in a pair, unless its curvature s'y is not positive. `whole` is false if a line search
+  /// changed the length of the step.
+  void learn(const Secant<T>& secant, bool whole) {
+    const auto [sy, s_last_y, last_s_y, y_d_y, s_over_d, y_over_e, s_e_s] = measure(secant);
+    const Rescaling<T> rescaling(sy, y_d_y, s_over_d, y_over_e, s_e_s);
+    if (!rescaling.is_usable()) return;
+    const Conjugation<T> conjugation =
+        count_ > 0 ? Conjugation<T>(sy, overlap(count_ - 1, count_ - 1), s_last_y, last_s_y)
+                   : Conjugation<T>(sy);
+    store(secant, rescaling, conjugation);
+    // A step that was cut leaves x short of the minimum along one more of the earlier steps.
+    Index older = count_ - 3;
+    for (Index k = 0; conjugation.applies && k < cut_steps_ && older >= 0; ++k)
+      conjugate_to(older--);
+    cut_steps_ = whole ? 0 : cut_steps_ + 1;
   }
 
   /// Completes R with the products s'y of each older step and the newest change, `stride` apart.
@@ -90,28 +100,17 @@ class Model {
 
  private:
   static constexpr Index in_use = 0;    // D
-  static constexpr Index estimate = 1;  // E, a running estimate of the Hessian's diagonal
+  static constexpr Index estimate = 1;  // E
   static constexpr Index first_pair = 2;
 
-  struct Measures {
-    T sy, s_last_y, last_s_y;  // the new pair with itself and with the one before
-    T y_d_y, s_over_d, y_over_e, s_e_s;
-  };
+  T* s_of(Index j) { return columns_[first_pair + pairs().slot(j)]; }
+  T* y_of(Index j) { return columns_[first_pair + capacity_ + pairs().slot(j)]; }
 
-  /// The multiples of the last pair to take from the new one, and the curvature that remains.
-  struct Conjugation {
-    T of_s, of_y, sy;
-  };
-
-  template <class P>
-  DESCENT_INLINE static P in_range(const P& entry) {
-    return clamp(entry, smallest_normal<T>, 1 / smallest_normal<T>);
-  }
-
-  [[nodiscard]] DESCENT_INLINE Measures measure(const Secant<T>& secant) const {
-    const T* last_s = count_ > 0 ? pairs().s(count_ - 1) : secant.from.x;  // unused without a pair
-    const T* last_y = count_ > 0 ? pairs().y(count_ - 1) : secant.from.g;
-    const auto sums = space_.template reduce<7>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+  /// The sums that `learn` needs.
+  DESCENT_INLINE std::array<T, 7> measure(const Secant<T>& secant) {
+    const T* last_s = count_ > 0 ? s_of(count_ - 1) : secant.from.x;  // unused without a pair
+    const T* last_y = count_ > 0 ? y_of(count_ - 1) : secant.from.g;
+    return space_.template reduce<7>([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto s = secant.s(at);
       const auto y = secant.y(at);
       const auto d = at(columns_[in_use]);
@@ -120,62 +119,47 @@ class Model {
                         y * d * y, quotient(s, d) * s, quotient(y, e) * y,
                         s * e * s};
     });
-    return {sums[0], sums[1], sums[2], sums[3], sums[4], sums[5], sums[6]};
   }
 
-  /// Where the two latest pairs fit one quadratic, makes the new one conjugate to the last, as an
-  /// exact line search would have (after Vlček and Lukšan). That gives the speed of conjugate
-  /// gradients for one evaluation a step.
-  [[nodiscard]] DESCENT_INLINE Conjugation conjugation(const Measures& m) const {
-    if (count_ > 0) {
-      const T per_last_sy = 1 / overlap(count_ - 1, count_ - 1);
-      const Conjugation corrected{m.s_last_y * per_last_sy, m.last_s_y * per_last_sy,
-                                  m.sy - (m.s_last_y * per_last_sy * m.last_s_y)};
-      const T asymmetry = (corrected.of_s - corrected.of_y) * (m.s_last_y - m.last_s_y);
-      if (is_finite(corrected.sy) && 100 * corrected.sy > (std::max)(m.sy, 1e4F * asymmetry)) {
-        return corrected;
-      }
-    }
-    return {0, 0, m.sy};
-  }
-
-  /// Writes the pair and updates both diagonals, in one pass. E takes the diagonal of its own BFGS
-  /// update (Gilbert and Lemaréchal). D is only rescaled, because a D that keeps changing spoils
-  /// conjugacy, until E fits the new pair far better and takes its place.
-  DESCENT_INLINE void store(const Secant<T>& secant, const Measures& m,
-                            const Conjugation& conjugate) {
-    const T per_sy = 1 / m.sy;
-    const T d_misfit = (m.y_d_y * per_sy) * (m.s_over_d * per_sy);
-    const T e_misfit = (m.y_over_e * per_sy) * (m.s_e_s * per_sy);
-    const bool adopt = d_misfit > 8 * e_misfit;
-    const T d_scale = m.sy / m.y_d_y;
-    const T e_scale = m.y_over_e * per_sy;
-    const T per_s_e_s = 1 / m.s_e_s;
-    if (!is_finite(d_misfit + e_misfit + d_scale + per_s_e_s)) return;
-
-    const bool corrected = conjugate.of_s != 0 || conjugate.of_y != 0;
-    const T* last_s = corrected ? pairs().s(count_ - 1) : nullptr;
-    const T* last_y = corrected ? pairs().y(count_ - 1) : nullptr;
-    const Index slot = make_room(conjugate.sy);
-    T* ds = columns_[in_use];
-    T* es = columns_[estimate];
-    T* new_s = columns_[first_pair + slot];
-    T* new_y = columns_[first_pair + capacity_ + slot];
+  /// Writes the pair and updates both diagonals, in one pass.
+  DESCENT_INLINE void store(const Secant<T>& secant, const Rescaling<T>& rescaling,
+                            const Conjugation<T>& conjugation) {
+    const T* last_s = conjugation.applies ? s_of(count_ - 1) : nullptr;
+    const T* last_y = conjugation.applies ? y_of(count_ - 1) : nullptr;
+    make_room(conjugation.sy);
+    T* new_s = s_of(count_ - 1);
+    T* new_y = y_of(count_ - 1);
     space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto s = secant.s(at);
       const auto y = secant.y(at);
-      const auto e = at(es) * e_scale;
-      const auto share = at(es) * s * s * per_s_e_s;
-      const auto kept = maximum(1 - share, std::numeric_limits<T>::epsilon());
-      at.set(ds, in_range(adopt ? 1 / in_range(e) : at(ds) * d_scale));
-      at.set(es, in_range((e * kept) + (y * per_sy * y)));
-      at.set(new_s, corrected ? s - (conjugate.of_s * at(last_s)) : s);
-      at.set(new_y, corrected ? y - (conjugate.of_y * at(last_y)) : y);
+      rescaling.apply(at, s, y, columns_[in_use], columns_[estimate]);
+      at.set(new_s, conjugation.applies ? s - (conjugation.of_s * at(last_s)) : s);
+      at.set(new_y, conjugation.applies ? y - (conjugation.of_y * at(last_y)) : y);
     });
   }
 
-  /// Adds a pair of curvature `sy`, dropping the oldest if need be. Returns its slot.
-  Index make_room(T sy) {
+  /// Makes the newest pair conjugate to pair j as well.
+  void conjugate_to(Index j) {
+    T* s = s_of(count_ - 1);
+    T* y = y_of(count_ - 1);
+    T& sy = overlaps_[count_ - 1][count_ - 1];
+    const T* old_s = s_of(j);
+    const T* old_y = y_of(j);
+    const auto [s_old_y, old_s_y] =
+        space_.template reduce<2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          return std::array{at(s) * at(old_y), at(old_s) * at(y)};
+        });
+    const Conjugation<T> conjugation(sy, overlap(j, j), s_old_y, old_s_y);
+    if (!conjugation.applies) return;
+    sy = conjugation.sy;
+    space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      at.set(s, at(s) - (conjugation.of_s * at(old_s)));
+      at.set(y, at(y) - (conjugation.of_y * at(old_y)));
+    });
+  }
+
+  /// Adds a pair of curvature `sy`, dropping the oldest if need be.
+  void make_room(T sy) {
     if (count_ == capacity_) {
       oldest_ = pairs().slot(1);
       --count_;
@@ -186,7 +170,7 @@ class Model {
       }
     }
     overlaps_[count_][count_] = sy;
-    return pairs().slot(count_++);
+    ++count_;
   }
 
   Space<T, Size> space_;
@@ -195,6 +179,7 @@ class Model {
   Index capacity_ = 0;
   Index oldest_ = 0;
   Index count_ = 0;
+  Index cut_steps_ = 0;  // how many of the latest steps a line search changed
   bool started_ = false;
 };
 

@@ -133,7 +133,7 @@ class Solver {
     });
     if (!accepted) return false;
     judge_.note_step(heading, static_cast<T>(line.latest().step));
-    model_.learn({here.site, reached, walls_});
+    model_.learn({here.site, reached, walls_}, line.latest().step == 1);
     here.value = line.latest().value;
     here.gradient_norm = norm;
     return true;

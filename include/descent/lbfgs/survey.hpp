@@ -62,7 +62,7 @@ class Survey {
       const T step = step_along(probe, span, findings);
       if (!is_finite(step + there.value)) return {};
       const auto [distance, residual] = advance(probe, step);
-      model_.learn(probe);
+      model_.learn(probe, true);
       findings.near = findings.near && distance <= nearness.tolerance;
       if (!findings.near && !thorough) break;
       findings.residual = residual;

@@ -1,0 +1,59 @@
+// The compact form against BFGS as the textbooks write it, with whole matrices.
+
+#include "solve/problems.hpp"
+#include "support/catch.hpp"
+
+namespace {
+
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+using Model = descent::detail::Model<double, Eigen::Dynamic>;
+
+MatrixXd hessian_of(const Model& model) {
+  const Eigen::Index size = model.space().size();
+  MatrixXd hessian = VectorXd::Map(model.diagonal(), size).cwiseInverse().asDiagonal();
+  for (Eigen::Index j = 0; j < model.pairs().count; ++j) {
+    const VectorXd s = VectorXd::Map(model.pairs().s(j), size);
+    const VectorXd y = VectorXd::Map(model.pairs().y(j), size);
+    const VectorXd bs = hessian * s;
+    hessian += (y * y.transpose() / y.dot(s)) - (bs * bs.transpose() / bs.dot(s));
+  }
+  return hessian;
+}
+
+TEST_CASE("Steps minimize the BFGS model, over all variables or over the free ones") {
+  const Eigen::Index size = GENERATE(3, 21);
+  support::Random random;
+  Model model;
+  model.resize(size, GENERATE(2, 12));
+  const VectorXd ones = VectorXd::Ones(size);
+  model.restart([&](const auto& at) DESCENT_INLINE_LAMBDA { return at(ones.data()); });
+  descent::detail::Direction<double, Eigen::Dynamic> direction(model, {});
+  descent::detail::Subspace<double, Eigen::Dynamic> subspace(model.capacity());
+  const VectorXd zero = VectorXd::Zero(size);
+  const VectorXd stiffness = VectorXd::LinSpaced(size, 1, 30);
+
+  for (int pair = 0; pair < 20; ++pair) {
+    const auto s = random.filled<VectorXd>(size);
+    const VectorXd y = stiffness.cwiseProduct(s) + (0.3 * s.cwiseAbs2());
+    model.learn({{zero.data(), zero.data()}, {s.data(), y.data()}, {}}, pair % 3 == 0);
+    const MatrixXd hessian = hessian_of(model);
+    const auto g = random.filled<VectorXd>(size);
+    const descent::detail::Site<double> site{zero.data(), g.data()};
+
+    VectorXd free = VectorXd::Ones(size);
+    auto d = random.filled<VectorXd>(size);
+    const VectorXd given = d;
+    if (pair % 2 == 0) {
+      direction.aim(site, 1);
+      d = VectorXd::Map(direction.path_from(site).d, size);
+    } else {
+      for (double& entry : free) entry = random.below(2);
+      subspace.step(model, g.data(), free.data(), d.data());
+    }
+    CHECK(free.cwiseProduct((hessian * d) + g).norm() < 1e-10);
+    CHECK(((1 - free.array()) * (d - given).array() == 0).all());
+  }
+}
+
+}  // namespace
