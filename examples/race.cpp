@@ -1,7 +1,9 @@
 // Every optimizer on the contours of one function, as an animation. Try --help.
+#include <fmt/ranges.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <array>
+
 #include <cmath>
 #include <descent/descent.hpp>
 #include <iostream>
@@ -88,8 +90,9 @@ Run run_at_best_rate(const Course& course, const std::string& name) {
 }
 
 Run enter(const Course& course, const support::Entrant& entrant) {
-  const std::string name = CLI::ignore_case(CLI::ignore_underscore(entrant.name));
-  if (name == "lbfgs" || name == "l-bfgs") return run(course, "LBFGS", descent::LBFGS<Vector2d>());
+  std::string letters = CLI::ignore_case(entrant.name);
+  std::erase_if(letters, [](char c) { return c == '-' || c == '_' || c == ' '; });
+  if (letters == "lbfgs") return run(course, "LBFGS", descent::LBFGS<Vector2d>());
   return entrant.rate ? run_rule(course, entrant.name, *entrant.rate)
                       : run_at_best_rate(course, entrant.name);
 }
@@ -131,10 +134,14 @@ int main(int argc, char** argv) try {
       ->transform(CLI::IsMember(courses, CLI::ignore_case))
       ->capture_default_str();
   entrants.add_to(app);
-  app.add_option("--start", start, "The first point, such as -1.2,1")->delimiter(',')->expected(2);
+  app.add_option("--start", start, "The first point, such as -1.2,1")
+      ->delimiter(',')
+      ->expected(2)
+      ->check(CLI::Range(-1e6, 1e6));
   app.add_option("-n,--steps", steps, "The most steps to take")
       ->check(CLI::Range(1, 100000))
       ->capture_default_str();
+  app.footer(fmt::format("Optimizers: {}, LBFGS", fmt::join(descent::optimizer_names, ", ")));
   CLI11_PARSE(app, argc, argv);
 
   Course course = courses.at(function);
@@ -144,6 +151,7 @@ int main(int argc, char** argv) try {
   course.y.widen_to(course.start.y());
 
   std::vector<support::Entrant> everyone;
+  everyone.reserve(descent::optimizer_names.size() + 1);
   for (const auto name : descent::optimizer_names) everyone.push_back({.name = std::string(name)});
   everyone.push_back({.name = "LBFGS"});
   race(course, entrants.chosen(everyone));

@@ -38,6 +38,7 @@ std::string as_csv(const Figure& figure) {
 
 bool succeeds(const std::string& command) {
   std::fflush(stdout);
+  // NOLINTNEXTLINE(bugprone-command-processor): no text from the user reaches a command.
   return std::system(command.c_str()) == 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <stdexcept>
 #include <vector>
 
 namespace support {
@@ -16,11 +17,13 @@ struct Grid {
 };
 
 Grid grid_of(const Panel& panel, int lines) {
+  if (!panel.x.range || !panel.y.range)
+    throw std::invalid_argument("a landscape needs both ranges");
   Grid grid;
   const auto unused = [](double /*x*/) { return 0.0; };
-  for (const Point& column : sample(unused, panel.x.range.value(), lines)) {
+  for (const Point& column : sample(unused, *panel.x.range, lines)) {
     const auto height = [&](double y) { return panel.landscape(column.x, y); };
-    for (const auto [y, z] : sample(height, panel.y.range.value(), lines)) {
+    for (const auto [y, z] : sample(height, *panel.y.range, lines)) {
       grid.text += fmt::format("{:.6g} {:.6g} {:.6g}\n", column.x, y, z);
       grid.heights.push_back(z);
     }

@@ -27,7 +27,7 @@ std::vector<double> visit(auto optimizer, double (&f)(double, double&), double s
   return path;
 }
 
-std::vector<double> on_parabola(auto optimizer, int steps) {
+std::vector<double> on_parabola(const auto& optimizer, int steps) {
   return visit(optimizer, functions::parabola, -5.0, steps);
 }
 
@@ -43,7 +43,7 @@ void advance(auto& optimizer, auto& f, Vector2d& x) {
   optimizer.step(x, g);
 }
 
-void check_wave(auto optimizer, std::array<double, 4> expected, double last_value) {
+void check_wave(const auto& optimizer, std::array<double, 4> expected, double last_value) {
   const auto path = visit(optimizer, functions::wave, -4.0, 50);
   constexpr std::array<std::size_t, 4> steps{1, 2, 10, 50};
   for (std::size_t i = 0; i < steps.size(); ++i) {
