@@ -24,7 +24,7 @@ struct Adadelta {
   static auto prepare(const Options& o, Tick tick, Memory& /*memory*/) {
     const Average<T> average(o.rho);
     const T rate = T(tick.rate);
-    const T epsilon = limited(o.epsilon, detail::smallest_normal<T>);
+    const T epsilon = (std::max)(T(o.epsilon), detail::smallest_normal<T>);
     return [=](const auto& /*x*/, const auto& g, auto& v, auto& u) {
       v = average(v, g * g);
       const auto delta = sqrt(u + epsilon) * (g / sqrt(v + epsilon));

@@ -62,19 +62,12 @@ class Average {
   T gained_;
 };
 
-/// An option as a T, from `least` up to a number that can still be added to: never infinity.
-template <Real T>
-T limited(double option, T least) {
-  constexpr Wide<T> most = detail::largest_finite<T> / 2;
-  return (std::max)(static_cast<T>((std::min)(Wide<T>{option}, most)), least);
-}
-
 /// An epsilon that is added to a root, but no less than the root of the smallest normal number.
 /// Squares below that are lost, and dividing by a smaller epsilon would then give a huge step.
 template <Real T>
 T safe_epsilon(double epsilon) {
   constexpr T least = detail::power_of_two<T>((std::numeric_limits<T>::min_exponent - 1) / 2);
-  return limited(epsilon, least);
+  return (std::max)(static_cast<T>(epsilon), least);
 }
 
 /// One more factor in a running product such as beta^t, which stops short of turning subnormal.
