@@ -120,7 +120,7 @@ TEST_CASE("A kink far from the minimum is not convergence") {
             100 * std::copysign(1, wall);
         return (100 * std::abs(wall)) + ((1 - x[0]) * (1 - x[0]));
       },
-      point({GENERATE(-1.2, 3, 0.1), GENERATE(1, -2)}));
+      point({GENERATE(-1.2, 3.0, 0.1), GENERATE(1.0, -2.0)}));
   CAPTURE(result);
   CHECK((!result.converged() || distance(result.x, 1) < 1e-4));
 }

@@ -52,6 +52,10 @@ DESCENT_INLINE std::array<P, sizeof...(K)> zeros(std::index_sequence<K...> /*all
   return {P(0 * K)...};
 }
 
+/// The pack of a pass, and the number of its partial sums.
+template <class P, Index Lanes>
+struct Widths {};
+
 /// Vectors of one length. `Size` is that length, or negative if it is known only at run time.
 template <Real T, Index Size>
 class Space {
@@ -64,7 +68,8 @@ class Space {
   /// stored stalls the processor for longer than a short pass takes.
   template <class Body>
   DESCENT_INLINE void for_each(const Body& body) const {
-    run([&]<class P, Index Lanes>() DESCENT_INLINE_LAMBDA { walk<P, Lanes>(body); });
+    run([&]<class P, Index Lanes>(Widths<P, Lanes>)
+            DESCENT_INLINE_LAMBDA { walk<P, Lanes>(body); });
   }
 
   /// Adds up the array of packs that `body(at)` returns. Its last `Maxima` entries, which must not
@@ -86,7 +91,7 @@ class Space {
   template <std::size_t Count, std::size_t Maxima = 0, class Body>
   DESCENT_INLINE void accumulate(T* totals, std::size_t used, const Body& body) const {
     alignas(cache_line) std::array<T, Count * line_size<T>> lines;  // NOLINT(*-member-init)
-    run([&]<class P, Index Lanes>() DESCENT_INLINE_LAMBDA {
+    run([&]<class P, Index Lanes>(Widths<P, Lanes>) DESCENT_INLINE_LAMBDA {
       constexpr std::size_t width = P::width;
       const auto save = [&](const std::array<P, Count>& running,
                             std::size_t group) DESCENT_INLINE_LAMBDA {
@@ -130,11 +135,10 @@ class Space {
   template <class Job>
   DESCENT_INLINE void run(const Job& job) const {
     if constexpr (Size <= short_size) {
-      if (is_short()) return job.template operator()<Single<T>, 1>();
+      if (is_short()) return job(Widths<Single<T>, 1>{});
     }
     if constexpr (Size < 0 || Size > short_size) {
-      dispatch<T>([&]<class P>()
-                      DESCENT_INLINE_LAMBDA { job.template operator()<P, line_size<T>>(); });
+      dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA { job(Widths<P, line_size<T>>{}); });
     }
   }
 
