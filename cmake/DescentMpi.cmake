@@ -8,3 +8,11 @@ set(DESCENT_MPI_ENVIRONMENT
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
+
+# Adds the target <name>, which runs <program> on two ranks.
+function(descent_run_on_two_ranks name program)
+  add_custom_target(${name}
+    COMMAND ${CMAKE_COMMAND} -E env ${DESCENT_MPI_ENVIRONMENT}
+            ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:${program}>
+    DEPENDS ${program} USES_TERMINAL VERBATIM)
+endfunction()

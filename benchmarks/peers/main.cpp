@@ -1,0 +1,203 @@
+// descent at plain -O2 against libtorch and ensmallen at their best.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "peers/peers.hpp"
+#include "support/subjects.hpp"
+
+namespace bench {
+namespace {
+
+constexpr std::array<Index, 5> sizes{103, 1'031, 20'011, 1'000'003, 30'000'001};
+constexpr Index largest_in_l2 = 20'011;
+
+template <descent::Real T>
+using Peer = std::function<Work(std::span<T>, std::span<const T>)>;
+
+/// Seconds a step for us and then each peer, or 0 for a peer that lacks the rule. All work on the
+/// same x and g, so that none is favoured by where its arrays lie.
+template <descent::Optimizer O, descent::Real T = typename O::Scalar>
+std::vector<double> against(const O& optimizer, Index size, const std::vector<Peer<T>>& others) {
+  const Vector<T> g = some_gradient<T>(size);
+  Vector<T> x(size);
+  const auto after_three_steps = [&](const Work& step) {
+    x.setConstant(T{1} / 64);
+    for (int i = 0; i < 3; ++i) step();
+    return Vector<T>(x.array() - (T{1} / 64));
+  };
+  std::vector<Work> contenders{stepping(optimizer, x, g)};
+  const Vector<T> ours = after_three_steps(contenders[0]);
+  std::vector<bool> present{true};
+  for (const Peer<T>& peer : others) {
+    const auto count = static_cast<std::size_t>(size);
+    const Work step = peer({x.data(), count}, {g.data(), count});
+    present.push_back(bool(step));
+    if (!step) continue;
+    const T error = (after_three_steps(step) - ours).cwiseAbs().maxCoeff();
+    require(error < T(1e-3) * ours.cwiseAbs().maxCoeff(), std::string(optimizer.name()));
+    contenders.push_back(step);
+  }
+  std::vector<double> seconds = race(contenders, optimizer.step_options().threads > 1);
+  for (std::size_t i = 0; i < present.size(); ++i) {
+    if (!present[i]) seconds.insert(seconds.begin() + static_cast<Index>(i), 0);
+  }
+  return seconds;
+}
+
+template <descent::Real T>
+double fused_row(Index size, int threads) {
+  peers::set_torch_threads(threads);
+  const auto seconds = against(descent::Adam<Vector<T>>({}, {.threads = threads}), size,
+                               {peers::torch_fused_adam<T>});
+  row({name_of<T>(), std::to_string(size), duration(seconds[0]), duration(seconds[1]),
+       times(seconds[1] / seconds[0])});
+  return seconds[1] / seconds[0];
+}
+
+void fused_adam() {
+  table("Adam against at::_fused_adam_", {"Type", "Size", "descent", "PyTorch", "Speed-up"});
+  std::vector<double> all;
+  std::vector<double> in_l2;
+  std::vector<double> in_memory;
+  for (const auto measure : {fused_row<float>, fused_row<double>}) {
+    for (const Index size : sizes) {
+      all.push_back(measure(size, 1));
+      if (size <= largest_in_l2) in_l2.push_back(all.back());
+    }
+    in_memory.push_back(all.back());
+  }
+  at_least("Geometric mean", geometric_mean(all), 2.2);
+  at_least("Worst in L2", std::ranges::min(in_l2), 1.5);
+  at_least("Worst beyond the caches", std::ranges::min(in_memory), 0.95);
+}
+
+void two_threads() {
+  table("The same on two threads each", {"Type", "Size", "descent", "PyTorch", "Speed-up"});
+  for (const auto measure : {fused_row<float>, fused_row<double>}) {
+    for (const Index size : {Index{100'003}, sizes[3], sizes[4]}) measure(size, 2);
+  }
+}
+
+template <descent::Real T>
+double memory_limit_row() {
+  const Index size = sizes.back();
+  const Vector<T> g = some_gradient<T>(size);
+  Vector<T> x = Vector<T>::Ones(size);
+  std::vector<T, descent::detail::StateAllocator<T>> state(static_cast<std::size_t>(2 * size));
+  const auto seconds =
+      race({stepping(descent::Adam<Vector<T>>({}, {.check_finite = false}), x, g), [&] {
+              peers::move_bytes<T>({x.data(), state.size() / 2}, g.data(), state.data(),
+                                   state.data() + size);
+            }});
+  row({name_of<T>(), duration(seconds[0]), duration(seconds[1])});
+  return seconds[0] / seconds[1];
+}
+
+void memory_limit() {
+  table("Adam without check_finite at 30M",
+        {"Type", "descent", "A loop that moves the same bytes"});
+  const std::array ratios{memory_limit_row<float>(), memory_limit_row<double>()};
+  at_most("Worst", std::ranges::max(ratios), 1.1);
+}
+
+template <descent::Real T>
+void add_ratios(std::string_view rule, std::array<std::vector<double>, 2>& ratios) {
+  const Peer<T> torch = std::bind_front(peers::torch_optim<T>, rule);
+  const Peer<T> ensmallen = std::bind_front(peers::ensmallen<T>, rule);
+  for (const Index size : sizes) {
+    const auto seconds =
+        against(descent::AnyOptimizer<Vector<T>>(rule, peers::rate), size, {torch, ensmallen});
+    for (std::size_t peer = 0; peer < 2; ++peer)
+      ratios.at(peer).push_back(seconds[peer + 1] / seconds[0]);
+  }
+}
+
+void every_rule() {
+  peers::set_torch_threads(1);
+  table("Every rule: speed-up over all sizes and both types (target: 4x mean, 1x worst)",
+        {"Rule", "torch::optim, mean", "worst", "ensmallen, mean", "worst"});
+  for (const char* rule : {"GradientDescent", "Momentum", "Nesterov", "AdaGrad", "RMSProp",
+                           "Adadelta", "Adam", "AdamW", "AMSGrad", "Nadam", "Adamax"}) {
+    std::array<std::vector<double>, 2> ratios;
+    add_ratios<float>(rule, ratios);
+    add_ratios<double>(rule, ratios);
+    std::vector<std::string> cells{rule};
+    for (const auto& peer : ratios) {
+      const auto worst = std::ranges::min_element(peer);
+      const Index size = sizes.at(static_cast<std::size_t>(worst - peer.begin()) % sizes.size());
+      cells.push_back(*worst > 0 ? times(geometric_mean(peer)) : "");
+      cells.push_back(*worst > 0 ? fmt::format("{} at {}", times(*worst), size) : "");
+    }
+    row(cells);
+  }
+}
+
+template <descent::Parameter V>
+double rosenbrock(const V& x, V& g) {
+  const double wall = x[1] - (x[0] * x[0]);
+  g[0] = (-400 * x[0] * wall) - (2 * (1 - x[0]));
+  g[1] = 200 * wall;
+  return (100 * wall * wall) + ((1 - x[0]) * (1 - x[0]));
+}
+
+/// No checks, and the bias corrections as running products.
+Eigen::Vector2d adam_by_hand(Eigen::Vector2d x, int iterations) {
+  Eigen::Vector2d g;
+  Eigen::Array2d m(0, 0);
+  Eigen::Array2d v(0, 0);
+  double power1 = 1;
+  double power2 = 1;
+  for (int i = 0; i < iterations; ++i) {
+    rosenbrock(x, g);
+    power1 *= 0.9;
+    power2 *= 0.999;
+    m = (0.9 * m) + (0.1 * g.array());
+    v = (0.999 * v) + (0.001 * g.array().square());
+    x.array() -= peers::rate * (m / (1 - power1)) / ((v / (1 - power2)).sqrt() + 1e-8);
+  }
+  return x;
+}
+
+template <descent::Parameter V>
+Eigen::Vector2d adam_by_minimize(const Eigen::Vector2d& start, int iterations) {
+  const auto f = [](const V& x, V& g) { return rosenbrock(x, g); };
+  return descent::minimize(descent::Adam<V>(), f, start, {.max_iterations = iterations}).x;
+}
+
+void small_problem() {
+  constexpr int iterations = 5000;
+  const Eigen::Vector2d start(-1.2, 1);
+  std::array<Eigen::Vector2d, 4> ends;
+  const auto seconds = race({
+      [&] { ends[0] = adam_by_minimize<Eigen::Vector2d>(start, iterations); },
+      [&] { ends[1] = adam_by_minimize<Eigen::VectorXd>(start, iterations); },
+      [&] { ends[2] = adam_by_hand(start, iterations); },
+      [&] { ends[3] = Eigen::Vector2d(peers::ensmallen_rosenbrock(iterations).data()); },
+  });
+  for (const auto& end : ends) require(end.isApprox(ends[0], 1e-4), "Rosenbrock");
+  table("Adam on 2-D Rosenbrock, an iteration",
+        {"minimize, Vector2d", "minimize, VectorXd", "By hand", "ensmallen"});
+  std::vector<std::string> cells;
+  cells.reserve(seconds.size());
+  for (const double total : seconds) cells.push_back(duration(total / iterations));
+  row(cells);
+  at_most("Time against the loop by hand", seconds[0] / seconds[2], 1.3);
+  at_least("Speed-up over ensmallen", seconds[3] / seconds[0], 3);
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  return bench::run_sections(argc, argv,
+                             {{"fused", bench::fused_adam},
+                              {"memory-limit", bench::memory_limit},
+                              {"rules", bench::every_rule},
+                              {"rosenbrock", bench::small_problem},
+                              {"threads", bench::two_threads}});
+}
