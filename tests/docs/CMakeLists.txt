@@ -1,7 +1,7 @@
 # Every cpp block in the README and docs/ is a whole program. Each is built and run, but those
 # that use MPI, which are built where MPI is found.
 
-find_package(MPI QUIET COMPONENTS CXX)
+include("${PROJECT_SOURCE_DIR}/cmake/DescentMpi.cmake")
 
 add_library(docs_support OBJECT "${CMAKE_CURRENT_BINARY_DIR}/support.cpp")
 file(CONFIGURE OUTPUT support.cpp CONTENT "")

@@ -67,11 +67,11 @@ TEMPLATE_TEST_CASE("a step goes downhill, is counted, and leaves g alone", "", f
   for_each_rule<TestType>([](const auto& rule) {
     Run<TestType> run(rule.make(), size);
     const Vector<TestType> start = run.x;
-    Vector<TestType> g = start;
+    const Vector<TestType> g = 2 * start;
     run.optimizer.step(run.x, g);
     CHECK(((run.x - start).array() * start.array() < 0).all());
     CHECK(run.optimizer.steps() == 1);
-    CHECK(same(g, start));
+    CHECK(same(g, 2 * start));
   });
 }
 

@@ -85,6 +85,56 @@ struct Expected {
   }
 };
 
+/// A run with options from tiny to beyond the range of T, and sometimes an x near its end.
+template <class T>
+Run<T> wild_run(support::Random& random, const catalog::Rule<T>& rule) {
+  const auto sometimes = [&]() -> std::optional<double> {
+    if (random.below(3) > 0) return std::nullopt;
+    const int high = random.below(2) == 0 ? 2 : std::min(1000, Limits<T>::max_exponent + 8);
+    return std::abs(with_exponent<double>(random, -100, high));
+  };
+  const catalog::Changes changes{.rate = sometimes().value_or(0.1),
+                                 .epsilon = std::min(sometimes().value_or(1e-8), 1e20),
+                                 .tuned = random.below(2) == 0};
+  const descent::StepOptions options{
+      .decoupled_decay = sometimes(),
+      .l2 = sometimes().value_or(0),
+      .clip_norm = sometimes(),
+      .clip_value = sometimes(),
+      .groups = {{.block = {"first", 0, 1}, .rate_scale = sometimes().value_or(1)}}};
+  Run<T> run(rule.make(changes, options), 1 + random.below(40));
+  if (random.below(4) == 0) run.x *= Limits<T>::max();
+  return run;
+}
+
+/// Entries from subnormal to the largest finite number.
+template <class T>
+Vector<T> wild_gradient(support::Random& random, Eigen::Index size) {
+  constexpr int top = Limits<T>::max_exponent - 1;
+  const int reach = random.below(3);
+  const int high = top - (reach * random.below(top));
+  Vector<T> g(size);
+  for (T& entry : g) {
+    entry = with_exponent<T>(random, random.below(2) == 0 ? high : lowest_exponent<T>, high);
+  }
+  if (random.below(8) == 0) g[0] = Limits<T>::max();
+  return g;
+}
+
+/// Tries a step, which must leave x and the state finite, and as they were if it is refused.
+template <class T>
+bool checked_step(Run<T>& run, const Vector<T>& g) {
+  const Run<T> before = run;
+  const bool taken = run.optimizer.try_step(run.x, g);
+  const Vector<T> state = catalog::state_of(run.optimizer, g.size());
+  REQUIRE((all_finite(run.x) && all_finite(state)));
+  if (taken) return true;
+  REQUIRE((same(run.x, before.x) && run.optimizer.steps() == before.optimizer.steps()));
+  const bool is_new = run.optimizer.steps() == 0;
+  REQUIRE((is_new ? state.isZero(0) : same(state, catalog::state_of(before.optimizer, g.size()))));
+  return false;
+}
+
 }  // namespace
 
 TEMPLATE_TEST_CASE("NaN or infinity anywhere in g changes nothing", "", float, double) {
@@ -238,52 +288,18 @@ TEMPLATE_TEST_CASE("steps agree with long double at any size, alignment, stride 
 }
 
 TEMPLATE_TEST_CASE("a step leaves everything finite or changes nothing", "", float, double) {
-  using T = TestType;
   support::Random random;
-  const auto any_size = [&](int low) {
-    return std::abs(with_exponent<double>(
-        random, low, random.below(2) == 0 ? 2 : std::min(1000, Limits<T>::max_exponent + 8)));
-  };
-  const auto sometimes = [&] {
-    return random.below(3) == 0 ? std::optional(any_size(-100)) : std::nullopt;
-  };
-  int refused = 0;
-  int taken = 0;
-  for_each_rule<T>([&](const auto& rule) {
+  for_each_rule<TestType>([&](const auto& rule) {
+    int refused = 0;
     for (int trial = 0; trial < 100; ++trial) {
-      const double epsilon = std::min(sometimes().value_or(1e-8), 1e20);
-      const catalog::Changes changes{sometimes().value_or(0.1), epsilon, trial % 2 == 0};
-      const descent::StepOptions options{
-          sometimes(),
-          sometimes().value_or(0),
-          sometimes(),
-          sometimes(),
-          {{.block = {"first", 0, 1}, .rate_scale = sometimes().value_or(1)}}};
-      const Eigen::Index size = 1 + random.below(40);
-      Run<T> run(rule.make(changes, options), size);
-      if (trial % 4 == 0) run.x *= Limits<T>::max();
+      Run<TestType> run = wild_run(random, rule);
       for (int step = 0; step < 10; ++step) {
         INFO("trial " << trial << ", step " << step);
-        const int high =
-            Limits<T>::max_exponent - (random.below(3) * random.below(Limits<T>::max_exponent));
-        Vector<T> g(size);
-        for (T& entry : g)
-          entry =
-              with_exponent<T>(random, random.below(2) == 0 ? high : lowest_exponent<T>, high) / 2;
-        if (trial % 8 == 1) g[0] = Limits<T>::max();
-        const Run<T> before = run;
-        const bool accepted = run.optimizer.try_step(run.x, g);
-        ++(accepted ? taken : refused);
-        const Vector<T> state = catalog::state_of(run.optimizer, size);
-        REQUIRE((all_finite(run.x) && all_finite(state)));
-        if (accepted) continue;
-        REQUIRE((same(run.x, before.x) && run.optimizer.steps() == before.optimizer.steps()));
-        REQUIRE((run.optimizer.steps() == 0
-                     ? state.isZero(0)
-                     : same(state, catalog::state_of(before.optimizer, size))));
+        refused += checked_step(run, wild_gradient<TestType>(random, run.x.size())) ? 0 : 1;
       }
     }
+    // Both outcomes are well tried.
+    CHECK(refused > 20);
+    CHECK(refused < 900);
   });
-  CHECK(refused > taken / 20);
-  CHECK(taken > refused / 2);
 }

@@ -136,7 +136,7 @@ TEST_CASE("g may read x") {
     momentum<MatrixXd>().step(x, gradient(x));
     CHECK(close(x, start - (0.5 * gradient(start)), 1e-13));
   };
-  check([](const MatrixXd& x) -> const MatrixXd& { return x; });
+  check([](const MatrixXd& x) { return Eigen::Ref<const MatrixXd>(x); });
   check([](const MatrixXd& x) { return x.transpose(); });
   check([](const MatrixXd& x) { return 2 * x.reverse(); });
   check([](const MatrixXd& x) { return x * x; });
