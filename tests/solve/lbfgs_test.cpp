@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cmath>
 #include <sstream>
-#include <vector>
 
 #include "solve/problems.hpp"
 #include "support/errors.hpp"
+
+template class descent::detail::Solver<double, Eigen::Dynamic>;
 
 namespace solve {
 
@@ -153,9 +155,11 @@ TEST_CASE("LBFGS keeps to its limits, and returns an iterate with its value") {
 TEST_CASE("LBFGS continues from its history; a copy is independent, and reset forgets") {
   const VectorXd start = support::Random().filled<VectorXd>(20);
   descent::MinimizeOptions<VectorXd> ten{.max_iterations = 10};
-  if (GENERATE(false, true)) ten.bounds = {-0.5, 0.9};
-  descent::MinimizeOptions<VectorXd> twenty = ten;
-  twenty.max_iterations = 20;
+  descent::MinimizeOptions<VectorXd> twenty{.max_iterations = 20};
+  if (GENERATE(false, true)) {
+    ten.bounds = {-0.5, 0.9};
+    twenty.bounds = {-0.5, 0.9};
+  }
   const VectorXd unbroken = run(rosenbrock, start, twenty).x;
 
   descent::LBFGS<VectorXd> lbfgs;
@@ -195,6 +199,7 @@ TEST_CASE(
   CHECK_REJECTED("memory is 0", descent::LBFGS<VectorXd>({.memory = 0}));
 }
 
+#ifndef __FAST_MATH__  // which lets the compiler regroup the portable code
 TEMPLATE_TEST_CASE("LBFGS gives the same bits on every instruction set", "", float, double) {
   using V = Vector<TestType>;
   const V start = support::Random().filled<V>(GENERATE(4, 6, 16, 18, 70));
@@ -215,6 +220,7 @@ TEMPLATE_TEST_CASE("LBFGS gives the same bits on every instruction set", "", flo
   }
   descent::set_instruction_set(usual);
 }
+#endif
 
 }  // namespace
 }  // namespace solve

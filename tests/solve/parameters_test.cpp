@@ -41,7 +41,7 @@ TEST_CASE("A dynamic run allocates nothing after its start") {
 TEMPLATE_TEST_CASE("A plain number is a parameter, with any kind of gradient", "", float,
                    long double) {
   using T = TestType;
-  const auto value = []<class S>(S x) -> S {
+  const auto value = []<class S>(const S& x) -> S {
     using std::exp;
     return exp(x) - (T{2} * x);
   };

@@ -58,7 +58,7 @@ class AutoDiffObjective {
       static_assert(plain,
                     "descent: the functor of autodiff must return the scalar type of x, since an "
                     "expression would dangle: write []<class X>(const X& x) -> typename X::Scalar, "
-                    "or []<class T>(T x) -> T for one variable");
+                    "or []<class T>(const T& x) -> T for one variable");
       if constexpr (plain) return differentiate(x, g);
     }
     return 0;

@@ -34,10 +34,14 @@ struct Path {
   /// At a site on the path: the slope, which is not finite if the gradient is not, and the largest
   /// entry of the projected gradient.
   [[nodiscard]] DESCENT_INLINE std::array<T, 2> slope_and_norm(const Site<T>& site) const {
-    return space.template reduce<2, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto tangent = walls.exist() ? walls.allow(at, at(site.x), at(d)) : at(d);
-      return std::array{at(site.g) * tangent, walls.pull(at, site)};
-    });
+    const auto [straight, bent, norm] =
+        space.template reduce<3, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          const auto g = at(site.g);
+          return std::array{g * at(d), walls.exist() ? g * walls.allow(at, at(site.x), at(d)) : 0,
+                            walls.pull(at, site)};
+        });
+    // Only the straight slope is sure to meet every entry of the gradient.
+    return {walls.exist() && is_finite(straight) ? bent : straight, norm};
   }
 };
 

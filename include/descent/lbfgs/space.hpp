@@ -42,9 +42,13 @@ DESCENT_INLINE P quotient(const P& a, const P& b) {
 /// from the outset, which lets the arrays that it indexes live in registers.
 template <std::size_t Most, class Visit>
 DESCENT_INLINE void unrolled(std::size_t count, const Visit& visit) {
+#ifndef __OPTIMIZE__  // where the copies would only slow the build
+  for (std::size_t k = 0; k < count; ++k) visit(k);
+#else
   [&]<std::size_t... K>(std::index_sequence<K...>) DESCENT_INLINE_LAMBDA {
     (void)((K < count && (visit(K), true)) && ...);
   }(std::make_index_sequence<Most>());
+#endif
 }
 
 template <class P, std::size_t... K>

@@ -53,6 +53,7 @@ class Survey {
       if (!is_finite(direction_.aim({x(), g()}, 1).slope)) return {};
       const Path<T, Size> path = direction_.path_from(site);
       const T reach = reach_of(path.d);
+      if (reach == 0 && k == 0) return {};  // the gradient is not 0, so the model has underflowed
       if (reach == 0) break;
       if (!trial.is_possible() || !is_finite(path.place(span / reach, trial.x).distance)) return {};
       const Evaluation<T> there = trial.evaluate();
