@@ -82,8 +82,8 @@ class AnyOptimizer : public detail::Stepper<detail::AnyRule<ScalarOf<V>>, V> {
  private:
   AnyOptimizer(const detail::NamedRule<ScalarOf<V>>& named, std::optional<LearningRate> rate,
                StepOptions options)
-      : Base(named.rule, std::move(rate).value_or(named.default_rate), std::move(options),
-             named.default_decay) {}
+      : Base(named.rule, std::move(rate).value_or(named.default_rate),
+             {named.rule.name(), std::move(options), named.default_decay}) {}
 };
 
 }  // namespace descent

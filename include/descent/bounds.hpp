@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "descent/kernel/entrywise.hpp"
 #include "descent/parameters.hpp"
 
 namespace descent {
@@ -15,16 +16,21 @@ struct Box {
   V lower;
   V upper;
 
-  void project(V& x) const { flat(x) = flat(x).cwiseMax(flat(lower)).cwiseMin(flat(upper)); }
+  void project(V& x) const {
+    const auto nearest = [](const auto& at, const auto& low, const auto& high)
+                             DESCENT_INLINE_LAMBDA { return clamp(at, low, high); };
+    entrywise<extent_of<V>>(size_of(x), data_of(x), nearest, data_of(x), data_of(lower),
+                            data_of(upper));
+  }
 
-  /// Zeroes the entries of a gradient that only push x against a bound.
-  void project_gradient(const V& x, V& gradient) const {
-    auto* g = data_of(gradient);
-    for (Index i = 0; i < size_of(x); ++i) {
-      const bool blocked =
-          g[i] > 0 ? data_of(x)[i] <= data_of(lower)[i] : data_of(x)[i] >= data_of(upper)[i];
-      g[i] = blocked ? 0 : g[i];
-    }
+  /// The gradient without the entries that only push x against a bound.
+  void project_gradient(const V& x, const V& gradient, V& projected) const {
+    const auto unblocked = [](const auto& g, const auto& at, const auto& low,
+                              const auto& high) DESCENT_INLINE_LAMBDA {
+      return select(g > 0, select(at > low, g, 0), select(at < high, g, 0));
+    };
+    entrywise<extent_of<V>>(size_of(x), data_of(projected), unblocked, data_of(gradient),
+                            data_of(x), data_of(lower), data_of(upper));
   }
 };
 

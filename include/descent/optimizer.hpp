@@ -32,14 +32,18 @@ using ParametersOf = typename std::remove_cvref_t<O>::Parameters;
 template <Rule R, Parameter V>
 class RuleOptimizer : public detail::Stepper<detail::BoundRule<R, ScalarOf<V>>, V> {
   using Bound = detail::BoundRule<R, ScalarOf<V>>;
+  using Base = detail::Stepper<Bound, V>;
+  using Plan = detail::Plan<ScalarOf<V>>;
 
  public:
   using Options = typename R::Options;
 
   RuleOptimizer() : RuleOptimizer(Options{}) {}
-  explicit RuleOptimizer(const Options& rule_options, StepOptions around_rule = {})
-      : detail::Stepper<Bound, V>(Bound(rule_options), rule_options.learning_rate,
-                                  std::move(around_rule), Bound::default_decay()) {}
+  explicit RuleOptimizer(const Options& rule_options)
+      : Base(Bound(rule_options), rule_options.learning_rate, Plan(Bound::default_decay())) {}
+  RuleOptimizer(const Options& rule_options, StepOptions around_rule)
+      : Base(Bound(rule_options), rule_options.learning_rate,
+             Plan(R::name, std::move(around_rule), Bound::default_decay())) {}
 
   [[nodiscard]] const Options& options() const { return this->rule().options(); }
 };

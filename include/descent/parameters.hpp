@@ -7,6 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
+#include "descent/kernel/instruction_set.hpp"
 #include "descent/support/errors.hpp"
 #include "descent/support/real.hpp"
 
@@ -39,6 +40,10 @@ namespace detail {
 /// The number of entries if the type fixes it, else Eigen::Dynamic.
 template <Parameter V>
 inline constexpr int fixed_size = MatrixOf<V>::SizeAtCompileTime;
+
+template <Parameter V>
+inline constexpr Extent extent_of =
+    fixed_size<V> != Eigen::Dynamic && fixed_size<V> <= few_entries ? Extent::few : Extent::any;
 
 template <Parameter V>
 inline constexpr bool is_vector = MatrixOf<V>::IsVectorAtCompileTime;

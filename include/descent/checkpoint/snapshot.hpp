@@ -150,8 +150,8 @@ struct Snapshot {
     const Slots<T> slots = optimizer.state_.slots();
     Magnitude<T> size;
     for (Index k = 0; k < slots.count; ++k) {
-      size += magnitude(optimizer.plan_,
-                        optimizer.complete(View<const T>{slots[k]}, size_of(staged.x)));
+      size += magnitude<extent_of<V>>(
+          optimizer.plan_, optimizer.complete(View<const T>{slots[k]}, size_of(staged.x)));
     }
     optimizer.state_is_ordinary_ = size.finite() && size.largest <= ordinary_gradient<T>;
   }

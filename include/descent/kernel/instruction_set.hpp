@@ -36,11 +36,14 @@ inline bool is_supported(InstructionSet set) {
 
 namespace detail {
 
+DESCENT_COLD inline InstructionSet widest_supported() {
+  InstructionSet widest = InstructionSet::portable;
+  for (const InstructionSet set : instruction_sets) widest = is_supported(set) ? set : widest;
+  return widest;
+}
+
 inline std::atomic<InstructionSet>& chosen_instruction_set() {
-  static std::atomic<InstructionSet> chosen =
-      is_supported(InstructionSet::avx512) ? InstructionSet::avx512
-      : is_supported(InstructionSet::avx2) ? InstructionSet::avx2
-                                           : InstructionSet::portable;
+  static std::atomic<InstructionSet> chosen = widest_supported();
   return chosen;
 }
 
@@ -61,7 +64,13 @@ inline void set_instruction_set(InstructionSet set) {
 
 namespace detail {
 
-/// A pack of one, for sizes too small to fill a register.
+/// Up to this many entries, plain arithmetic beats setting up SIMD.
+inline constexpr Index few_entries = 4;
+
+/// Whether a size is known to be that small, in which case no SIMD code is even compiled.
+enum class Extent : std::uint8_t { few, any };
+
+/// A pack of one.
 template <Real T>
 using Single = Pack<Portable<T, 1>>;
 
@@ -70,7 +79,7 @@ using PortablePack = Pack<Portable<T, 16 / sizeof(T)>>;
 
 /// A lambda `[&]<class P>() DESCENT_INLINE_LAMBDA {...}` that computes with packs of type P.
 template <class Job, class T>
-concept PackJob = requires(const Job& job) { job.template operator()<PortablePack<T>>(); };
+concept PackJob = requires(const Job& job) { job.template operator()<Single<T>>(); };
 
 #ifdef DESCENT_X86_DISPATCH
 template <Real T, PackJob<T> Job>
@@ -85,21 +94,25 @@ DESCENT_AVX2 DESCENT_FLATTEN auto run_on_avx2(const Job& job) {
 #endif
 
 template <Real T, PackJob<T> Job>
-DESCENT_FLATTEN auto run_portably(const Job& job) {
+DESCENT_NOINLINE DESCENT_FLATTEN auto run_portably(const Job& job) {
   return job.template operator()<PortablePack<T>>();
 }
 
 /// Runs the job, compiled for the instruction set in use.
-template <Real T, PackJob<T> Job>
-auto dispatch(const Job& job) {
+template <Real T, Extent E = Extent::any, PackJob<T> Job>
+DESCENT_INLINE auto dispatch(const Job& job) {
+  if constexpr (E == Extent::few) {
+    return job.template operator()<Single<T>>();
+  } else {
 #ifdef DESCENT_X86_DISPATCH
-  if constexpr (sizeof(T) <= sizeof(double)) {
-    const InstructionSet set = instruction_set();
-    if (set == InstructionSet::avx512) return run_on_avx512<T>(job);
-    if (set == InstructionSet::avx2) return run_on_avx2<T>(job);
-  }
+    if constexpr (sizeof(T) <= sizeof(double)) {
+      const InstructionSet set = instruction_set();
+      if (set == InstructionSet::avx512) return run_on_avx512<T>(job);
+      if (set == InstructionSet::avx2) return run_on_avx2<T>(job);
+    }
 #endif
-  return run_portably<T>(job);
+    return run_portably<T>(job);
+  }
 }
 
 }  // namespace detail

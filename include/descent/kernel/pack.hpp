@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 
 #include "descent/support/compiler.hpp"
@@ -38,7 +39,7 @@ class Pack {
   // A copy that is not trivial makes every function pass a Pack through memory, whatever its
   // instruction set. Inlining removes the cost.
   DESCENT_INLINE Pack(const Pack& other) : lanes_(other.lanes_) {}  // NOLINT(*-equals-default)
-  DESCENT_INLINE Pack& operator=(const Pack&) = default;
+  DESCENT_INLINE Pack& operator=(const Pack& other) { return lanes_ = other.lanes_, *this; }
   ~Pack() = default;
 
   /// Reads `count` numbers, at most `width`. The other lanes are 0.
@@ -49,6 +50,19 @@ class Pack {
   }
   DESCENT_INLINE void store(Scalar* to, Index count = width) const {
     count == width ? L::store(lanes_, to) : L::store_first(lanes_, to, count);
+  }
+
+  /// Combines the upper half of the lanes into the lower, with `combine(lower, upper)`, until one
+  /// number is left.
+  [[nodiscard]] DESCENT_INLINE Scalar fold(const auto& combine) const {
+    std::array<Scalar, std::size_t{width}> numbers{};
+    store(numbers.data());
+    DESCENT_UNROLL
+    for (std::size_t half = numbers.size() / 2; half > 0; half /= 2) {
+      DESCENT_UNROLL
+      for (std::size_t k = 0; k < half; ++k) combine(numbers[k], numbers[k + half]);
+    }
+    return numbers[0];
   }
 
   DESCENT_INLINE Pack& operator+=(const Pack& b) { return L::add(lanes_, b.lanes_), *this; }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "descent/kernel/scan.hpp"
 #include "descent/kernel/sweep.hpp"
@@ -11,74 +10,67 @@ namespace descent::detail {
 
 inline constexpr Index most_slots = 6;
 
-/// What a step would leave behind.
-template <Real T>
-struct Forecast {
-  Magnitude<T> x{};
-  Magnitude<T> state{};
-
-  Forecast& operator+=(const Forecast& later) {
-    x += later.x;
-    state += later.state;
-    return *this;
-  }
-};
-
 /// One step's kernel, ready to run over any range of x with a gradient from any source.
-template <Real T>
+template <Extent E, Real T>
 struct Pass {
   Kernel<T> kernel;
-  View<T> x;
+  const View<T>& x;
   Slots<T> slots;
-  std::span<const Segment<T>> segments;
+  Segments<T> segments;
   Clipping<T> clipping;
   double rate;
 
   template <Source<T> G>
-  void apply(const G& g, Index begin, Index end) const {
-    if (x.direct() && g.direct()) {
-      run(begin, end, x.cursor(begin), g.cursor(begin), slots.from(begin));
-      return;
-    }
-    Stage x_stage;  // NOLINT(*-member-init): stages are written before they are read
-    Stage g_stage;  // NOLINT(*-member-init)
-    for (; begin < end; begin += stage_size) {
-      const Index count = (std::min)(end - begin, stage_size);
-      if (!x.direct()) x.read(begin, count, x_stage.data());
-      run(begin, begin + count, x.direct() ? x.cursor(begin) : Cursor<T>{x_stage.data()},
-          window(g, begin, count, g_stage.data()), slots.from(begin));
-      if (!x.direct()) x.write(begin, count, x_stage.data());
+  DESCENT_INLINE void apply(const G& g, Index begin, Index end) const {
+    const View<const T>* gs = in_place<T>(g);
+    if (x.direct() && gs != nullptr) {
+      run(begin, end, x, *gs, slots.from(begin));
+    } else {
+      stage(g, begin, end, false);
     }
   }
 
-  /// Takes the step on copies, to see whether it overflows. This works for any rule.
+  /// Takes the step on copies, to see whether it overflows; this works for any rule. Gives the
+  /// largest entry of the new state, and the first non-finite one there or in x.
   template <Source<T> G>
-  [[nodiscard]] DESCENT_COLD Forecast<T> rehearse(const G& g, Index begin, Index end) const {
-    Stage x_stage{};
-    Stage g_stage{};
-    std::array<T, most_slots * stage_size> state_stage;  // NOLINT(*-member-init)
-    const Slots<T> state{state_stage.data(), stage_size, slots.count};
-    Forecast<T> forecast;
-    for (; begin < end; begin += stage_size) {
-      const Index count = (std::min)(end - begin, stage_size);
-      const auto measure = [&](const T* entries) {
-        return scan_tile<T>({entries}, segment_of(segments, begin), begin, begin + count);
-      };
-      x.read(begin, count, x_stage.data());
-      for (Index k = 0; k < slots.count; ++k) std::copy_n(slots[k] + begin, count, state[k]);
-      run(begin, begin + count, {x_stage.data()}, window(g, begin, count, g_stage.data()), state);
-      forecast.x += measure(x_stage.data());
-      for (Index k = 0; k < slots.count; ++k) forecast.state += measure(state[k]);
-    }
-    return forecast;
+  [[nodiscard]] Magnitude<T> rehearse(const G& g, Index begin, Index end) const {
+    return stage(g, begin, end, true);
   }
 
  private:
-  static constexpr Index stage_size = 2048 / sizeof(T);
-  using Stage = std::array<T, stage_size>;
+  static constexpr Index stage_size = E == Extent::few ? few_entries : 2048 / sizeof(T);
 
-  void run(Index begin, Index end, Cursor<T> xs, Cursor<const T> gs, Slots<T> state) const {
-    kernel({begin, end, xs, gs, state, segment_of(segments, begin), clipping, rate});
+  DESCENT_INLINE void run(Index begin, Index end, const View<T>& xs, const View<const T>& gs,
+                          const Slots<T>& state) const {
+    kernel(
+        {begin, end, xs, gs, {state.data, state.stride}, segments.holding(begin), clipping, rate});
+  }
+
+  /// Steps piece by piece, on copies of what is not direct. A rehearsal copies all and keeps
+  /// nothing.
+  template <Source<T> G>
+  DESCENT_NOINLINE Magnitude<T> stage(const G& g, Index begin, Index end, bool rehearsal) const {
+    // NOLINTNEXTLINE(*-member-init): written before it is read
+    alignas(64) std::array<T, (2 + most_slots) * stage_size> buffer;
+    T* const xs = buffer.data() + stage_size;
+    const Slots<T> copies{xs + stage_size, stage_size, rehearsal ? slots.count : 0};
+    Magnitude<T> outcome;
+    for (; begin < end; begin += stage_size) {
+      const Index count = (std::min)(end - begin, stage_size);
+      const bool copies_x = rehearsal || !x.direct();
+      const View<T> copy{.data = xs, .origin = begin};
+      if (copies_x) x.read(begin, count, xs);
+      for (Index k = 0; k < copies.count; ++k) std::copy_n(slots[k] + begin, count, copies[k]);
+      run(begin, begin + count, copies_x ? copy : x,
+          Window<T>(g, begin, count, buffer.data()).view(), rehearsal ? copies : slots.from(begin));
+      if (copies_x && !rehearsal) x.write(begin, count, xs);
+      for (Index k = 0; rehearsal && k <= copies.count; ++k) {
+        const View<const T> entries{.data = xs + (k * stage_size), .origin = begin};
+        const Magnitude<T> size = scan<E>(entries, segments, begin, begin + count);
+        outcome += k == 0 ? Magnitude<T>{.non_finite = size.non_finite} : size;
+      }
+    }
+    return outcome;
   }
 };
 

@@ -38,8 +38,9 @@ struct Portable {
   static void add(Register& a, const Register& b) { a = Eigen::internal::padd(a, b); }
   static void subtract(Register& a, const Register& b) { a = Eigen::internal::psub(a, b); }
   static void multiply(Register& a, const Register& b) {
-    a = Eigen::internal::pmul(a, b);
-    keep_rounded(a);
+    Register product = Eigen::internal::pmul(a, b);
+    keep_rounded(product);
+    a = product;
   }
   static void divide(Register& a, const Register& b) { a = Eigen::internal::pdiv(a, b); }
   static void minimum(Register& a, const Register& b) { a = Eigen::internal::pmin(a, b); }

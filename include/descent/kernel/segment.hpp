@@ -1,8 +1,5 @@
 #pragma once
 
-#include <algorithm>
-#include <span>
-
 #include "descent/support/real.hpp"
 
 namespace descent::detail {
@@ -15,14 +12,25 @@ struct Segment {
   T l2 = 0;
   double decay = 0;  ///< decoupled decay, times the rate scale
   bool frozen = false;
-  bool plain = true;  ///< none of the above has an effect
+  bool plain = true;  ///< neither the rate scale nor the decay has an effect
 };
 
+/// Segments in order. The last one is endless.
 template <Real T>
-const Segment<T>* segment_of(std::span<const Segment<T>> segments, Index index) {
-  return &*std::partition_point(
-      segments.begin(), segments.end() - 1,
-      [index](const Segment<T>& segment) { return segment.end <= index; });
-}
+struct Segments {
+  const Segment<T>* first;
+  Index count;
+
+  [[nodiscard]] const Segment<T>* begin() const { return first; }
+  [[nodiscard]] const Segment<T>* end() const { return first + count; }
+
+  [[nodiscard]] const Segment<T>* holding(Index index) const {
+    const Segment<T>* found = first;
+    for (Index left = count; left > 1; left -= left / 2) {
+      if (found[(left / 2) - 1].end <= index) found += left / 2;
+    }
+    return found;
+  }
+};
 
 }  // namespace descent::detail

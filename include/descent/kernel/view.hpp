@@ -10,6 +10,9 @@
 
 // The kernel sees every parameter as a flat list of entries, in the storage order of the
 // optimizer's type. These types say where in memory those entries are.
+//
+// They travel by reference. A struct that is copied just after its members were stored stalls the
+// processor, and a few such stalls take longer than a step over a hundred entries.
 
 namespace descent::detail {
 
@@ -38,13 +41,10 @@ struct Cursor {
   }
 };
 
-/// Entries that can be read in any range: in place if `direct`, else by copying.
+/// Entries that can be copied out in any range.
 template <class S, class T>
-concept Source = requires(const S& source, Index index, T* buffer) {
-  { source.direct() } -> std::same_as<bool>;
-  { source.cursor(index) } -> std::same_as<Cursor<const T>>;
-  source.read(index, index, buffer);
-};
+concept Source =
+    requires(const S& source, Index index, T* buffer) { source.read(index, index, buffer); };
 
 /// Dense entries with any strides.
 template <Real T>
@@ -65,7 +65,7 @@ struct View {
   [[nodiscard]] bool direct() const { return stride == 1; }
   [[nodiscard]] bool contiguous() const { return direct() && run_size == endless; }
 
-  [[nodiscard]] Cursor<T> cursor(Index index) const {
+  [[nodiscard]] DESCENT_INLINE Cursor<T> cursor(Index index) const {
     index -= origin;
     if (run_size == endless) return {data + (index * stride)};
     const Index within = index % run_size;
@@ -86,18 +86,40 @@ struct View {
     for (Index i = 0; i < count;) {
       const Cursor<T> run = cursor(begin + i);
       const Index length = (std::min)(run.left_in_run, count - i);
-      for (Index k = 0; k < length; ++k) visit(i + k, run.at[k * stride]);
+      const Index step = stride;
+      DESCENT_UNROLL_BY_FOUR
+      for (Index k = 0; k < length; ++k) visit(i + k, run.at[k * step]);
       i += length;
     }
   }
 };
 
-/// A cursor on `count` entries of the source, staged in `buffer` if need be.
+/// The source itself if its entries can be read in place, else null.
 template <Real T, Source<T> S>
-Cursor<const T> window(const S& source, Index begin, Index count, T* buffer) {
-  if (source.direct()) return source.cursor(begin);
-  source.read(begin, count, buffer);
-  return {buffer};
+DESCENT_INLINE const View<const T>* in_place([[maybe_unused]] const S& source) {
+  if constexpr (std::same_as<S, View<const T>>) {
+    if (source.direct()) return &source;
+  }
+  return nullptr;
 }
+
+/// Some entries of a source, in place or copied to a buffer.
+template <Real T>
+class Window {
+ public:
+  template <Source<T> S>
+  DESCENT_INLINE Window(const S& source, Index begin, Index count, T* buffer)
+      : original_(in_place<T>(source)), copy_{.data = buffer, .origin = begin} {
+    if (original_ == nullptr) source.read(begin, count, buffer);
+  }
+
+  [[nodiscard]] const View<const T>& view() const {
+    return original_ != nullptr ? *original_ : copy_;
+  }
+
+ private:
+  const View<const T>* original_;
+  View<const T> copy_;
+};
 
 }  // namespace descent::detail

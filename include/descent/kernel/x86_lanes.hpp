@@ -16,12 +16,15 @@
 #define DESCENT_AVX512 __attribute__((target("avx512f")))
 
 // NOLINTBEGIN(bugprone-macro-parentheses): attributes and asm text cannot be parenthesised.
+// The output is a local, because GCC keeps a struct in memory once asm has written to a member.
 #define DESCENT_X86_INSTRUCTION(mnemonic, operands, result, ...) \
+  Register output;                                               \
   if constexpr (std::is_same_v<T, float>) {                      \
-    asm(mnemonic "ps " operands : "=v"(result) : __VA_ARGS__);   \
+    asm(mnemonic "ps " operands : "=v"(output) : __VA_ARGS__);   \
   } else {                                                       \
-    asm(mnemonic "pd " operands : "=v"(result) : __VA_ARGS__);   \
-  }
+    asm(mnemonic "pd " operands : "=v"(output) : __VA_ARGS__);   \
+  }                                                              \
+  result = output;
 
 // In `min` and `max` the operands are swapped, so that a NaN in `a` stays, as in std::min.
 #define DESCENT_X86_BINARY(TARGET, name, mnemonic, first, second)                            \

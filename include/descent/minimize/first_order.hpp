@@ -88,15 +88,23 @@ class FirstOrderSearch {
   /// The largest entry of the gradient that the optimizer is driving to zero.
   DESCENT_INLINE Wide<T> gradient_norm() {
     if (!needs_residual_) return size_.largest;
-    residual_ = point_.gradient;
-    Index i = 0;
-    for (const Segment<T>& segment : optimizer_.plan().segments()) {
-      const Index end = (std::min)(segment.end, size_of(residual_));
-      if (segment.l2 == 0) i = end;
-      for (; i < end; ++i) data_of(residual_)[i] += segment.l2 * data_of(point_.x)[i];
+    return residual_norm(optimizer_, problem_.box(), point_, residual_);
+  }
+
+  DESCENT_NOINLINE static T residual_norm(const O& optimizer, const std::optional<Box<V>>& box,
+                                          const Point<V>& point, V& residual) {
+    const bool has_l2 = optimizer.plan().largest_l2() > 0;
+    Index begin = 0;
+    for (const Segment<T>& segment : optimizer.plan().segments()) {
+      const Index end = has_l2 ? (std::min)(segment.end, size_of(residual)) : 0;
+      const auto with_l2 = [l2 = segment.l2](const auto& g, const auto& x)
+                               DESCENT_INLINE_LAMBDA { return g + (l2 * x); };
+      entrywise<extent_of<V>>(end - begin, data_of(residual) + begin, with_l2,
+                              data_of(point.gradient) + begin, data_of(point.x) + begin);
+      begin = end;
     }
-    if (problem_.box()) problem_.box()->project_gradient(point_.x, residual_);
-    return optimizer_.measure(residual_).largest;
+    if (box) box->project_gradient(point.x, has_l2 ? residual : point.gradient, residual);
+    return optimizer.measure(residual).largest;
   }
 
   O& optimizer_;

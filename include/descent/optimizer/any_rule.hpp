@@ -29,11 +29,15 @@ class AnyRule {
 
   [[nodiscard]] std::string_view name() const { return held_->name; }
   [[nodiscard]] std::span<const std::string_view> slot_names() const { return held_->slot_names; }
+  [[nodiscard]] Index slot_count() const { return std::ssize(slot_names()); }
   [[nodiscard]] std::vector<Setting> settings() const { return held_->settings(); }
   [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const {
     return held_->adjust_rate(rate, steps);
   }
-  void step(Tick tick, FunctionRef<bool(Kernel<T>)> take) { held_->step(tick, take); }
+  template <Extent>
+  void step(Tick tick, FunctionRef<bool(Kernel<T>)> take) {
+    held_->step(tick, take);
+  }
   void reset() { held_->reset(); }
   [[nodiscard]] std::vector<double> remembered() const { return held_->remembered(); }
   void remember(std::span<const double> numbers) { held_->remember(numbers); }
@@ -68,7 +72,9 @@ class AnyRule {
     [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const override {
       return rule.adjust_rate(rate, steps);
     }
-    void step(Tick tick, FunctionRef<bool(Kernel<T>)> take) override { rule.step(tick, take); }
+    void step(Tick tick, FunctionRef<bool(Kernel<T>)> take) override {
+      rule.template step<Extent::any>(tick, take);
+    }
     void reset() override { rule.reset(); }
     [[nodiscard]] std::vector<double> remembered() const override { return rule.remembered(); }
     void remember(std::span<const double> numbers) override { rule.remember(numbers); }

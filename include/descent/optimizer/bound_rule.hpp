@@ -28,6 +28,7 @@ class BoundRule {
   [[nodiscard]] const typename R::Memory& memory() const { return memory_; }
   [[nodiscard]] std::string_view name() const { return R::name; }
   [[nodiscard]] std::span<const std::string_view> slot_names() const { return R::slots; }
+  [[nodiscard]] Index slot_count() const { return fixed_slot_count; }
   [[nodiscard]] std::vector<Setting> settings() const {
     const auto list = R::settings(options_);
     return {list.begin(), list.end()};
@@ -46,12 +47,13 @@ class BoundRule {
   }
 
   /// Hands this step's kernel to `take`, and remembers the step if that returns true.
-  void step(Tick tick, FunctionRef<bool(Kernel<T>)> take) {
+  template <Extent E>
+  DESCENT_INLINE void step(Tick tick, const std::predicate<Kernel<T>> auto& take) {
     typename R::Memory memory = memory_;
     const auto update = R::template prepare<T>(options_, tick, memory);
     const auto kernel = [&update](const Stretch<T>& stretch) {
-      dispatch<T>([&]<class P>()
-                      DESCENT_INLINE_LAMBDA { sweep<P, R::slots.size()>(update, stretch); });
+      dispatch<T, E>([&]<class P>()
+                         DESCENT_INLINE_LAMBDA { sweep<P, R::slots.size()>(update, stretch); });
     };
     if (take(kernel)) memory_ = memory;
   }
@@ -63,8 +65,9 @@ class BoundRule {
     DESCENT_UNROLL
     for (Index i = 0; i < few_entries; ++i) {
       if (i < size) {
-        update_pack<Single<T>>(update, Treatment<T>{}, x, g, slots, i, 1,
-                               std::make_index_sequence<R::slots.size()>{});
+        update_run<Single<T>, R::slots.size()>(
+            update, Treatment<T>{},
+            Run<T>{x + i, g + i, {R::slots.empty() ? nullptr : slots.data + i, slots.stride}}, 1);
       }
     }
   }

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "descent/kernel/shares.hpp"
 #include "descent/kernel/view.hpp"
 #include "descent/parameters.hpp"
 
@@ -54,9 +55,9 @@ class ColumnGradient {
   }
 
   /// Adds up `work(source, begin, end)` over the runs of entries in the chosen columns.
-  template <std::invocable<const View<const T>&, Index, Index> F>
-  auto sum(const F& work) const {
-    std::invoke_result_t<F, const View<const T>&, Index, Index> total{};
+  Magnitude<T> sum(Order /*order*/,
+                   const std::invocable<const View<const T>&, Index, Index> auto& work) const {
+    Magnitude<T> total{};
     const Index run = is_row_major<V> ? 1 : table_.rows;
     const T* values = sums_.data();
     for (const Index column : distinct_) {

@@ -49,9 +49,9 @@ auto view_as(E& e) {
 
 /// Whether writing `size` entries of x in order could change an entry of g before it is read.
 template <Real T>
-bool may_clobber(const View<const T>& x, const View<const T>& g, Index size) {
+DESCENT_INLINE bool may_clobber(const View<T>& x, const View<const T>& g, Index size) {
   if (size <= 1) return false;
-  const auto extent = [size](const View<const T>& view) {
+  const auto extent = [size](const auto& view) DESCENT_INLINE_LAMBDA {
     const bool one_run = view.run_size == endless;
     const Index along = ((one_run ? size : view.run_size) - 1) * view.stride;
     const Index across = one_run ? 0 : ((size / view.run_size) - 1) * view.run_stride;
@@ -63,21 +63,26 @@ bool may_clobber(const View<const T>& x, const View<const T>& g, Index size) {
   };
   const auto [x_low, x_high] = extent(x);
   const auto [g_low, g_high] = extent(g);
-  return x_low <= g_high && g_low <= x_high && x != g;
+  return x_low <= g_high && g_low <= x_high && x.read_only() != g;
 }
 
 /// A gradient with an entry for each of x.
-template <Real T, Source<T> S>
+template <Extent E, Real T, Source<T> S>
 struct Complete {
   static constexpr bool complete = true;
-  S source;
+  const S& source;
   Index size;
   int threads;
 
-  template <std::invocable<const S&, Index, Index> F>
-  auto sum(const F& work) const {
-    return sum_over_shares<T>(size, threads,
-                              [&](Index begin, Index end) { return work(source, begin, end); });
+  DESCENT_INLINE Magnitude<T> sum(Order order,
+                                  const std::invocable<const S&, Index, Index> auto& work) const {
+    if constexpr (E == Extent::any) {
+      if (size > tile_size<T>) {
+        return sum_over_shares<T>(size, threads, order,
+                                  [&](Index begin, Index end) { return work(source, begin, end); });
+      }
+    }
+    return work(source, 0, size);
   }
 };
 

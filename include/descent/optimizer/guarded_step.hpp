@@ -4,7 +4,7 @@
 #include <cmath>
 #include <concepts>
 #include <limits>
-#include <optional>
+
 #include <string_view>
 
 #include "descent/kernel/pass.hpp"
@@ -27,16 +27,18 @@ inline constexpr T ordinary_gradient =
 template <Real T>
 inline constexpr T ordinary_rate = power_of_two<T>(std::numeric_limits<T>::max_exponent / 12);
 
-/// Ranges of entries, each with a Source: `sum(work)` adds up `work(source, begin, end)`.
+/// Ranges of entries, each with a Source: `sum(order, work)` adds up `work(source, begin, end)`.
 template <class G>
 concept Gradient = requires {
   { G::complete } -> std::convertible_to<bool>;
 };
 
-/// Why a step was not taken.
+/// Where and why a step was refused, if it was.
 struct Refusal {
-  Index index;
-  bool overflow;
+  Index index = -1;
+  bool overflow = false;
+
+  explicit operator bool() const { return index >= 0; }
 
   [[noreturn]] DESCENT_COLD void raise(std::string_view owner) const {
     detail::raise(NonFiniteGradient(
@@ -47,51 +49,39 @@ struct Refusal {
   }
 };
 
-template <Real T, Gradient G>
-Magnitude<T> magnitude(const Plan<T>& plan, const G& g) {
-  return g.sum([&](const auto& source, Index begin, Index end) {
-    return scan<T>(source, plan.segments(), begin, end);
+template <Extent E, Real T, Gradient G>
+DESCENT_INLINE Magnitude<T> magnitude(const Plan<T>& plan, const G& g, T unit = 1) {
+  return g.sum(Order::backwards, [&](const auto& source, Index begin, Index end) {
+    return scan<E>(source, plan.live_segments(), begin, end, unit);
   });
 }
 
-template <Real T, Gradient G>
-Clipping<T> clipping_for(const Plan<T>& plan, const G& g, const Magnitude<T>& size) {
-  const StepOptions& options = plan.options();
-  Clipping<T> clipping;
-  if (options.clip_value && *options.clip_value < largest_finite<T>) {
-    clipping.limit = static_cast<T>(*options.clip_value);
-    clipping.active = !options.check_finite || size.largest > clipping.limit;
-  }
-  if (!options.clip_norm || !size.finite() || size.largest < smallest_normal<T>) return clipping;
-
-  const auto allowed = static_cast<Wide<T>>(*options.clip_norm);
-  if (size.largest <= ordinary_gradient<T> && size.largest >= 1 / ordinary_gradient<T>) {
-    const Wide<T> norm = std::sqrt(size.squares);
-    if (norm <= allowed) return clipping;
-    clipping.fine = static_cast<T>(allowed / norm);
-  } else {
-    // Measured in a power of two near the largest entry, the norm neither overflows nor underflows.
-    const T unit = std::ldexp(
-        T{1}, (std::min)(std::ilogb(size.largest), std::numeric_limits<T>::max_exponent - 2));
-    const Wide<T> norm = std::sqrt(g.sum([&](const auto& source, Index begin, Index end) {
-      return relative_squares<T>(source, plan.segments(), begin, end, unit);
-    }));
-    if (unit <= allowed / norm) return clipping;
-    clipping.coarse = 1 / unit;
-    clipping.fine = static_cast<T>(allowed / norm);
-  }
-  clipping.active = true;
-  return clipping;
+template <Extent E, Real T, Gradient G>
+void limit_norm(const Plan<T>& plan, const G& g, const Magnitude<T>& size, Clipping<T>& clipping) {
+  if (!size.finite() || size.largest < smallest_normal<T>) return;
+  // Measured in a power of two near the largest entry, the norm neither overflows nor underflows.
+  const bool ordinary =
+      size.largest <= ordinary_gradient<T> && size.largest >= 1 / ordinary_gradient<T>;
+  const int exponent =
+      ordinary ? 0 : (std::min)(std::ilogb(size.largest), std::numeric_limits<T>::max_exponent - 2);
+  const T unit = ordinary ? 1 : std::ldexp(T{1}, exponent);
+  const Wide<T> norm = std::sqrt(ordinary ? size.squares : magnitude<E>(plan, g, unit).squares);
+  const Wide<T> scale = plan.options().clip_norm.value_or(0) / norm;
+  if (unit <= scale) return;
+  clipping.coarse = 1 / unit;
+  clipping.fine = static_cast<T>(scale);
+  clipping.scales = true;
 }
 
 /// Whether the rate, and the gradient after clipping and l2, are too small to cause an overflow.
-template <Real T, Gradient G>
-bool is_ordinary(const Plan<T>& plan, const Pass<T>& pass, const G& g, T largest) {
+template <Extent E, Real T, Gradient G>
+DESCENT_INLINE bool is_ordinary(const Plan<T>& plan, const Pass<E, T>& pass, const G& g,
+                                T largest) {
   const Clipping<T>& clip = pass.clipping;
   Wide<T> bound = (std::min)(largest * clip.coarse * clip.fine, clip.limit);
   if (plan.largest_l2() > 0) {
-    const Magnitude<T> x = g.sum([&](const auto& /*source*/, Index begin, Index end) {
-      return scan<T>(pass.x.read_only(), plan.segments(), begin, end);
+    const Magnitude<T> x = g.sum(Order::backwards, [&](const auto&, Index begin, Index end) {
+      return scan<E>(pass.x.read_only(), plan.live_segments(), begin, end);
     });
     if (!x.finite()) return false;
     bound += static_cast<Wide<T>>(plan.largest_l2()) * (std::max)(x.largest, T{1});
@@ -101,29 +91,34 @@ bool is_ordinary(const Plan<T>& plan, const Pass<T>& pass, const G& g, T largest
 }
 
 /// `known` is the magnitude of g if the caller has it. `state_is_ordinary` is kept up to date.
-template <Real T, Gradient G>
-std::optional<Refusal> guarded_step(const Plan<T>& plan, Pass<T> pass, const G& g,
+template <Extent E, Real T, Gradient G>
+DESCENT_INLINE Refusal guarded_step(const Plan<T>& plan, Pass<E, T>& pass, const G& g,
                                     const Magnitude<T>* known, bool& state_is_ordinary) {
   const StepOptions& options = plan.options();
-  Magnitude<T> size;
-  if (options.check_finite || options.clip_norm) size = known ? *known : magnitude(plan, g);
-  if (options.check_finite && !size.finite()) return Refusal{size.non_finite, false};
-  pass.clipping = clipping_for(plan, g, size);
+  const bool scans = known == nullptr && (options.check_finite || options.clip_norm);
+  const Magnitude<T> scanned = scans ? magnitude<E>(plan, g) : Magnitude<T>{};
+  const Magnitude<T>& size = known != nullptr ? *known : scanned;
+  if (options.check_finite && !size.finite()) return {size.non_finite, false};
+
+  if (options.clip_norm) limit_norm<E>(plan, g, size, pass.clipping);
+  if (options.clip_value && *options.clip_value < largest_finite<T>) {
+    pass.clipping.limit = static_cast<T>(*options.clip_value);
+    pass.clipping.limits = !options.check_finite || size.largest > pass.clipping.limit;
+  }
 
   if (options.check_finite && !(state_is_ordinary && is_ordinary(plan, pass, g, size.largest))) {
-    const Forecast<T> forecast = g.sum([&](const auto& source, Index begin, Index end) {
-      return pass.rehearse(source, begin, end);
-    });
-    if (!forecast.state.finite()) return Refusal{forecast.state.non_finite, true};
-    if (!forecast.x.finite()) return Refusal{forecast.x.non_finite, true};
-    state_is_ordinary =
-        (G::complete || state_is_ordinary) && forecast.state.largest <= ordinary_gradient<T>;
+    const Magnitude<T> state =
+        g.sum(Order::forwards, [&](const auto& source, Index begin, Index end) {
+          return pass.rehearse(source, begin, end);
+        });
+    if (!state.finite()) return {state.non_finite, true};
+    state_is_ordinary = (G::complete || state_is_ordinary) && state.largest <= ordinary_gradient<T>;
   }
-  g.sum([&](const auto& source, Index begin, Index end) {
+  g.sum(Order::forwards, [&](const auto& source, Index begin, Index end) DESCENT_INLINE_LAMBDA {
     pass.apply(source, begin, end);
-    return 0;
+    return Magnitude<T>{};
   });
-  return std::nullopt;
+  return {};
 }
 
 }  // namespace descent::detail

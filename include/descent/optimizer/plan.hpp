@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
+
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -17,7 +17,15 @@ namespace descent::detail {
 template <Real T>
 class Plan {
  public:
-  Plan(std::string_view owner, StepOptions options, double default_decay)
+  /// For default options, which need no checks.
+  explicit Plan(double default_decay)
+      : ungrouped_{.end = endless, .decay = default_decay, .plain = default_decay == 0},
+        largest_rate_scale_(1),
+        largest_decay_(default_decay) {
+    options_.decoupled_decay = default_decay;
+  }
+
+  DESCENT_COLD Plan(std::string_view owner, StepOptions options, double default_decay)
       : options_(std::move(options)) {
     options_.decoupled_decay = options_.decoupled_decay.value_or(default_decay);
     checked(owner, {"clip_norm", options_.clip_norm.value_or(1), range::positive_or_infinite});
@@ -32,13 +40,20 @@ class Plan {
 
   [[nodiscard]] const StepOptions& options() const { return options_; }
 
-  [[nodiscard]] std::span<const Segment<T>> segments() const {
-    return grouped_.empty() ? std::span<const Segment<T>>(&ungrouped_, 1) : grouped_;
+  [[nodiscard]] Segments<T> segments() const {
+    if (grouped_.empty()) return {&ungrouped_, 1};
+    return {grouped_.data(), static_cast<Index>(grouped_.size())};
+  }
+
+  /// Segments that tell frozen entries from the others, and need tell nothing else.
+  [[nodiscard]] Segments<T> live_segments() const {
+    return any_frozen_ ? segments() : Segments<T>{&ungrouped_, 1};
   }
 
   /// Nothing happens around the rule.
   [[nodiscard]] bool plain() const {
-    return ungrouped_.plain && grouped_.empty() && !options_.clip_norm && !options_.clip_value;
+    return ungrouped_.plain && largest_l2_ == 0 && grouped_.empty() && !options_.clip_norm &&
+           !options_.clip_value;
   }
 
   [[nodiscard]] double largest_rate_scale() const { return largest_rate_scale_; }
@@ -64,7 +79,8 @@ class Plan {
     largest_rate_scale_ = (std::max)(largest_rate_scale_, scale);
     largest_decay_ = (std::max)(largest_decay_, scale * decay);
     largest_l2_ = (std::max)(largest_l2_, l2);
-    const bool plain = scale == 1 && l2 == 0 && decay == 0;
+    any_frozen_ |= group.frozen;
+    const bool plain = scale == 1 && decay == 0;
     return {end, static_cast<T>(scale), static_cast<T>(l2), scale * decay, group.frozen, plain};
   }
 
@@ -102,6 +118,7 @@ class Plan {
   double largest_rate_scale_ = 0;
   double largest_decay_ = 0;
   double largest_l2_ = 0;
+  bool any_frozen_ = false;
 };
 
 }  // namespace descent::detail

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "descent/kernel/shares.hpp"
 #include "descent/kernel/view.hpp"
 #include "descent/parameters.hpp"
 
@@ -51,9 +52,6 @@ class SparseEntries {
     }
   }
 
-  [[nodiscard]] bool direct() const { return false; }
-  [[nodiscard]] Cursor<const T> cursor(Index /*index*/) const { return {}; }
-
   void read(Index begin, Index count, T* to) const {
     std::fill_n(to, count, T{0});
     if (count == 0) return;
@@ -73,9 +71,9 @@ class SparseEntries {
   }
 
   /// Adds up `work(source, begin, end)` over the runs of stored entries.
-  template <std::invocable<const View<const T>&, Index, Index> F>
-  auto sum(const F& work) const {
-    std::invoke_result_t<F, const View<const T>&, Index, Index> total{};
+  Magnitude<T> sum(Order /*order*/,
+                   const std::invocable<const View<const T>&, Index, Index> auto& work) const {
+    Magnitude<T> total{};
     for (Index outer = 0; outer < g_->outerSize(); ++outer) {
       for (auto [at, end] = stored(outer); at < end;) {
         const Index begin = flat_index(outer, inner(at));

@@ -2,8 +2,7 @@
 
 #include <cstdint>
 #include <initializer_list>
-#include <optional>
-#include <span>
+
 #include <string_view>
 #include <type_traits>
 #include <utility>
@@ -23,7 +22,7 @@ namespace descent::detail {
 template <class H>
 concept RuleHolder = requires(const H& holder) {
   H::fixed_slot_count;
-  holder.slot_names();
+  holder.slot_count();
 };
 
 /// What can be an x or a g at all. Finer mistakes get a message of their own.
@@ -37,7 +36,7 @@ struct Snapshot;
 template <RuleHolder Holder, Parameter V>
 class Stepper {
   using T = ScalarOf<V>;
-  using Outcome = std::optional<Refusal>;
+  static constexpr Extent extent = extent_of<V>;
 
  public:
   using Parameters = V;
@@ -110,7 +109,7 @@ class Stepper {
   [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(const V& g) const {
     const Index size = size_of(g);
     if (size <= few_entries && plan_.options().groups.empty()) return scan_few(data_of(g), size);
-    return magnitude(plan_, complete(view_as<V>(g), size));
+    return magnitude<extent>(plan_, complete(view_as<V>(g), size));
   }
 
   /// `try_step` for distinct x and g of one shape, given `measure(g)`.
@@ -122,10 +121,10 @@ class Stepper {
   [[nodiscard]] bool has_schedule() const { return !clock_.schedule().is_constant(); }
 
  protected:
-  Stepper(Holder rule, LearningRate rate, StepOptions options, double default_decay)
+  Stepper(Holder rule, LearningRate rate, Plan<T> plan)
       : rule_(std::move(rule)),
         clock_{checked_rate(rule_.name(), std::move(rate))},
-        plan_(rule_.name(), std::move(options), default_decay) {}
+        plan_(std::move(plan)) {}
 
   /// Continues the run of another kind of Stepper.
   template <RuleHolder Other>
@@ -167,8 +166,8 @@ class Stepper {
     return writable && same_x && same_g;
   }
 
-  void insist(const Outcome& refusal) const {
-    if (refusal) refusal->raise(name());
+  void insist(Refusal refusal) const {
+    if (refusal) refusal.raise(name());
   }
 
   template <Operand X, Operand G>
@@ -179,12 +178,12 @@ class Stepper {
   }
 
   template <Source<T> S>
-  [[nodiscard]] Complete<T, S> complete(const S& source, Index size) const {
+  [[nodiscard]] Complete<extent, T, S> complete(const S& source, Index size) const {
     return {source, size, plan_.options().threads};
   }
 
   template <Operand X, Operand G>
-  Outcome attempt(X&& x, const G& g) {
+  Refusal attempt(X&& x, const G& g) {
     if constexpr (!accepts<X, G>()) {
       return {};
     } else if constexpr (SparseExpression<G>) {
@@ -194,41 +193,42 @@ class Stepper {
       return advance_in(x, shape, complete(entries, shape.size()));
     } else {
       const Shape shape = matching_shape(x, g);
-      return with_view_of(x, [&](View<T> view) {
-        return advance_dense(view, readable(g, view, shape.size()), shape, nullptr);
+      return with_view_of(x, [&](const View<T>& view) DESCENT_INLINE_LAMBDA {
+        if constexpr (StoredAs<G, V>) {
+          const View<const T> stored = view_as<V>(g);
+          if (!may_clobber(view, stored, shape.size()))
+            return advance_dense(view, stored, shape, nullptr);
+        }
+        return advance_on_value_of(g, view, shape);
       });
     }
   }
 
-  /// A view of g that writing x cannot change.
+  /// For a g that is an expression, or that writing x would change.
   template <Operand G>
-  View<const T> readable(const G& g, const View<T>& x, Index size) {
-    if constexpr (StoredAs<G, V>) {
-      const View<const T> view = view_as<V>(g);
-      if (!may_clobber(x.read_only(), view, size)) return view;
-    }
+  DESCENT_NOINLINE Refusal advance_on_value_of(const G& g, const View<T>& x, Shape shape) {
     evaluate_into(evaluated_gradient_, g, "the gradient");
-    return view_as<V>(std::as_const(evaluated_gradient_));
+    return advance_dense(x, view_as<V>(std::as_const(evaluated_gradient_)), shape, nullptr);
   }
 
   template <Operand X, std::invocable<View<T>> F>
-  Outcome with_view_of(X& x, const F& take_step) {
+  DESCENT_INLINE Refusal with_view_of(X& x, const F& take_step) {
     if constexpr (Stored<X>) {
       return take_step(view_as<V>(x));
     } else {  // such as x.reverse() or x(indices)
       evaluate_into(gathered_x_, x, "x");
-      const Outcome refusal = take_step(view_as<V>(gathered_x_));
+      const Refusal refusal = take_step(view_as<V>(gathered_x_));
       if (!refusal) assign<V>(x, gathered_x_);
       return refusal;
     }
   }
 
   template <Operand X, Gradient G>
-  Outcome advance_in(X& x, Shape shape, const G& g) {
-    return with_view_of(x, [&](View<T> view) { return advance(view, g, shape, nullptr); });
+  Refusal advance_in(X& x, Shape shape, const G& g) {
+    return with_view_of(x, [&](const View<T>& view) { return advance(view, g, shape, nullptr); });
   }
 
-  DESCENT_INLINE Outcome advance_dense(View<T> x, View<const T> g, Shape shape,
+  DESCENT_INLINE Refusal advance_dense(const View<T>& x, const View<const T>& g, Shape shape,
                                        const Magnitude<T>* known) {
     if constexpr (Holder::fixed_slot_count != Eigen::Dynamic && may_be_few) {
       const Index size = shape.size();
@@ -248,12 +248,13 @@ class Stepper {
   }
 
   template <Gradient G>
-  Outcome advance(View<T> x, const G& g, Shape shape, const Magnitude<T>* known) {
+  DESCENT_NOINLINE Refusal advance(const View<T>& x, const G& g, Shape shape,
+                                   const Magnitude<T>* known) {
     const Tick tick = next_tick();
     if (!state_.fits(shape)) size_state(shape);
-    Outcome refusal;
-    rule_.step(tick, [&](Kernel<T> kernel) {
-      const Pass<T> pass{kernel, x, state_.slots(), plan_.segments(), {}, tick.rate};
+    Refusal refusal;
+    rule_.template step<extent>(tick, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
+      Pass<extent, T> pass{kernel, x, state_.slots(), plan_.segments(), {}, tick.rate};
       refusal = guarded_step(plan_, pass, g, known, state_is_ordinary_);
       return !refusal;
     });
@@ -268,7 +269,7 @@ class Stepper {
   DESCENT_COLD void size_state(Shape shape) {
     if (steps() > 0) reject_resize(shape);
     plan_.require_within(shape.size());
-    state_.resize(shape, std::ssize(rule_.slot_names()));
+    state_.resize(shape, rule_.slot_count());
   }
 
   [[noreturn]] DESCENT_COLD void reject_resize(Shape shape) const {
@@ -277,7 +278,7 @@ class Stepper {
   }
 
   static constexpr bool is_fixed = fixed_size<V> != Eigen::Dynamic;
-  static constexpr bool may_be_few = !is_fixed || fixed_size<V> <= few_entries;
+  static constexpr bool may_be_few = !is_fixed || extent == Extent::few;
   static constexpr int capacity = is_fixed && Holder::fixed_slot_count != Eigen::Dynamic
                                       ? fixed_size<V> * Holder::fixed_slot_count
                                       : Eigen::Dynamic;

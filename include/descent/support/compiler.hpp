@@ -2,19 +2,24 @@
 
 // Everything that depends on the compiler rather than on the language.
 
-#if defined(__GNUC__)
+// Without optimization, forced inlining would only slow the build.
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 /// Inlines a function into the kernel, so that it is compiled for the kernel's instruction set.
 #define DESCENT_INLINE __attribute__((always_inline)) inline
 #define DESCENT_INLINE_LAMBDA __attribute__((always_inline))
 #define DESCENT_FLATTEN __attribute__((flatten))
+#define DESCENT_NOINLINE __attribute__((noinline))
 #define DESCENT_COLD __attribute__((cold, noinline))
 #define DESCENT_UNROLL _Pragma("GCC unroll 32")
+#define DESCENT_UNROLL_BY_FOUR _Pragma("GCC unroll 4")
 #else
 #define DESCENT_INLINE inline
 #define DESCENT_INLINE_LAMBDA
 #define DESCENT_FLATTEN
+#define DESCENT_NOINLINE
 #define DESCENT_COLD
 #define DESCENT_UNROLL
+#define DESCENT_UNROLL_BY_FOUR
 #endif
 
 // GCC cannot align the Windows stack for AVX (its bug 54412), so MinGW takes the portable path.
