@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "solve/problems.hpp"
@@ -49,6 +50,32 @@ TEST_CASE("LBFGS takes equal and infinite bounds, and refuses crossed ones") {
   CHECK(run_within(rosenbrock, start, point({-endless, -endless}), point({endless, endless})).x ==
         run(rosenbrock, start).x);
   CHECK_REJECTED("index 1", run(rosenbrock, start, {.bounds = {point({0, 2}), point({1, 1})}}));
+}
+
+TEMPLATE_TEST_CASE("LBFGS converges in valleys that bounds cut off, at any scale", "", float,
+                   double) {
+  using T = TestType;
+  using V = Vector<T>;
+  support::Random random(GENERATE(range(1U, 31U)));
+  const auto scale = static_cast<T>(GENERATE(1.0, 1e-6, 1e6));
+  const auto offset = static_cast<T>(GENERATE(0.0, 1e3));
+  const Eigen::Index size = 2 * Eigen::Index{1 + random.below(10)};
+
+  // Each valley is followed to the cap a on its first variable, so it ends at (a, a * a).
+  V upper = V::Constant(size, 4);
+  V solution(size);
+  for (Eigen::Index i = 0; i < size; i += 2) {
+    upper[i] = static_cast<T>(random.between(-1, 1.5));
+    solution[i] = std::min(upper[i], T{1});
+    solution[i + 1] = solution[i] * solution[i];
+  }
+  const auto f = [&](const V& x, V& g) {
+    const T value = rosenbrock(x, g);
+    g *= scale;
+    return scale * (value + offset);
+  };
+  const auto result = run_within<T>(f, 3 * random.filled<V>(size), V::Constant(size, -2), upper);
+  CHECK(distance<T>(result.x - solution, 0) < (std::same_as<T, float> ? 2e-3 : 1e-6));
 }
 
 TEST_CASE("LBFGS leaves a bound at which the gradient is not finite") {

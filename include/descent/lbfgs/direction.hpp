@@ -8,6 +8,7 @@
 
 namespace descent::detail {
 
+/// What a run needs to know of a direction d.
 template <Real T>
 struct Heading {
   T slope;   ///< g'd
@@ -71,6 +72,7 @@ class Direction {
         up = select(up > 0, largest_finite<T>, 0);
       }
       const auto move = test == Test::model_step ? at(d()) : -(at(model_.diagonal()) * at(site.g));
+      // D is positive, but reads as 0 past the end.
       const auto was_free = test == Test::model_step ? at(free()) : sign(at(model_.diagonal()));
       const auto is_free = select(move > down, select(move < up, was_free, 0), 0);
       at.set(free(), is_free);

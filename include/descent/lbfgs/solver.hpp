@@ -19,7 +19,7 @@ struct Station {
 };
 
 /// The iterations of one run. It knows neither the parameter type nor the objective's, so it is
-/// compiled once for all of them.
+/// compiled once for each scalar type and size.
 template <Real T, Index Size>
 class Solver {
  public:
@@ -97,11 +97,10 @@ class Solver {
     const auto weight = [&](const auto& at) DESCENT_INLINE_LAMBDA {
       return by_size ? select(abs(at(here.site.x)) > 0, abs(at(here.site.x)), 1) : 1;
     };
-    const T largest =
-        by_size ? model_.space().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    const auto [largest] =
+        model_.space().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
           return std::array{walls_.pull(at, here.site) * weight(at)};
-        })[0]
-                : here.gradient_norm;
+        });
     const T scale = T{0.25} / largest;
     model_.restart([&](const auto& at)
                        DESCENT_INLINE_LAMBDA { return weight(at) * scale * weight(at); });

@@ -126,8 +126,9 @@ class Space {
   void tally(T* totals, Index count, const Body& body) const {
     std::fill_n(totals, is_short() ? count : count * line_size<T>, T{0});
     for_each(body);
-    for (Index k = 0; k < count && !is_short(); ++k)
+    for (Index k = 0; k < count && !is_short(); ++k) {
       totals[k] = fold(totals + (k * line_size<T>), false);
+    }
   }
 
  private:
@@ -169,8 +170,9 @@ class Space {
       join(join(quarter(0), quarter(1)), join(quarter(2), quarter(3))).store(&rest[i]);
     }
     T total = rest[0];
-    for (std::size_t i = 1; i < part; ++i)
+    for (std::size_t i = 1; i < part; ++i) {
       total = largest ? (std::max)(total, rest[i]) : total + rest[i];
+    }
     return total;
   }
 
