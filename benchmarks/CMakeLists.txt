@@ -22,6 +22,12 @@ if(MPI_FOUND)
   descent_run_on_two_ranks(bench_mpi_run bench_mpi)
 endif()
 
+find_package(Python3 REQUIRED)
+add_custom_target(bench_compile_run
+  COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/compile_time.py ${CMAKE_CXX_COMPILER}
+          $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>
+  USES_TERMINAL VERBATIM)
+
 set(DESCENT_PEERS "" CACHE PATH "A prefix that holds libtorch and ensmallen")
 if(DESCENT_PEERS)
   # A library of its own, so that nothing built for this CPU mixes with our side.

@@ -40,3 +40,11 @@ if(ZLIB_FOUND)
     $<$<CXX_COMPILER_ID:GNU,Clang>:-march=native>
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
+
+include("${PROJECT_SOURCE_DIR}/cmake/DescentMpi.cmake")
+if(MPI_FOUND)
+  add_executable(mpi_train EXCLUDE_FROM_ALL mpi/train.cpp)
+  target_include_directories(mpi_train PRIVATE .)
+  target_link_libraries(mpi_train PRIVATE descent::descent descent_warnings MPI::MPI_CXX)
+  descent_run_on_two_ranks(mpi_demo mpi_train)
+endif()

@@ -23,10 +23,11 @@ inline std::size_t header_numbers_at(const std::string& bytes) {
 }
 
 /// Recomputes both checksums with zlib, so that changed bytes get past them.
-inline std::string resealed(std::string bytes) {
-  if (bytes.size() < description_at) return bytes;
-  const std::size_t header_end = header_numbers_at(bytes) + header_numbers_size;
-  if (header_end + 8 > bytes.size()) return bytes;
+inline std::string resealed(const std::string& original) {
+  const std::size_t header_end =
+      (original.size() < description_at ? 0 : header_numbers_at(original)) + header_numbers_size;
+  if (header_end + 8 > original.size()) return original;
+  std::string bytes = original;
   for (const auto& [begin, end] :
        {std::pair{std::size_t{0}, header_end}, std::pair{header_end + 4, bytes.size() - 4}}) {
     const auto crc = static_cast<std::uint32_t>(
