@@ -47,29 +47,31 @@ class Bounds {
     Limit(N all) : all_(static_cast<ScalarOf<V>>(all)) {}
     template <DenseExpression E>
       requires detail::Like<E, V>
-    Limit(const E& each) : each_(detail::evaluated<V>(each, "a bound")) {}
+    Limit(const E& each) : each_(detail::evaluated<V>(each, "a bound")), uniform_(false) {}
 
     [[nodiscard]] V shaped_like(const V& x, std::string_view what) const {
-      V limit = each_ ? *each_ : x;
+      V limit = uniform_ ? x : each_;
       detail::require_shape<V>(limit, what, detail::shape_as<V>(x));
-      if (!each_) std::fill_n(detail::data_of(limit), detail::size_of(limit), all_);
+      if (uniform_) std::fill_n(detail::data_of(limit), detail::size_of(limit), all_);
       return limit;
     }
 
    private:
-    std::optional<V> each_;
+    V each_ = detail::blank<V>();
     ScalarOf<V> all_ = 0;
+    bool uniform_ = true;
   };
 
   /// No bounds.
   Bounds() = default;
-  Bounds(Limit lower, Limit upper) : limits_({std::move(lower), std::move(upper)}) {}
+  Bounds(Limit lower, Limit upper)
+      : lower_(std::move(lower)), upper_(std::move(upper)), given_(true) {}
 
   /// The box for this x, or nothing if there are no bounds. Refuses an empty box.
   [[nodiscard]] std::optional<detail::Box<V>> box_for(const V& x) const {
-    if (!limits_) return std::nullopt;
-    detail::Box<V> box{limits_->first.shaped_like(x, "the lower bound"),
-                       limits_->second.shaped_like(x, "the upper bound")};
+    if (!given_) return std::nullopt;
+    detail::Box<V> box{lower_.shaped_like(x, "the lower bound"),
+                       upper_.shaped_like(x, "the upper bound")};
     for (Index i = 0; i < detail::size_of(x); ++i) {
       const auto& lower = detail::data_of(box.lower)[i];
       const auto& upper = detail::data_of(box.upper)[i];
@@ -83,7 +85,9 @@ class Bounds {
   }
 
  private:
-  std::optional<std::pair<Limit, Limit>> limits_;
+  Limit lower_ = 0;
+  Limit upper_ = 0;
+  bool given_ = false;
 };
 
 }  // namespace descent

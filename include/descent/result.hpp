@@ -38,10 +38,11 @@ constexpr StopText text_of(Stop stop) {
     case Stop::stalled:
       return {"stalled", "Stalled",
               " x stopped moving before the gradient was small: the steps are lost in rounding. "
-              "Try a larger rate or gradient_tolerance, or a wider scalar type."};
+              "Try a larger gradient_tolerance or a wider scalar type, or raise the learning rate "
+              "if there is one."};
     case Stop::max_iterations:
       return {"max_iterations", "Reached max_iterations",
-              " To go further, raise the limit or try another rate."};
+              " To go further, raise the limit, or change the learning rate if there is one."};
     case Stop::max_evaluations:
       return {"max_evaluations", "Reached max_evaluations", " To go further, raise the limit."};
     case Stop::non_finite:
