@@ -18,8 +18,8 @@ list(TRANSFORM outside_includes REPLACE "#include (<[^>]*>).*" "#if __has_includ
 list(TRANSFORM headers REPLACE ".+" "#include <\\0>")
 string(JOIN "\n" text
   "#pragma once" ${outside_includes}
-  "#define min(a, b) the_min_macro_was_expanded"
-  "#define max(a, b) the_max_macro_was_expanded"
+  "#define min(a, b) the_min_macro_was_expanded  // NOLINT"
+  "#define max(a, b) the_max_macro_was_expanded  // NOLINT"
   ${headers} "")
 file(CONFIGURE OUTPUT all_headers.hpp CONTENT "@text@" @ONLY)
 file(CONFIGURE OUTPUT second_file.cpp CONTENT "#include \"all_headers.hpp\"\n")
