@@ -37,6 +37,9 @@ struct Clipping {
   bool limits = false;
 };
 
+template <Real T>
+inline constexpr Clipping<T> no_clipping{};
+
 /// What happens to a segment around the rule, in this step.
 template <Real T>
 struct Treatment {
@@ -142,5 +145,16 @@ DESCENT_INLINE void sweep(const Update update, const Stretch<T>& stretch) {
     if (index == segment->end) ++segment;
   }
 }
+
+/// `sweep`, compiled for each instruction set.
+template <Extent E, std::size_t SlotCount, class Update>
+struct Sweeper {
+  Update update;
+
+  template <Real T>
+  DESCENT_INLINE void operator()(const Stretch<T>& stretch) const {
+    dispatch<T, E>([&]<class P>() DESCENT_INLINE_LAMBDA { sweep<P, SlotCount>(update, stretch); });
+  }
+};
 
 }  // namespace descent::detail

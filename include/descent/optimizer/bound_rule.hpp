@@ -50,11 +50,9 @@ class BoundRule {
   template <Extent E>
   DESCENT_INLINE void step(Tick tick, const std::predicate<Kernel<T>> auto& take) {
     typename R::Memory memory = memory_;
-    const auto update = R::template prepare<T>(options_, tick, memory);
-    const auto kernel = [&update](const Stretch<T>& stretch) {
-      dispatch<T, E>([&]<class P>()
-                         DESCENT_INLINE_LAMBDA { sweep<P, R::slots.size()>(update, stretch); });
-    };
+    using Update = decltype(R::template prepare<T>(options_, tick, memory));
+    const Sweeper<E, R::slots.size(), Update> kernel{
+        R::template prepare<T>(options_, tick, memory)};
     if (take(kernel)) memory_ = memory;
   }
 

@@ -56,6 +56,7 @@ class Plan {
            !options_.clip_value;
   }
 
+  [[nodiscard]] bool any_frozen() const { return any_frozen_; }
   [[nodiscard]] double largest_rate_scale() const { return largest_rate_scale_; }
   [[nodiscard]] double largest_decay() const { return largest_decay_; }
   [[nodiscard]] double largest_l2() const { return largest_l2_; }

@@ -108,7 +108,7 @@ class Stepper {
   /// The size of g without its frozen entries.
   [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(const V& g) const {
     const Index size = size_of(g);
-    if (size <= few_entries && plan_.options().groups.empty()) return scan_few(data_of(g), size);
+    if (size <= tile_size<T> && !plan_.any_frozen()) return measure_small(view_as<V>(g), size);
     return magnitude<extent>(plan_, complete(view_as<V>(g), size));
   }
 
@@ -230,21 +230,43 @@ class Stepper {
 
   DESCENT_INLINE Refusal advance_dense(const View<T>& x, const View<const T>& g, Shape shape,
                                        const Magnitude<T>* known) {
-    if constexpr (Holder::fixed_slot_count != Eigen::Dynamic && may_be_few) {
-      const Index size = shape.size();
-      if (size <= few_entries && x.contiguous() && g.contiguous() && state_is_ordinary_ &&
-          plan_.plain() && state_.fits(shape)) {
-        const Magnitude<T> measured = known ? *known : scan_few(g.data, size);
-        const Tick tick = next_tick();
-        if (measured.finite() && measured.largest <= ordinary_gradient<T> &&
-            tick.rate <= ordinary_rate<T>) {
-          rule_.step_few(tick, x.data, g.data, state_.slots(), size);
-          ++clock_.steps;
-          return {};
-        }
-      }
+    const Index size = shape.size();
+    const bool simple = size <= tile_size<T> && x.contiguous() && g.contiguous() &&
+                        state_is_ordinary_ && plan_.plain() && state_.fits(shape);
+    if (simple && advance_simply(x, g, size, known)) return {};
+    return advance(x, complete(g, size), shape, known);
+  }
+
+  /// A short cut for small steps, where the general path would take as long as the arithmetic. It
+  /// returns false, with nothing done, unless every number is ordinary.
+  DESCENT_INLINE bool advance_simply(const View<T>& x, const View<const T>& g, Index size,
+                                     const Magnitude<T>* known) {
+    const auto is_ordinary = [](const Magnitude<T>& measured) {
+      return measured.finite() && measured.largest <= ordinary_gradient<T>;
+    };
+    if (!(known != nullptr ? is_ordinary(*known) : is_ordinary(measure_small(g, size))))
+      return false;
+    const Tick tick = next_tick();
+    if (tick.rate > ordinary_rate<T>) return false;
+    ++clock_.steps;
+    if constexpr (Holder::fixed_slot_count != Eigen::Dynamic) {
+      if (size <= few_entries)
+        return rule_.step_few(tick, x.data, g.data, state_.slots(), size), true;
     }
-    return advance(x, complete(g, shape.size()), shape, known);
+    if constexpr (Holder::fixed_slot_count == Eigen::Dynamic || extent == Extent::any) {
+      rule_.template step<extent>(tick, [&](const auto& kernel) DESCENT_INLINE_LAMBDA {
+        kernel(Stretch<T>{0, size, x, g, state_.slots(), plan_.segments().first, no_clipping<T>,
+                          tick.rate});
+        return true;
+      });
+    }
+    return true;
+  }
+
+  /// For at most a tile of adjacent entries, none of them frozen.
+  DESCENT_INLINE Magnitude<T> measure_small(const View<const T>& g, Index size) const {
+    if (extent == Extent::few || size <= few_entries) return scan_few(g.data, size);
+    return scan_tile<extent>(Tile<T>{g, plan_.live_segments().first, 0, size});
   }
 
   template <Gradient G>
@@ -278,7 +300,7 @@ class Stepper {
   }
 
   static constexpr bool is_fixed = fixed_size<V> != Eigen::Dynamic;
-  static constexpr bool may_be_few = !is_fixed || extent == Extent::few;
+
   static constexpr int capacity = is_fixed && Holder::fixed_slot_count != Eigen::Dynamic
                                       ? fixed_size<V> * Holder::fixed_slot_count
                                       : Eigen::Dynamic;
