@@ -67,21 +67,26 @@ class Bounds {
   Bounds(Limit lower, Limit upper)
       : lower_(std::move(lower)), upper_(std::move(upper)), given_(true) {}
 
-  /// The box for this x, or nothing if there are no bounds. Refuses an empty box.
+  /// The box for this x, or nothing if there are no bounds.
   [[nodiscard]] std::optional<detail::Box<V>> box_for(const V& x) const {
     if (!given_) return std::nullopt;
-    detail::Box<V> box{lower_.shaped_like(x, "the lower bound"),
-                       upper_.shaped_like(x, "the upper bound")};
+    return box(x);
+  }
+
+  /// The same for bounds that were given. Refuses an empty box.
+  [[nodiscard]] DESCENT_NOINLINE detail::Box<V> box(const V& x) const {
+    detail::Box<V> fitted{lower_.shaped_like(x, "the lower bound"),
+                          upper_.shaped_like(x, "the upper bound")};
     for (Index i = 0; i < detail::size_of(x); ++i) {
-      const auto& lower = detail::data_of(box.lower)[i];
-      const auto& upper = detail::data_of(box.upper)[i];
+      const auto& lower = detail::data_of(fitted.lower)[i];
+      const auto& upper = detail::data_of(fitted.upper)[i];
       if (detail::is_nan(lower) || detail::is_nan(upper) || lower > upper ||
           (!detail::is_finite(lower) && lower > 0) || (!detail::is_finite(upper) && upper < 0)) {
         detail::reject({"the bounds at index ", i, " are ", lower, " and ", upper,
                         ", but lower must be at most upper, with a finite number in between"});
       }
     }
-    return box;
+    return fitted;
   }
 
  private:

@@ -109,7 +109,10 @@ inline LearningRate cosine_restarts(double peak, std::int64_t period, std::int64
   return [=](std::int64_t t) {
     auto length = static_cast<double>(period);
     auto into = static_cast<double>(growth == 1 ? t % period : t);
-    for (; into >= length; length *= static_cast<double>(growth)) into -= length;
+    while (into >= length) {
+      into -= length;
+      length *= static_cast<double>(growth);
+    }
     return detail::along_cosine(peak, last, into / length);
   };
 }

@@ -90,7 +90,7 @@ Objective own_part() {
 
 /// `f`, but on the last rank its nth call does `mishap` first.
 template <class F>
-F with_mishap(F f, int nth, const std::function<double()>& mishap) {
+F with_mishap(const F& f, int nth, const std::function<double()>& mishap) {
   return [=, calls = 0, here = is_last_rank()](auto&&... arguments) mutable {
     return (here && ++calls == nth ? mishap() : 0) + f(arguments...);
   };

@@ -36,7 +36,7 @@ std::vector<Case<T>> smooth_cases() {
 }
 
 template <class T>
-Function<T> transformed(Function<T> f, T scale, T offset) {
+Function<T> transformed(const Function<T>& f, T scale, T offset) {
   return [=](const Vector<T>& x, Vector<T>& g) {
     const auto value = static_cast<T>(f(x, g));
     g *= scale;

@@ -39,7 +39,7 @@ class Pack {
   // A copy that is not trivial makes every function pass a Pack through memory, whatever its
   // instruction set. Inlining removes the cost.
   DESCENT_INLINE Pack(const Pack& other) : lanes_(other.lanes_) {}  // NOLINT(*-equals-default)
-  DESCENT_INLINE Pack& operator=(const Pack& other) { return lanes_ = other.lanes_, *this; }
+  DESCENT_INLINE Pack& operator=(const Pack& other) = default;
   ~Pack() = default;
 
   /// Reads `count` numbers, at most `width`. The other lanes are 0.

@@ -50,7 +50,6 @@ struct Pass {
   /// nothing.
   template <Source<T> G>
   DESCENT_NOINLINE Magnitude<T> stage(const G& g, Index begin, Index end, bool rehearsal) const {
-    // NOLINTNEXTLINE(*-member-init): written before it is read
     alignas(64) std::array<T, (2 + most_slots) * stage_size> buffer;
     T* const xs = buffer.data() + stage_size;
     const Slots<T> copies{xs + stage_size, stage_size, rehearsal ? slots.count : 0};

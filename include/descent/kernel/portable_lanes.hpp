@@ -17,7 +17,7 @@ struct Portable {
   using Scalar = T;
   using Register =
       std::conditional_t<Width == 1, T, typename Eigen::internal::find_best_packet<T, Width>::type>;
-  static constexpr Index width = sizeof(Register) / sizeof(T);
+  static constexpr Index width = Eigen::internal::unpacket_traits<Register>::size;
   static constexpr std::size_t alignment = alignof(Register);
   using Buffer = std::array<T, static_cast<std::size_t>(width)>;
 

@@ -128,8 +128,7 @@ DESCENT_INLINE Magnitude<T> scan_tile(const Tile<T>& tile) {
 template <Extent E, Real T, Source<T> S>
 Magnitude<T> scan(const S& source, Segments<T> segments, Index begin, Index end, T unit = 1) {
   constexpr Index tile_entries = E == Extent::few ? few_entries : tile_size<T>;
-  std::array<T, std::size_t{tile_entries}>
-      buffer;  // NOLINT(*-member-init): written before it is read
+  std::array<T, std::size_t{tile_entries}> buffer;
   Magnitude<T> total;
   for (; begin < end; begin += tile_entries) {
     const Index count = (std::min)(end - begin, tile_entries);

@@ -65,6 +65,8 @@
 
 namespace descent::detail {
 
+// NOLINTBEGIN(bugprone-branch-clone): the branches differ in their asm text.
+
 // Partial loads and stores move 32-bit words, so that one instruction serves both scalar types.
 
 template <Real T>
@@ -101,6 +103,8 @@ struct Avx512 {
                                     first(count));
   }
 };
+
+// NOLINTEND(bugprone-branch-clone)
 
 }  // namespace descent::detail
 

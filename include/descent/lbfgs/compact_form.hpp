@@ -22,8 +22,7 @@ class Columns {
  public:
   static constexpr std::size_t batch = Size < 0 ? 10 : (std::min)(useful_pairs(Size), Index{10});
 
-  DESCENT_INLINE Columns(const Pairs<T>& pairs, const T* cells,
-                         Index first = 0)  // NOLINT(*-member-init)
+  DESCENT_INLINE Columns(const Pairs<T>& pairs, const T* cells, Index first = 0)
       : pairs_(pairs),
         cells_(cells),
         count_((std::min)(static_cast<std::size_t>(pairs.count - first), batch)) {

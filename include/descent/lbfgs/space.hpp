@@ -80,7 +80,7 @@ class Space {
   /// be negative, are maximised instead.
   template <std::size_t Count, std::size_t Maxima = 0, class Body>
   [[nodiscard]] DESCENT_INLINE std::array<T, Count> reduce(const Body& body) const {
-    std::array<T, Count> totals;  // NOLINT(*-member-init)
+    std::array<T, Count> totals;
     accumulate<Count, Maxima>(
         totals.data(), Count, [&](const auto& at, auto& running) DESCENT_INLINE_LAMBDA {
           const auto terms = body(at);
@@ -94,7 +94,7 @@ class Space {
   /// The same, where `body(at, running)` updates the first `used` of `Count` packs in registers.
   template <std::size_t Count, std::size_t Maxima = 0, class Body>
   DESCENT_INLINE void accumulate(T* totals, std::size_t used, const Body& body) const {
-    alignas(cache_line) std::array<T, Count * line_size<T>> lines;  // NOLINT(*-member-init)
+    alignas(cache_line) std::array<T, Count * line_size<T>> lines;
     run([&]<class P, Index Lanes>(Widths<P, Lanes>) DESCENT_INLINE_LAMBDA {
       constexpr std::size_t width = P::width;
       const auto save = [&](const std::array<P, Count>& running,

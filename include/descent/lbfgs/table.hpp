@@ -19,8 +19,8 @@ class Table {
  public:
   // NOLINTNEXTLINE(*-member-init, *-equals-default): cells are written before they are read
   Table() {}
-  Table(Index rows, Index columns) { resize(rows, columns); }  // NOLINT(*-member-init)
-  Table(const Table& other) { copy(other); }                   // NOLINT(*-member-init)
+  Table(Index rows, Index columns) { resize(rows, columns); }
+  Table(const Table& other) { copy(other); }
   Table& operator=(const Table& other) {
     if (this != &other) copy(other);
     return *this;

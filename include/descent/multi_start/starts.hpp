@@ -20,7 +20,7 @@ std::vector<V> starts_in_box(const Lower& lower, const Upper& upper, Index count
   using T = ScalarOf<V>;
   detail::at_least("starts_in_box", "count", count, 1);
   const V shape = detail::evaluated<V>(lower, "the lower bound");
-  const detail::Box<V> box = Bounds<V>(lower, upper).box_for(shape).value();
+  const detail::Box<V> box = Bounds<V>(lower, upper).box(shape);
   std::vector<V> starts(static_cast<std::size_t>(count), shape);
   const auto entry = [&](Index start, Index i) -> T& {
     return detail::data_of(starts.data()[start])[i];

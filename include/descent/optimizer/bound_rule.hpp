@@ -85,7 +85,7 @@ class BoundRule {
   }
 
  private:
-  static constexpr std::size_t memory_size = sizeof(typename R::Memory) / sizeof(double);
+  static constexpr std::size_t memory_size = sizeof(typename R::Memory) / 8;
   static_assert(std::is_empty_v<typename R::Memory> || sizeof(typename R::Memory) % 8 == 0,
                 "descent: a rule's Memory must be a struct of doubles");
 

@@ -121,10 +121,8 @@ class Stepper {
   [[nodiscard]] bool has_schedule() const { return !clock_.schedule().is_constant(); }
 
  protected:
-  Stepper(Holder rule, LearningRate rate, Plan<T> plan)
-      : rule_(std::move(rule)),
-        clock_{checked_rate(rule_.name(), std::move(rate))},
-        plan_(std::move(plan)) {}
+  DESCENT_NOINLINE Stepper(const Holder& rule, LearningRate rate, Plan<T> plan)
+      : rule_(rule), clock_{checked_rate(rule_.name(), std::move(rate))}, plan_(std::move(plan)) {}
 
   /// Continues the run of another kind of Stepper.
   template <RuleHolder Other>

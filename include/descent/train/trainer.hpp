@@ -57,7 +57,7 @@ class Trainer {
     while (mark.epochs < options_.epochs) {
       if (options_.shuffle) shuffle_samples(order_, options_.seed, mark.epochs);
       std::optional<Stop> stop = run_epoch(save);
-      if (stop == Stop::non_finite || mark.position < sample_count_) return *stop;
+      if (stop && (*stop == Stop::non_finite || mark.position < sample_count_)) return *stop;
       if (mark.samples_used == 0) return fail(last_batch_);  // all were skipped: nothing is learnt
 
       mark.finish_epoch();
