@@ -55,10 +55,11 @@ class Problem {
   Problem(F& f, const MinimizeOptions<V>& options, const V& x)
       : f_(&f),
         box_(options.bounds.box_for(x)),
-        tolerance_(options.gradient_tolerance),
+        has_tolerance_(options.gradient_tolerance.has_value()),
+        tolerance_(options.gradient_tolerance.value_or(0)),
         max_evaluations_(at_least("minimize", "max_evaluations", options.max_evaluations, 1)) {
     at_least("minimize", "max_iterations", options.max_iterations, 0);
-    checked("minimize", {"gradient_tolerance", tolerance_.value_or(0), range::non_negative});
+    checked("minimize", {"gradient_tolerance", tolerance_, range::non_negative});
   }
 
   /// The value at x, with the gradient in g, which must have the shape of x. Only a team of
@@ -75,12 +76,15 @@ class Problem {
   }
   [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
   [[nodiscard]] const std::optional<Box<V>>& box() const { return box_; }
-  [[nodiscard]] std::optional<double> tolerance() const { return tolerance_; }
+  [[nodiscard]] std::optional<double> tolerance() const {
+    return has_tolerance_ ? std::optional(tolerance_) : std::nullopt;
+  }
 
  private:
   F* f_;
   std::optional<Box<V>> box_;
-  std::optional<double> tolerance_;
+  bool has_tolerance_;  // GCC warns that the copy of an empty optional may be uninitialized
+  double tolerance_;
   std::int64_t max_evaluations_;
   std::int64_t evaluations_ = 0;
 };
