@@ -1,10 +1,12 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string_view>
 #include <utility>
 
 #include "descent/kernel/entrywise.hpp"
+#include "descent/kernel/segment.hpp"
 #include "descent/parameters.hpp"
 
 namespace descent {
@@ -21,6 +23,17 @@ struct Box {
                              DESCENT_INLINE_LAMBDA { return clamp(at, low, high); };
     entrywise<extent_of<V>>(size_of(x), data_of(x), nearest, data_of(x), data_of(lower),
                             data_of(upper));
+  }
+
+  /// Frozen entries cannot be projected, so they must be inside already.
+  DESCENT_COLD void require_frozen_inside(const V& x, Segments<ScalarOf<V>> segments) const {
+    for (Index i = 0; i < size_of(x); ++i) {
+      const auto entry = data_of(x)[i];
+      if ((entry < data_of(lower)[i] || entry > data_of(upper)[i]) && segments.holding(i)->frozen) {
+        reject(
+            {"the start is ", entry, " at index ", i, ", which is frozen but outside its bounds"});
+      }
+    }
   }
 
   /// The gradient without the entries that only push x against a bound.
@@ -48,6 +61,10 @@ class Bounds {
     template <DenseExpression E>
       requires detail::Like<E, V>
     Limit(const E& each) : each_(detail::evaluated<V>(each, "a bound")), uniform_(false) {}
+
+    Limit(std::initializer_list<ScalarOf<V>> each)
+      requires(detail::is_vector<V> && !Real<V>)
+        : Limit(Eigen::Map<const Eigen::VectorX<ScalarOf<V>>>(each.begin(), std::ssize(each))) {}
 
     [[nodiscard]] V shaped_like(const V& x, std::string_view what) const {
       V limit = uniform_ ? x : each_;

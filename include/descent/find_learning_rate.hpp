@@ -7,6 +7,7 @@
 #include <ostream>
 #include <vector>
 
+#include "descent/minimize.hpp"
 #include "descent/train.hpp"
 
 // The range test of Smith (2017): train briefly while the rate grows, and see where the loss falls.
@@ -26,7 +27,10 @@ struct RangeTest {
   std::vector<double> losses{};        ///< smoothed; they end early if the run blows up
   std::optional<double> suggestion{};  ///< unset if the loss never fell by more than its noise
 
+  std::optional<FailedBatch> failed{};  ///< a batch that is non-finite even at the start
+
   friend std::ostream& operator<<(std::ostream& out, const RangeTest& test) {
+    if (test.failed) return out << "Met NaN or infinity in " << *test.failed << ". Check the data.";
     if (test.suggestion) {
       const std::streamsize precision = out.precision(2);
       out << "Try a learning rate of " << *test.suggestion << ", as the peak of a schedule.";
@@ -80,7 +84,9 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
   detail::checked(name, {"from", options.from, range::positive});
   detail::checked(name, {"to / from", options.to / options.from, range::above_one});
   detail::at_least(name, "steps", options.steps, 50);
-  if (optimizer.name() == "Rprop") detail::reject({name, ": Rprop chooses its own step sizes"});
+  if (!optimizer.follows_rate()) {
+    detail::reject({name, ": ", optimizer.name(), " chooses its own step sizes"});
+  }
 
   const auto rate_at = [&options](std::int64_t step) {
     const double part = static_cast<double>(step) / static_cast<double>(options.steps - 1);
@@ -106,9 +112,18 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
         smoothed - baseline.mean > 3 * (std::abs(baseline.mean) + baseline.noise());
     return blown_up || at.iteration + 1 == options.steps ? Control::stop : Control::proceed;
   };
-  train(trial, loss, start, sample_count,
-        {.epochs = options.steps, .batch_size = options.batch_size, .seed = options.seed}, watch);
-  test.suggestion = detail::suggest_rate(test, baseline);
+  const auto run = train(
+      trial, loss, start, sample_count,
+      {.epochs = options.steps, .batch_size = options.batch_size, .seed = options.seed}, watch);
+  if (run.failed) {
+    // Blowing up ends most range tests, but bad data says nothing about the rate.
+    const auto again = [&](const ParametersOf<O>& x, ParametersOf<O>& g) {
+      return loss(x, Batch(run.failed->samples), g);
+    };
+    if (minimize(trial, again, start, {.max_iterations = 0}).stop == Stop::non_finite)
+      test.failed = run.failed;
+  }
+  if (!test.failed) test.suggestion = detail::suggest_rate(test, baseline);
   return test;
 }
 

@@ -14,7 +14,8 @@ namespace descent {
 
 /// Anything that `minimize` can run: an Optimizer, or LBFGS.
 template <class M>
-concept Minimizer = Parameter<ParametersOf<M>>;
+concept Minimizer =
+    Parameter<ParametersOf<M>> && requires(std::remove_cvref_t<M>& method) { method.reset(); };
 
 namespace detail {
 
@@ -53,7 +54,10 @@ Result<V> run_minimize(M& optimizer, F& f, const X& start, const MinimizeOptions
     Audience<V, Callbacks...> audience(team.leads(), callbacks...);
     team.compare(point.x, optimizer, options);
     team.share(point.x);
-    if (problem.box()) problem.box()->project(point.x);
+    if (const auto& box = problem.box()) {
+      if constexpr (Optimizer<M>) box->require_frozen_inside(point.x, optimizer.plan().segments());
+      box->project(point.x);
+    }
     point.gradient = point.x;
     audience.on_start();
 

@@ -75,8 +75,8 @@ class Sum {
  private:
   template <Parameter V>
   Wide<ScalarOf<V>> add_up(const V& x, V& g, const auto& call) const {
-    if constexpr (detail::is_sound_objective<F, V>()) {
-      return ranks_.sum(x, g, 1, [&] { return call(local_); });
+    if constexpr (detail::is_sound_objective<detail::Callable<F>, V>()) {
+      return ranks_.sum(x, g, 1, [&] { return call(detail::unwrapped(local_)); });
     } else {
       return 0;
     }
@@ -106,8 +106,8 @@ TrainResult<ParametersOf<O>> train(MPI_Comm comm, O&& optimizer, F&& loss, const
     const std::size_t begin = batch.size() * rank / size;
     return batch.subspan(begin, (batch.size() * (rank + 1) / size) - begin);
   };
-  return detail::train_shared(ranks, equal_share, optimizer, loss, start, sample_count, options,
-                              callbacks...);
+  return detail::train_shared(ranks, equal_share, optimizer, detail::unwrapped(loss), start,
+                              sample_count, options, callbacks...);
 }
 
 /// `descent::train` where each rank holds `own_sample_count` samples of its own, which its loss
@@ -134,8 +134,8 @@ TrainResult<ParametersOf<O>> train_sharded(MPI_Comm comm, O&& optimizer, F&& los
     }
     return Batch(own);
   };
-  return detail::train_shared(ranks, own_samples, optimizer, loss, start, total(std::ssize(counts)),
-                              options, callbacks...);
+  return detail::train_shared(ranks, own_samples, optimizer, detail::unwrapped(loss), start,
+                              total(std::ssize(counts)), options, callbacks...);
 }
 
 }  // namespace mpi

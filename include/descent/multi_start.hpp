@@ -92,7 +92,11 @@ std::vector<StartResult<ParametersOf<M>>> multi_start(
   std::vector<StartResult<V>> results(starts.size());
   detail::share_out(starts.size(), static_cast<std::size_t>(options.threads), [&](std::size_t i) {
     M fresh = optimizer;
-    fresh.reset();
+    if constexpr (Optimizer<M>) {
+      fresh.restart();
+    } else {
+      fresh.reset();
+    }
     F own = std::as_const(f);
     results[i] = {minimize(fresh, own, starts[i], options.each), starts[i], static_cast<Index>(i)};
   });

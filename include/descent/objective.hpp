@@ -21,9 +21,12 @@ concept CopiesGenericGradient = requires {
 };
 
 template <class F, class V, class... Between>
-concept CopiesGradient = requires(F& f, const V& x, Between... between) { f(x, between..., {}); } ||
-                         CopiesGenericGradient<std::remove_const_t<F>, V, const V&, Between...> ||
-                         CopiesGenericGradient<std::remove_const_t<F>, V, V, Between...>;
+concept CopiesGradient =
+    requires(F& f, const V& x, Between... between) { f(x, between..., {}); } ||
+    CopiesGenericGradient<std::remove_const_t<F>, V, const V&, Between...> ||
+    CopiesGenericGradient<std::remove_const_t<F>, V, V, Between...> ||
+    CopiesGenericGradient<std::remove_const_t<F>, V, const Eigen::Ref<const V>&, Between...> ||
+    CopiesGenericGradient<std::remove_const_t<F>, V, Eigen::Ref<const V>, Between...>;
 
 /// Callable as `f(x, between..., g)`, with a real result.
 template <class F, class V, class... Between>
@@ -64,7 +67,7 @@ constexpr bool is_sound_call() {
   using V = typename std::remove_cvref_t<O>::Parameters;
   constexpr bool changeable = !std::is_const_v<std::remove_reference_t<O>>;
   static_assert(changeable, "descent: a run advances the optimizer, so it must not be const");
-  static_assert(Like<X, V>,
+  static_assert(!is_in_eigen<X>() || Like<X, V>,
                 "descent: the start must have the optimizer's scalar type; do not mix float and "
                 "double, or write x0.cast<float>() or x0.cast<double>()");
   return changeable && Like<X, V> && is_sound_objective<F, V, Between...>();

@@ -2,11 +2,13 @@
 
 #include <concepts>
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include "descent/optimizer/bound_rule.hpp"
 #include "descent/optimizer/stepper.hpp"
+#include "descent/support/empty_braces.hpp"
 
 namespace descent {
 
@@ -22,6 +24,10 @@ concept Optimizer =
       { optimizer.learning_rate() } -> std::same_as<double>;
       optimizer.set_learning_rate(0.1);
       optimizer.reset();
+      optimizer.restart();
+      { optimizer.name() } -> std::same_as<std::string_view>;
+      { optimizer.step_options() } -> std::same_as<const StepOptions&>;
+      optimizer.plan();
     };
 
 /// The type of x that an optimizer works on.
@@ -39,6 +45,7 @@ class RuleOptimizer : public detail::Stepper<detail::BoundRule<R, ScalarOf<V>>, 
   using Options = typename R::Options;
 
   RuleOptimizer() : RuleOptimizer(Options{}) {}
+  explicit RuleOptimizer(detail::EmptyBraces /*defaults*/) : RuleOptimizer() {}
   explicit RuleOptimizer(const Options& rule_options)
       : Base(Bound(rule_options), rule_options.learning_rate, Plan(Bound::default_decay())) {}
   RuleOptimizer(const Options& rule_options, StepOptions around_rule)

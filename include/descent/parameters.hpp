@@ -56,6 +56,17 @@ template <class E, class V>
 concept Like =
     (Number<E> && Real<V>) || (DenseExpression<E> && std::same_as<typename E::Scalar, ScalarOf<V>>);
 
+/// A std::vector or the like, which is a common mistake for an Eigen vector.
+template <class E>
+concept Container = !DenseExpression<E> && requires(const E& e) { std::data(e); };
+
+template <class... Arguments>
+constexpr bool is_in_eigen() {
+  static_assert(!(Container<Arguments> || ...),
+                "descent: view a std::vector or an array as Eigen::Map<V>(v.data(), v.size())");
+  return !(Container<Arguments> || ...);
+}
+
 template <class V>
   requires Parameter<std::remove_const_t<V>>
 auto* data_of(V& v) {
@@ -183,6 +194,11 @@ V evaluated(const E& e, std::string_view what) {
   V v{};
   evaluate_into(v, e, what);
   return v;
+}
+
+template <Parameter V>
+DESCENT_INLINE bool same_entries(const V& a, const V& b) {
+  return std::equal(data_of(a), data_of(a) + size_of(a), data_of(b));
 }
 
 /// The index of the first NaN or infinity, or -1.

@@ -47,7 +47,8 @@ constexpr StopText text_of(Stop stop) {
       return {"max_evaluations", "Reached max_evaluations", " To go further, raise the limit."};
     case Stop::non_finite:
       return {"non_finite", "Met NaN or infinity",
-              " Try a lower rate, clip_norm or bounds, and check where the objective is defined."};
+              " Check the data and where the objective is defined. If the run diverged, try a "
+              "lower rate, clip_norm or bounds."};
     case Stop::line_search:
       return {"line_search", "The line search found no lower point",
               " Check the gradient with descent::check_gradient."};
@@ -89,7 +90,10 @@ struct Result {
     const detail::StopText text = detail::text_of(result.stop);
     return out << text.outcome << " after " << detail::counted(result.iterations, "iteration")
                << ", at f = " << result.value << " with a largest gradient entry of "
-               << result.gradient_norm << '.' << text.advice;
+               << result.gradient_norm << '.' << text.advice
+               << (result.converged() && result.iterations == 0 && result.gradient_norm == 0
+                       ? " If the start is not a minimum, check that the objective writes g."
+                       : "");
   }
 };
 

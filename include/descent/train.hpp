@@ -59,6 +59,7 @@ TrainResult<V> run_train(O& optimizer, F& loss, const X& start, Index sample_cou
       });
     }
 
+    const std::int64_t resumed = trainer.mark.iterations;
     team.open(trainer.x, false);
     const Stop stop = team.close(trainer.run(save));
     trainer.mark.stopped_early = stop == Stop::early_stopping ? 1 : 0;
@@ -72,8 +73,15 @@ TrainResult<V> run_train(O& optimizer, F& loss, const X& start, Index sample_cou
     team.share(trainer.x);
     audience.on_end(stop);
     const auto& mark = trainer.mark;
-    result = {std::move(trainer.x), mark.mean(),  mark.epochs, mark.iterations,
-              mark.evaluations,     mark.skipped, stop,        std::move(trainer.failed)};
+    result = {std::move(trainer.x),
+              mark.mean(),
+              mark.epochs,
+              mark.iterations,
+              mark.evaluations,
+              mark.skipped,
+              stop,
+              std::move(trainer.failed),
+              resumed};
   });
   return result;
 }

@@ -86,6 +86,21 @@ TEST_CASE("a rate that the run set for itself is restored") {
   CHECK_THAT(refusal(other, run.bytes()), ContainsSubstring("0.5 there, but 0.3 here"));
 }
 
+TEST_CASE("schedules are told apart even where their next rates agree") {
+  const auto on_cosine = [](double peak) {
+    return Run<>{Adam({.learning_rate = descent::schedule::cosine(peak, 8)})};
+  };
+  CHECK_THAT(refusal(on_cosine(0.1), on_cosine(0.2).advance(8).bytes()),
+             ContainsSubstring("learning_rate"));
+
+  Run<> held = on_cosine(0.2);
+  held.advance(4);
+  held.optimizer.set_learning_rate(held.optimizer.learning_rate());
+  Run<> resumed = on_cosine(0.2);
+  resumed.load(held.bytes());
+  CHECK(resumed.advance(4).bytes() == held.advance(4).bytes());
+}
+
 TEST_CASE("a checkpoint of another optimizer is refused, and the difference is named") {
   const std::string saved = Run<>().advance(2).bytes();
   const auto names = [&](const auto& run, const char* cause) {

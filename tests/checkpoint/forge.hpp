@@ -13,7 +13,7 @@ namespace forge {
 
 inline constexpr std::size_t description_size_at = 16;
 inline constexpr std::size_t description_at = 24;
-inline constexpr std::size_t header_numbers_size = 49;
+inline constexpr std::size_t header_numbers_size = 65;
 
 /// Where the header's numbers begin: rows, columns, steps, and so on.
 inline std::size_t header_numbers_at(const std::string& bytes) {

@@ -22,7 +22,8 @@ using long_run::Outcome;
 std::string bits_of(const Outcome& outcome) {
   const auto& result = outcome.result;
   std::ostringstream out;
-  out << std::hexfloat << result << result.evaluations;
+  out << std::hexfloat << result.stop << result.value << ' ' << result.epochs << ' '
+      << result.iterations << ' ' << result.evaluations;
   descent::save(out, outcome.adam, result.x);
   return out.str();
 }

@@ -18,6 +18,13 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   descent::minimize(adam, [](const auto& at, auto g) { return (g = at).sum(); }, x);
 #elif defined(FORWARDED_X_GRADIENT_BY_VALUE)  // must take g by reference
   descent::minimize(adam, [](auto&& at, auto g) noexcept { return (g = at).sum(); }, x);
+#elif defined(REF_X_GRADIENT_BY_VALUE)        // must take g by reference
+  descent::minimize(adam, [](const Eigen::Ref<const V>& at, auto g) { return (g = at).sum(); }, x);
+#elif defined(STD_VECTOR_X)                   // as Eigen::Map
+  std::vector<double> numbers(3);
+  adam.step(numbers, x);
+#elif defined(STD_VECTOR_START)               // as Eigen::Map
+  descent::minimize(adam, objective, std::vector<double>(3));
 #elif defined(CONST_X)                        // x must be a variable
   adam.step(std::as_const(x), x);
 #elif defined(TEMPORARY_X)                    // x must be a variable

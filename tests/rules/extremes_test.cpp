@@ -222,6 +222,18 @@ TEMPLATE_TEST_CASE("a tiny epsilon never gives a huge step", "", float, double) 
   });
 }
 
+TEST_CASE("nor does it when the squares of a steady gradient are too small to add up") {
+  const float g = GENERATE(1e-19F, 1e-18F, 3e-18F, 1e-17F);
+  for_each_rule<float>([g](const auto& rule) {
+    if (rule.make({}).name() == "Rprop") return;  // its steps are meant to grow
+    auto optimizer = rule.make({.rate = 0.1, .epsilon = 0}, {.decoupled_decay = 0});
+    Vector<float> x(1);
+    for (int step = 0; step < 3000; ++step)
+      optimizer.step(x.setZero(), Vector<float>::Constant(1, g));
+    CHECK(std::abs(x[0]) <= 0.11F);
+  });
+}
+
 TEST_CASE("the largest epsilon that is allowed gives no NaN") {
   for_each_rule<float>([](const auto& rule) {
     CHECK(all_finite(Run<float>(rule.make({.epsilon = 1e20}), 19).advance(7).x));

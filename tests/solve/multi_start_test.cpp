@@ -94,3 +94,10 @@ TEST_CASE("starts_in_box puts one start in each part of each range") {
 
 }  // namespace
 }  // namespace solve
+
+TEST_CASE("multi_start keeps a rate that was set") {
+  descent::GradientDescent<double> descent_rule;
+  descent_rule.set_learning_rate(0.5);
+  const auto square = [](double x, double& g) { return g = 2 * x, x * x; };
+  CHECK(descent::multi_start(descent_rule, square, {3})[0].iterations == 1);
+}

@@ -8,6 +8,7 @@
 #include "support/allocations.hpp"
 #include "support/catch.hpp"
 #include "support/numbers.hpp"
+#include "support/scratch.hpp"
 
 namespace {
 
@@ -132,7 +133,7 @@ TEST_CASE("a non-finite batch stops the run at the last good point, and is named
   const Loss loss = per_sample({1, 1, 2, 2, support::nan(), 3, 4, 4});
   const auto result = run(at_rate(1), loss, 8, {.epochs = 2, .batch_size = 2, .shuffle = false});
   CHECK(result.stop == Stop::non_finite);
-  CHECK(result.x[0] == -3);
+  CHECK(result.x[0] == -1);  // where the last finite batch was evaluated
   CHECK(result.value == 1.5);
   CHECK(result.evaluations == 3);
   std::ostringstream text;
@@ -160,6 +161,39 @@ TEST_CASE("a non-finite batch stops the run at the last good point, and is named
   }
 }
 
+TEST_CASE("a step out of the loss's domain is taken back, and never reaches the checkpoint") {
+  const Loss loss = [](const Vector& x, Batch, Vector& g) {
+    g[0] = 1 - (1 / (x[0] + 50));
+    return x[0] - std::log(x[0] + 50);
+  };
+  const support::Scratch folder;
+  const auto result = run(at_rate(30), loss, 1, {.epochs = 9, .checkpoint = folder / "run"});
+  CHECK(result.stop == Stop::non_finite);
+  CHECK(result.x[0] == Approx(-29.4));
+  Descent optimizer = at_rate(30);
+  Vector saved;
+  descent::load(folder / "run", optimizer, saved);
+  CHECK(saved == result.x);
+}
+
+TEST_CASE("a run in which x never moves has not completed") {
+  CHECK(run(at_rate(0), per_sample({1}), 1, {.epochs = 3}).stop == Stop::stalled);
+  CHECK(run(at_rate(1), per_sample({0}), 1, {.epochs = 3}).stop == Stop::stalled);
+  CHECK(run(at_rate(1), per_sample({1}), 1, {.epochs = 0}).stop == Stop::completed);
+}
+
+TEST_CASE("a NaN validation loss is reported as that") {
+  const auto ends = [](auto callback) {
+    std::ostringstream text;
+    text << descent::train(at_rate(1), per_sample({1}), Vector::Zero(1), 1, {.epochs = 9},
+                           callback);
+    CHECK_THAT(text.str(),
+               ContainsSubstring("NaN or infinity in the validation loss after 2 epochs"));
+  };
+  ends(descent::EarlyStopping<Vector>(in_turn({1, support::nan()})));
+  ends(descent::ReduceOnPlateau<Vector>({}, in_turn({1, support::nan()})));
+}
+
 TEST_CASE("a callback sees each update before it is made, and can stop the run") {
   std::vector<double> seen;
   const auto result = run(at_rate(1), per_sample({1, 1, 1, 1}), 4, {.epochs = 5, .batch_size = 1},
@@ -175,6 +209,9 @@ TEST_CASE("a callback sees each update before it is made, and can stop the run")
 
 TEST_CASE("train keeps x within its bounds") {
   CHECK(run(at_rate(1), per_sample({1}), 1, {.epochs = 9, .bounds = {-2.5, -1}}).x[0] == -2.5);
+  const Descent frozen = at_rate(1, {.groups = {{.block = {"all", 0, 1}, .frozen = true}}});
+  CHECK_THROWS_WITH(run(frozen, per_sample({1}), 1, {.bounds = {{1}, {2}}}),
+                    ContainsSubstring("frozen but outside"));
 }
 
 TEST_CASE("EarlyStopping ends on the best point however the run ends") {
@@ -192,8 +229,8 @@ TEST_CASE("EarlyStopping ends on the best point however the run ends") {
   CHECK(early.value() == 2);
 }
 
-TEST_CASE("EarlyStopping checks each iterate of minimize, and a NaN or a small gain is no gain") {
-  descent::EarlyStopping<Vector> early(in_turn({5, 2, support::nan(), 1.95}),
+TEST_CASE("EarlyStopping checks each iterate of minimize, and a small gain is no gain") {
+  descent::EarlyStopping<Vector> early(in_turn({5, 2, 3, 1.95}),
                                        {.patience = 2, .min_improvement = 0.1});
   const auto slope = [](const Vector& x, Vector& g) { return g[0] = 1, x[0]; };
   CHECK(descent::minimize(at_rate(1), slope, Vector::Zero(1), {}, early).stop ==
@@ -260,4 +297,14 @@ TEST_CASE("the range test works on noisy batches, and suggests nothing if the lo
     g = -g;
     return value;
   }));
+}
+
+TEST_CASE("the range test names bad data, and suggests nothing from it") {
+  const Loss spoilt = [](const Vector& x, Batch batch, Vector& g) {
+    return std::ranges::count(batch, 77) > 0 ? support::nan() : fit::loss(x, batch, g);
+  };
+  const auto test = descent::find_learning_rate(Descent({}), spoilt, fit::start(),
+                                                fit::sample_count, {.batch_size = 1});
+  CHECK_FALSE(test.suggestion);
+  CHECK(test.failed.value_or(descent::FailedBatch{}).samples == std::vector<Index>{77});
 }

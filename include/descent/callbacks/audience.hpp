@@ -27,7 +27,7 @@ class Audience {
   DESCENT_INLINE std::optional<Stop> on_iterate(const Iterate<V>& at) {
     std::optional<Stop> stop;
     each([&]<class C>(C& callback) {
-      if constexpr (Callback<C, V>) heed<C>(stop, [&] { return callback(at); });
+      if constexpr (Callback<C, V>) heed(callback, stop, [&] { return callback(at); });
     });
     return stop;
   }
@@ -36,11 +36,11 @@ class Audience {
     std::optional<Stop> stop;
     each([&]<class C>(C& callback) {
       if constexpr (requires { callback.on_epoch(epoch, optimizer); }) {
-        heed<C>(stop, [&] { return callback.on_epoch(epoch, optimizer); });
+        heed(callback, stop, [&] { return callback.on_epoch(epoch, optimizer); });
       } else if constexpr (requires { callback.on_epoch(epoch); }) {
-        heed<C>(stop, [&] { return callback.on_epoch(epoch); });
+        heed(callback, stop, [&] { return callback.on_epoch(epoch); });
       } else if constexpr (!Callback<C, V>) {
-        heed<C>(stop, [&] { return callback(epoch); });
+        heed(callback, stop, [&] { return callback(epoch); });
       }
     });
     return stop;
@@ -61,15 +61,16 @@ class Audience {
 
  private:
   /// The first callback to say stop gives the reason.
-  template <class C, std::invocable F>
-  DESCENT_INLINE static void heed(std::optional<Stop>& stop, const F& reply) {
+  template <std::invocable F>
+  DESCENT_INLINE static void heed([[maybe_unused]] const auto& callback, std::optional<Stop>& stop,
+                                  const F& reply) {
     static_assert(Reply<decltype(reply())>,
                   "descent: a callback must return nothing or a descent::Control");
     if constexpr (std::is_void_v<decltype(reply())>) {
       reply();
     } else if (reply() == Control::stop && !stop) {
       stop = Stop::callback;
-      if constexpr (requires { C::stop_reason; }) stop = C::stop_reason;
+      if constexpr (requires { callback.stop_reason(); }) stop = callback.stop_reason();
     }
   }
 

@@ -14,7 +14,7 @@
 //   on_epoch(epoch[, optimizer]) after each epoch of `train`
 //   on_end(stop)                 after the run
 //   remember(keep)               for checkpoints: calls keep(m) on each number, std::vector or x
-//   stop_reason                  a constant: what the run reports when this callback stops it
+//   stop_reason()                what the run reports when this callback stops it
 //   leader_only                  a constant: under MPI, only the first rank calls it
 
 namespace descent {
@@ -43,6 +43,10 @@ struct Epoch {
   Wide<ScalarOf<V>> value;  ///< the mean loss over the epoch
   double learning_rate;     ///< of the next update
 };
+
+/// The loss of x on data that is not trained on.
+template <Parameter V>
+using Validation = std::function<Wide<ScalarOf<V>>(const V&)>;
 
 namespace detail {
 

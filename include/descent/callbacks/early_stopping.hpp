@@ -10,10 +10,6 @@
 
 namespace descent {
 
-/// The loss of x on data that is not trained on.
-template <Parameter V>
-using Validation = std::function<Wide<ScalarOf<V>>(const V&)>;
-
 /// Stops when a validation loss has stopped improving, and holds the point where it was lowest.
 /// `train` checks it after each epoch and ends on that point; `minimize` checks it at each iterate.
 template <Parameter V>
@@ -23,7 +19,6 @@ class EarlyStopping {
     std::int64_t patience = 5;   ///< stop after this many checks in a row with no improvement
     double min_improvement = 0;  ///< a fall of no more than this does not count as one
   };
-  static constexpr Stop stop_reason = Stop::early_stopping;
 
   explicit EarlyStopping(Validation<V> validation) : EarlyStopping(std::move(validation), {}) {}
   EarlyStopping(Validation<V> validation, Options options)
@@ -48,6 +43,10 @@ class EarlyStopping {
   }
   Control on_epoch(const Epoch<V>& epoch) { return check(epoch.x, epoch.iteration); }
 
+  [[nodiscard]] Stop stop_reason() const {
+    return finite_ ? Stop::early_stopping : Stop::non_finite;
+  }
+
   /// Puts the best point in place of the last one.
   void choose_result(V& last) const {
     if (!empty()) last = x();
@@ -66,6 +65,8 @@ class EarlyStopping {
  private:
   Control check(const V& point, std::int64_t point_iteration) {
     const Wide<ScalarOf<V>> loss = validation_(point);
+    finite_ = detail::is_finite(loss);
+    if (!finite_) return Control::stop;
     const bool first = best_.empty();
     if (best_.offer(point, loss, point_iteration) && (first || loss < to_beat_)) {
       to_beat_ = loss - options_.min_improvement;
@@ -81,6 +82,7 @@ class EarlyStopping {
   KeepBest<V> best_;
   Wide<ScalarOf<V>> to_beat_ = 0;
   std::int64_t waited_ = 0;
+  bool finite_ = true;
 };
 
 }  // namespace descent

@@ -14,7 +14,7 @@
 #endif
 
 #include "descent/callbacks/callback.hpp"
-#include "descent/callbacks/time_limit.hpp"
+#include "descent/support/stopwatch.hpp"
 
 namespace descent {
 
@@ -82,7 +82,6 @@ class Progress {
 
   void show(const std::string& status, bool last) {
     constexpr std::size_t bar_width = 10;
-    constexpr std::size_t line_width = 79;  // a longer bar would wrap, and scroll on every redraw
     const double seconds = run_.watch.seconds();
     const double done =
         run_.total > 0 ? static_cast<double>(run_.iteration) / static_cast<double>(run_.total) : 1;
@@ -101,8 +100,11 @@ class Progress {
     if (!status.empty()) line << "  " << status;
     std::string text = line.str();
     if (last) text += " in " + clock_text(seconds);
-    if (bar_ && (!last || text.size() < line_width)) text.resize(line_width, ' ');
-    *out_ << (bar_ ? "\r" : "") << text << (bar_ && !last ? "" : "\n") << std::flush;
+    if (bar_) {
+      // Wrapping is off while the bar is drawn: a wrapped line would scroll on every redraw.
+      text = "\x1b[?7l\r" + text + "\x1b[K\x1b[?7h";
+    }
+    *out_ << text << (bar_ && !last ? "" : "\n") << std::flush;
   }
 
   struct Run {

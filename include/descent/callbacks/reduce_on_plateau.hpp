@@ -5,8 +5,9 @@
 #include <cstdint>
 #include <utility>
 
-#include "descent/callbacks/early_stopping.hpp"
+#include "descent/callbacks/callback.hpp"
 #include "descent/optimizer.hpp"
+#include "descent/support/description.hpp"
 
 namespace descent {
 
@@ -36,9 +37,12 @@ class ReduceOnPlateau {
     waited_ = 0;
   }
 
-  void on_epoch(const Epoch<V>& epoch, Optimizer auto& optimizer) {
+  static constexpr Stop stop_reason() { return Stop::non_finite; }
+
+  Control on_epoch(const Epoch<V>& epoch, Optimizer auto& optimizer) {
     const Value loss = validation_ ? validation_(epoch.x) : epoch.value;
-    if (detail::is_finite(loss) && loss < to_beat_) {
+    if (!detail::is_finite(loss)) return Control::stop;
+    if (loss < to_beat_) {
       to_beat_ = loss - (options_.threshold * std::abs(loss));
       waited_ = 0;
     } else if (waited_ < options_.patience) {
@@ -46,9 +50,11 @@ class ReduceOnPlateau {
     } else {
       waited_ = 0;
       const double rate = optimizer.learning_rate();
-      if (rate <= options_.min_rate) return;
-      optimizer.scale_learning_rate((std::max)(options_.factor, options_.min_rate / rate));
+      if (rate > options_.min_rate) {
+        optimizer.scale_learning_rate((std::max)(options_.factor, options_.min_rate / rate));
+      }
     }
+    return Control::proceed;
   }
 
   void describe(detail::Description& description) const {

@@ -4,26 +4,14 @@
 
 #include "descent/callbacks/callback.hpp"
 #include "descent/support/setting.hpp"
+#include "descent/support/stopwatch.hpp"
 
 namespace descent {
-namespace detail {
-
-class Stopwatch {
- public:
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
-
-}  // namespace detail
 
 /// Stops a run at the first iteration after the time is up: `TimeLimit(std::chrono::seconds(5))`.
 class TimeLimit {
  public:
-  static constexpr Stop stop_reason = Stop::time_limit;
+  static constexpr Stop stop_reason() { return Stop::time_limit; }
 
   explicit TimeLimit(std::chrono::duration<double> limit)
       : seconds_(detail::checked("TimeLimit", {"the limit", limit.count(), range::non_negative})) {}

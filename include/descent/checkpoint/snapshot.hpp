@@ -91,7 +91,7 @@ struct Snapshot {
       out.number(count);
     }
     out.number(clock.configured(clock.steps));
-    out.number(clock.schedule()(clock.steps));
+    for (const std::int64_t step : sampled_steps(clock.steps)) out.number(clock.schedule()(step));
     out.number(clock.factor);
     out.number<std::uint8_t>(clock.replacement && clock.replacement->is_constant() ? 1 : 0);
     out.seal();
@@ -110,8 +110,11 @@ struct Snapshot {
     const std::string description = in.text();
     const auto rows = in.number<std::int64_t>();
     const auto cols = in.number<std::int64_t>();
-    const SavedClock saved{in.number<std::int64_t>(), in.number<double>(), in.number<double>(),
-                           in.number<double>(), in.number<std::uint8_t>() != 0};
+    const SavedClock saved{in.number<std::int64_t>(),
+                           in.number<double>(),
+                           {in.number<double>(), in.number<double>(), in.number<double>()},
+                           in.number<double>(),
+                           in.number<std::uint8_t>() != 0};
     in.verify_seal();
     if (const auto difference = first_difference(description, describe(optimizer).text())) {
       in.fail({"is for another optimizer: ", *difference});
@@ -160,10 +163,15 @@ struct Snapshot {
   struct SavedClock {
     std::int64_t steps;
     double configured_rate;
-    double rate;
+    std::array<double, 3> rates;  ///< at `sampled_steps`
     double factor;
     bool rate_was_set;  ///< to a number, by set_learning_rate
   };
+
+  /// The next step, and two earlier ones, since many schedules end on the same rate.
+  static std::array<std::int64_t, 3> sampled_steps(std::int64_t steps) {
+    return {steps, steps / 2, 0};
+  }
 
   static void read_signature(Reader& in) {
     for (const char expected : checkpoint_magic) {
@@ -179,7 +187,8 @@ struct Snapshot {
                                const SavedClock& clock) {
     if (rows < 0 || cols < 0 || rows > endless / (std::max<std::int64_t>)(cols, 1) ||
         clock.steps < 0 || clock.steps >= longest_run || !is_finite(clock.factor) ||
-        clock.factor < 0 || (clock.rate_was_set && (!is_finite(clock.rate) || clock.rate < 0))) {
+        clock.factor < 0 ||
+        (clock.rate_was_set && (!is_finite(clock.rates[0]) || clock.rates[0] < 0))) {
       in.fail({"is damaged: its header holds an impossible number"});
     }
     return {static_cast<Index>(rows), static_cast<Index>(cols)};
@@ -190,13 +199,20 @@ struct Snapshot {
   static Clock resumed_clock(const Reader& in, const SavedClock& saved, Clock clock) {
     clock.steps = saved.steps;
     clock.factor = saved.factor;
-    const double ours = clock.schedule()(saved.steps);
-    if (same_rate(ours, saved.rate)) return clock;
-    if (!saved.rate_was_set || clock.replacement || !same_rate(ours, saved.configured_rate)) {
-      in.fail({"is for another optimizer: after ", saved.steps, " steps the learning_rate is ",
-               saved.rate, " there, but ", ours, " here"});
+    if (saved.rate_was_set && !clock.replacement &&
+        (same_rate(clock.configured(saved.steps), saved.configured_rate) ||
+         same_rate(clock.configured(saved.steps), saved.rates[0]))) {
+      clock.replacement = saved.rates[0];
     }
-    clock.replacement = saved.rate;
+    const auto steps = sampled_steps(saved.steps);
+    for (std::size_t k = 0; k < steps.size(); ++k) {
+      if (const double ours = clock.schedule()(steps[k]); !same_rate(ours, saved.rates[k])) {
+        in.fail({"is for another optimizer: after ", steps[k], " steps the learning_rate is ",
+                 saved.rates[k], " there, but ", ours,
+                 " here. To go on at another rate, load with the old one, call set_learning_rate, "
+                 "and give train a new checkpoint"});
+      }
+    }
     return clock;
   }
 

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstring>
 
-#include "descent/optimizer/state.hpp"
+#include "descent/support/allocator.hpp"
 
 namespace descent::detail {
 

@@ -46,8 +46,7 @@ class FirstOrderSearch {
     V& x = point_.x;
     previous_ = x;
     if (!optimizer_.try_measured_step(x, point_.gradient, size_)) return Stop::non_finite;
-    const T* before = data_of(previous_);
-    idle_steps_ = std::equal(before, before + size_of(x), data_of(x)) ? idle_steps_ + 1 : 0;
+    idle_steps_ = same_entries(x, previous_) ? idle_steps_ + 1 : 0;
     const bool usable = optimizer_.step_options().check_finite || first_non_finite(x) < 0;
     if (problem_.box()) problem_.box()->project(x);
 

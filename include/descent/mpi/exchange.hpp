@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "descent/fingerprint.hpp"
 #include "descent/mpi/communicator.hpp"
-#include "descent/support/fingerprint.hpp"
 
 namespace descent::detail {
 

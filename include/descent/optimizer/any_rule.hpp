@@ -29,6 +29,7 @@ class AnyRule {
 
   [[nodiscard]] std::string_view name() const { return held_->name; }
   [[nodiscard]] std::span<const std::string_view> slot_names() const { return held_->slot_names; }
+  [[nodiscard]] bool follows_rate() const { return held_->follows_rate; }
   [[nodiscard]] Index slot_count() const { return std::ssize(slot_names()); }
   [[nodiscard]] std::vector<Setting> settings() const { return held_->settings(); }
   [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const {
@@ -46,6 +47,7 @@ class AnyRule {
   struct Interface {
     std::string_view name;
     std::span<const std::string_view> slot_names;
+    bool follows_rate = true;
 
     virtual ~Interface() = default;
     [[nodiscard]] virtual std::unique_ptr<Interface> clone() const = 0;
@@ -64,6 +66,7 @@ class AnyRule {
     explicit Held(const BoundRule<R, T>& bound) : rule(bound) {
       this->name = rule.name();
       this->slot_names = rule.slot_names();
+      this->follows_rate = rule.follows_rate();
     }
     [[nodiscard]] std::unique_ptr<Interface> clone() const override {
       return std::make_unique<Held>(rule);

@@ -34,6 +34,10 @@ class BoundRule {
     return {list.begin(), list.end()};
   }
 
+  static constexpr bool follows_rate() {
+    return !requires { requires !R::follows_rate; };
+  }
+
   static constexpr double default_decay() {
     if constexpr (requires { R::default_decoupled_decay; }) return R::default_decoupled_decay;
     return 0;

@@ -34,12 +34,6 @@ struct Clock {
     return replacement ? *replacement : configured;
   }
   [[nodiscard]] double rate() const { return factor * schedule()(steps); }
-
-  void reset() {
-    replacement.reset();
-    factor = 1;
-    steps = 0;
-  }
 };
 
 }  // namespace descent::detail

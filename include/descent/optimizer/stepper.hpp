@@ -27,7 +27,8 @@ concept RuleHolder = requires(const H& holder) {
 
 /// What can be an x or a g at all. Finer mistakes get a message of their own.
 template <class E, class Plain = std::remove_cvref_t<E>>
-concept Operand = Number<Plain> || DenseExpression<Plain> || SparseExpression<Plain>;
+concept Operand =
+    Number<Plain> || DenseExpression<Plain> || SparseExpression<Plain> || Container<Plain>;
 
 /// Reads and restores the whole of an optimizer.
 struct Snapshot;
@@ -97,7 +98,14 @@ class Stepper {
 
   /// As new: no steps, no state, the rate from the options, and ready for any shape.
   void reset() {
-    clock_.reset();
+    restart();
+    clock_.replacement.reset();
+    clock_.factor = 1;
+  }
+
+  /// Like `reset`, but keeps a rate that was set or scaled since.
+  void restart() {
+    clock_.steps = 0;
     rule_.reset();
     state_.clear();
     state_is_ordinary_ = true;
@@ -118,6 +126,7 @@ class Stepper {
   }
 
   [[nodiscard]] const Plan<T>& plan() const { return plan_; }
+  [[nodiscard]] bool follows_rate() const { return rule_.follows_rate(); }
   [[nodiscard]] bool has_schedule() const { return !clock_.schedule().is_constant(); }
 
  protected:
@@ -150,8 +159,9 @@ class Stepper {
   template <class X, class G>
   static constexpr bool accepts() {
     using PlainX = std::remove_cvref_t<X>;
-    constexpr bool writable = Writable<X>;
-    static_assert(writable,
+    constexpr bool in_eigen = is_in_eigen<PlainX, G>();
+    constexpr bool writable = in_eigen && Writable<X>;
+    static_assert(!in_eigen || writable,
                   "descent: step changes x in place, so x must be a variable or a view of one, "
                   "not const and not an expression");
     constexpr bool same_x = Like<PlainX, V> && (!Number<PlainX> || std::same_as<PlainX, V>);

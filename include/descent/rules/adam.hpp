@@ -21,7 +21,7 @@ struct Adam : Moments {
     memory.advance(o);
     const double root = std::sqrt(1 - memory.beta2_power);
     const T rate = T(tick.rate * root / (1 - memory.beta1_power));
-    const T epsilon = safe_epsilon<T>(o.epsilon * root);
+    const T epsilon = safe_epsilon<T>(o.epsilon * root, o.beta2);
     return [=](const auto& m, const auto& v)
                DESCENT_INLINE_LAMBDA { return rate * m / (sqrt(v) + epsilon); };
   }

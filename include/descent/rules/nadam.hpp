@@ -36,7 +36,7 @@ struct Nadam : Moments {
     const double root = std::sqrt(1 - memory.beta2_power);
     const T g_rate = T(tick.rate * root * (1 - now) / (1 - memory.mu_product));
     const T m_rate = T(tick.rate * root * next / (1 - (memory.mu_product * next)));
-    const T epsilon = safe_epsilon<T>(o.epsilon * root);
+    const T epsilon = safe_epsilon<T>(o.epsilon * root, o.beta2);
     const Tracker<T> track(o);
     return [=](const auto& /*x*/, const auto& g, auto& m, auto& v) {
       track(g, m, v);

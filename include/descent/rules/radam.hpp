@@ -20,7 +20,7 @@ struct RAdam : Adam {
             ? std::sqrt(unbias * (rho - 4) * (rho - 2) * limit / ((limit - 4) * (limit - 2) * rho))
             : 1;
     const T rate = T(tick.rate * rectifier / (1 - memory.beta1_power));
-    const T epsilon = safe_epsilon<T>(o.epsilon);
+    const T epsilon = safe_epsilon<T>(o.epsilon, o.beta2);
     const Tracker<T> track(o);
     return [=](const auto& /*x*/, const auto& g, auto& m, auto& v) {
       track(g, m, v);

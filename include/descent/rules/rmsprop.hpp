@@ -26,7 +26,7 @@ struct RMSProp {
   static auto prepare(const Options& o, Tick tick, Memory& /*memory*/) {
     const Average<T> average(o.start_from_first_gradient && tick.step == 1 ? 0 : o.rho);
     const T rate = T(tick.rate);
-    const T epsilon = safe_epsilon<T>(o.epsilon);
+    const T epsilon = safe_epsilon<T>(o.epsilon, o.rho);
     return [=](const auto& /*x*/, const auto& g, auto& v) {
       v = average(v, g * g);
       return rate * g / (sqrt(v) + epsilon);

@@ -16,6 +16,7 @@ struct Rprop {
   };
   using Memory = NoMemory;
   static constexpr std::string_view name = "Rprop";
+  static constexpr bool follows_rate = false;
   static constexpr auto slots = slots_named("last_sign", "step_size");
 
   static auto settings(const Options& o) {

@@ -62,12 +62,15 @@ class Average {
   T gained_;
 };
 
-/// An epsilon that is added to a root, but no less than the root of the smallest normal number.
-/// Squares below that are lost, and dividing by a smaller epsilon would then give a huge step.
+/// An epsilon to add to the root of a mean square that decays by `decay`. Terms below the smallest
+/// normal number are lost from that mean, so epsilon must be no less than a gradient that gives
+/// one.
 template <Real T>
-T safe_epsilon(double epsilon) {
+T safe_epsilon(double epsilon, double decay = 0) {
   constexpr T least = detail::power_of_two<T>((std::numeric_limits<T>::min_exponent - 1) / 2);
-  return (std::max)(static_cast<T>(epsilon), least);
+  const auto given = static_cast<T>(epsilon);
+  if (given >= least * T{0x1p27}) return given;  // above the floor of any decay
+  return (std::max)(given, least / static_cast<T>(std::sqrt(1 - decay)));
 }
 
 /// One more factor in a running product such as beta^t, which stops short of turning subnormal.

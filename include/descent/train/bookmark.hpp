@@ -10,7 +10,7 @@
 
 #include "descent/callbacks/audience.hpp"
 #include "descent/checkpoint/snapshot.hpp"
-#include "descent/support/fingerprint.hpp"
+#include "descent/fingerprint.hpp"
 #include "descent/train/options.hpp"
 
 // The part of a checkpoint that only `train` needs: how far it got, and what its callbacks hold.
@@ -159,8 +159,14 @@ class TrainingRecord {
 
  private:
   void remember_callbacks(const auto& keep) const {
-    audience_->each([&](auto& callback) {
-      if constexpr (requires { callback.remember(keep); }) callback.remember(keep);
+    audience_->each([&]<class C>(C& callback) {
+      if constexpr (requires { callback.remember(keep); }) {
+        static_assert(
+            !requires { requires C::leader_only; },
+            "descent: every rank restores a callback's state, so one with `remember` cannot be "
+            "`leader_only`");
+        callback.remember(keep);
+      }
     });
   }
 

@@ -57,6 +57,15 @@ struct FailedBatch {
   std::int64_t epoch;  ///< counted from 1
   std::int64_t batch;  ///< within the epoch, counted from 1
   std::vector<Index> samples;
+
+  friend std::ostream& operator<<(std::ostream& out, const FailedBatch& failed) {
+    constexpr std::size_t shown = 8;
+    out << "batch " << failed.batch << " of epoch " << failed.epoch;
+    for (std::size_t i = 0; i < (std::min)(failed.samples.size(), shown); ++i) {
+      out << (i == 0 ? " (samples " : ", ") << failed.samples[i];
+    }
+    return out << (failed.samples.size() > shown ? " and more, in failed->samples)" : ")");
+  }
 };
 
 /// The end of a run of `train`. Its counts include the runs that it resumed.
@@ -69,25 +78,28 @@ struct TrainResult {
   std::int64_t evaluations = 0;
   std::int64_t skipped = 0;  ///< non-finite batches
   Stop stop = Stop::completed;
-  std::optional<FailedBatch> failed{};  ///< set when `stop` is `non_finite`
+  std::optional<FailedBatch> failed{};  ///< after `non_finite`, unless the validation loss was
+  std::int64_t resumed_iterations = 0;  ///< the updates that came from a checkpoint
 
   friend std::ostream& operator<<(std::ostream& out, const TrainResult& result) {
     const detail::StopText text = detail::text_of(result.stop);
     out << text.outcome;
-    if (result.failed) {
-      const std::vector<Index>& samples = result.failed->samples;
-      constexpr std::size_t shown = 8;
-      out << " in batch " << result.failed->batch << " of epoch " << result.failed->epoch;
-      for (std::size_t i = 0; i < (std::min)(samples.size(), shown); ++i) {
-        out << (i == 0 ? " (samples " : ", ") << samples[i];
-      }
-      out << (samples.size() > shown ? ", ...)" : ")");
-    }
+    if (result.failed) out << " in " << *result.failed;
+    if (result.stop == Stop::non_finite && !result.failed) out << " in the validation loss";
     out << " after " << detail::counted(result.epochs, "epoch") << " and "
         << detail::counted(result.iterations, "update");
+    if (result.resumed_iterations > 0) {
+      out << " ("
+          << (result.resumed_iterations == result.iterations
+                  ? "all"
+                  : detail::join({result.resumed_iterations}))
+          << " from the checkpoint)";
+    }
     if (!detail::is_nan(result.value)) out << ", with a mean loss of " << result.value;
     if (result.skipped > 0) out << "; non-finite batches skipped: " << result.skipped;
-    return out << '.' << text.advice;
+    if (result.stop != Stop::stalled) return out << '.' << text.advice;
+    return out << ". x never moved: check that the loss writes g, and that the rate is not 0, as "
+                  "it is after a schedule's end.";
   }
 };
 

@@ -48,28 +48,34 @@ class Trainer {
     }
     total_updates_ = (std::min)(options.epochs, longest_run / epoch_length_) * epoch_length_;
     std::iota(order_.begin(), order_.end(), Index{0});
+    if (box_) box_->require_frozen_inside(x, optimizer.plan().segments());
     project();
   }
 
-  /// Calls `save` whenever a checkpoint is due and the run goes on.
+  /// Calls `save` when a checkpoint is due, once the next batch has shown that x is still good.
   Stop run(const std::invocable auto& save) {
     if (mark.stopped_early != 0) return Stop::early_stopping;
+    last_good_x_ = x;
+    const std::uint32_t at_start = fingerprint(x);
+    const bool from_scratch = mark.iterations == 0;
     while (mark.epochs < options_.epochs) {
       if (options_.shuffle) shuffle_samples(order_, options_.seed, mark.epochs);
       std::optional<Stop> stop = run_epoch(save);
       if (stop && (*stop == Stop::non_finite || mark.position < sample_count_)) return *stop;
-      if (mark.samples_used == 0) return fail(last_batch_);  // all were skipped: nothing is learnt
+      if (mark.samples_used == 0) return fail();  // all were skipped: nothing is learnt
 
       mark.finish_epoch();
       const std::optional<Stop> verdict = audience_.on_epoch(
           {mark.epochs, mark.iterations, x, mark.last_mean, optimizer_.learning_rate()},
           optimizer_);
       // A resumed run must not go on where this one would have stopped for good.
-      if (!stop || verdict == Stop::early_stopping) stop = verdict;
+      if (!stop || verdict == Stop::early_stopping || verdict == Stop::non_finite) stop = verdict;
       if (stop) return *stop;
-      if (mark.epochs < options_.epochs) save();
+      save_is_due_ = true;
     }
-    return Stop::completed;
+    const bool never_moved = from_scratch && mark.iterations > 0 && size_of(x) > 0 &&
+                             same_entries(x, last_good_x_) && fingerprint(x) == at_start;
+    return never_moved ? Stop::stalled : Stop::completed;
   }
 
  private:
@@ -91,18 +97,20 @@ class Trainer {
       std::optional<Stop> stop;
       bool stepped = false;
       if (update.samples > 0) {
+        if (std::exchange(save_is_due_, false)) save();
+        last_good_x_ = x;
         if (!audience_.empty) {
           stop = audience_.on_iterate({mark.iterations, x, update.loss, gradient_,
                                        optimizer_.learning_rate(), update.size.largest,
                                        total_updates_, mark.epochs + 1});
         }
         stepped = optimizer_.try_measured_step(x, gradient_, update.size);
-        if (!stepped && !options_.skip_non_finite) return count(update), fail(last_batch_);
+        if (!stepped && !options_.skip_non_finite) return count(update), fail();
       }
       record(update, stepped);
       if (stop || mark.position == sample_count_) return stop;
       const std::int64_t every = options_.checkpoint_every;
-      if (stepped && every > 0 && mark.iterations % every == 0) save();
+      if (stepped && every > 0 && mark.iterations % every == 0) save_is_due_ = true;
     }
   }
 
@@ -120,7 +128,7 @@ class Trainer {
       if (is_finite(loss) && size.finite()) {
         include(update, std::ssize(batch), loss, size);
       } else if (!options_.skip_non_finite) {
-        return count(update), fail(last_batch_), false;
+        return count(update), fail(), false;
       }
     }
     if (update.good_batches > 1) update.size = optimizer_.measure(gradient_);
@@ -158,9 +166,11 @@ class Trainer {
     mark.loss_sum += update.loss_sum;
   }
 
-  Stop fail(Index position) {
-    const Batch batch = batch_at(position);
-    failed = {mark.epochs + 1, (position / batch_size_) + 1, {batch.begin(), batch.end()}};
+  /// The last step may be what made the batch non-finite, so x goes back to before it.
+  Stop fail() {
+    const Batch batch = batch_at(last_batch_);
+    failed = {mark.epochs + 1, (last_batch_ / batch_size_) + 1, {batch.begin(), batch.end()}};
+    x = last_good_x_;
     return Stop::non_finite;
   }
 
@@ -184,6 +194,8 @@ class Trainer {
   Index last_batch_ = 0;
   std::optional<Box<V>> box_;
   std::vector<Index> order_;
+  bool save_is_due_ = false;
+  V last_good_x_ = blank<V>();
   V gradient_;
   V further_gradient_;
 };
