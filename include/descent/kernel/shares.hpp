@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdint>
 
 #include "descent/kernel/magnitude.hpp"
 #include "descent/kernel/view.hpp"
@@ -19,36 +18,26 @@ inline constexpr bool has_openmp = false;
 /// Below this many tiles, waking a second thread costs more than it saves.
 inline constexpr Index tiles_worth_threads = 8;
 
-/// A scan goes backwards. It then starts on the part of a large gradient that was written last, and
-/// leaves in the cache the part that the step reads first.
-enum class Order : std::uint8_t { forwards, backwards };
-
 /// Adds up `work(begin, end)` over shares of `size` entries. The shares and the order of the sum
 /// depend on the size alone, so any number of threads gives the same bits.
 template <Real T>
-DESCENT_NOINLINE Magnitude<T> sum_over_shares(Index size, int threads, Order order,
+DESCENT_NOINLINE Magnitude<T> sum_over_shares(Index size, int threads,
                                               FunctionRef<Magnitude<T>(Index, Index)> work) {
   constexpr Index most_shares = 64;
   const Index tiles = (size + tile_size<T> - 1) / tile_size<T>;
   const Index count = (std::min)(tiles, most_shares);
   std::array<Magnitude<T>, most_shares> parts;
-  const auto run = [&](Index first, Index last) {
-    for (Index k = first; k < last; ++k) {
-      const Index share = order == Order::forwards ? k : first + last - 1 - k;
-      parts.data()[share] = work(tiles * share / count * tile_size<T>,
-                                 (std::min)(size, tiles * (share + 1) / count * tile_size<T>));
-    }
+  const auto run = [&](Index share) {
+    parts.data()[share] = work(tiles * share / count * tile_size<T>,
+                               (std::min)(size, tiles * (share + 1) / count * tile_size<T>));
   };
   if (has_openmp && threads > 1 && tiles >= tiles_worth_threads) {
-    const auto used = static_cast<int>((std::min)(Index{threads}, count));
 #ifdef _OPENMP
-#pragma omp parallel for schedule(static) num_threads(used)
+#pragma omp parallel for schedule(static) num_threads((std::min)(threads, static_cast<int>(count)))
 #endif
-    for (int thread = 0; thread < used; ++thread) {
-      run(count * thread / used, count * (thread + 1) / used);
-    }
+    for (Index share = 0; share < count; ++share) run(share);
   } else {
-    run(0, count);
+    for (Index share = 0; share < count; ++share) run(share);
   }
   Magnitude<T> total;
   for (Index share = 0; share < count; ++share) total += parts.data()[share];

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "descent/kernel/shares.hpp"
+#include "descent/kernel/magnitude.hpp"
 #include "descent/kernel/view.hpp"
 #include "descent/parameters.hpp"
 
@@ -55,8 +55,7 @@ class ColumnGradient {
   }
 
   /// Adds up `work(source, begin, end)` over the runs of entries in the chosen columns.
-  Magnitude<T> sum(Order /*order*/,
-                   const std::invocable<const View<const T>&, Index, Index> auto& work) const {
+  Magnitude<T> sum(const std::invocable<const View<const T>&, Index, Index> auto& work) const {
     Magnitude<T> total{};
     const Index run = is_row_major<V> ? 1 : table_.rows;
     const T* values = sums_.data();

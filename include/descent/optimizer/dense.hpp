@@ -74,11 +74,10 @@ struct Complete {
   Index size;
   int threads;
 
-  DESCENT_INLINE Magnitude<T> sum(Order order,
-                                  const std::invocable<const S&, Index, Index> auto& work) const {
+  DESCENT_INLINE Magnitude<T> sum(const std::invocable<const S&, Index, Index> auto& work) const {
     if constexpr (E == Extent::any) {
       if (size > tile_size<T>) {
-        return sum_over_shares<T>(size, threads, order,
+        return sum_over_shares<T>(size, threads,
                                   [&](Index begin, Index end) { return work(source, begin, end); });
       }
     }

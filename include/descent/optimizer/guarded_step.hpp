@@ -27,7 +27,7 @@ inline constexpr T ordinary_gradient =
 template <Real T>
 inline constexpr T ordinary_rate = power_of_two<T>(std::numeric_limits<T>::max_exponent / 12);
 
-/// Ranges of entries, each with a Source: `sum(order, work)` adds up `work(source, begin, end)`.
+/// Ranges of entries, each with a Source: `sum(work)` adds up `work(source, begin, end)`.
 template <class G>
 concept Gradient = requires {
   { G::complete } -> std::convertible_to<bool>;
@@ -51,7 +51,7 @@ struct Refusal {
 
 template <Extent E, Real T, Gradient G>
 DESCENT_INLINE Magnitude<T> magnitude(const Plan<T>& plan, const G& g, T unit = 1) {
-  return g.sum(Order::backwards, [&](const auto& source, Index begin, Index end) {
+  return g.sum([&](const auto& source, Index begin, Index end) {
     return scan<E>(source, plan.live_segments(), begin, end, unit);
   });
 }
@@ -80,7 +80,7 @@ DESCENT_INLINE bool is_ordinary(const Plan<T>& plan, const Pass<E, T>& pass, con
   const Clipping<T>& clip = pass.clipping;
   Wide<T> bound = (std::min)(largest * clip.coarse * clip.fine, clip.limit);
   if (plan.largest_l2() > 0) {
-    const Magnitude<T> x = g.sum(Order::backwards, [&](const auto&, Index begin, Index end) {
+    const Magnitude<T> x = g.sum([&](const auto&, Index begin, Index end) {
       return scan<E>(pass.x.read_only(), plan.live_segments(), begin, end);
     });
     if (!x.finite()) return false;
@@ -107,14 +107,13 @@ DESCENT_INLINE Refusal guarded_step(const Plan<T>& plan, Pass<E, T>& pass, const
   }
 
   if (options.check_finite && !(state_is_ordinary && is_ordinary(plan, pass, g, size.largest))) {
-    const Magnitude<T> state =
-        g.sum(Order::forwards, [&](const auto& source, Index begin, Index end) {
-          return pass.rehearse(source, begin, end);
-        });
+    const Magnitude<T> state = g.sum([&](const auto& source, Index begin, Index end) {
+      return pass.rehearse(source, begin, end);
+    });
     if (!state.finite()) return {state.non_finite, true};
     state_is_ordinary = (G::complete || state_is_ordinary) && state.largest <= ordinary_gradient<T>;
   }
-  g.sum(Order::forwards, [&](const auto& source, Index begin, Index end) DESCENT_INLINE_LAMBDA {
+  g.sum([&](const auto& source, Index begin, Index end) DESCENT_INLINE_LAMBDA {
     pass.apply(source, begin, end);
     return Magnitude<T>{};
   });

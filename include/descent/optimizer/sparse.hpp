@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/kernel/shares.hpp"
+#include "descent/kernel/magnitude.hpp"
 #include "descent/kernel/view.hpp"
 #include "descent/parameters.hpp"
 
@@ -71,8 +71,7 @@ class SparseEntries {
   }
 
   /// Adds up `work(source, begin, end)` over the runs of stored entries.
-  Magnitude<T> sum(Order /*order*/,
-                   const std::invocable<const View<const T>&, Index, Index> auto& work) const {
+  Magnitude<T> sum(const std::invocable<const View<const T>&, Index, Index> auto& work) const {
     Magnitude<T> total{};
     for (Index outer = 0; outer < g_->outerSize(); ++outer) {
       for (auto [at, end] = stored(outer); at < end;) {
