@@ -29,11 +29,12 @@ add_custom_target(bench_compile_run
   USES_TERMINAL VERBATIM)
 
 set(DESCENT_PEERS "" CACHE PATH "A prefix that holds libtorch and ensmallen")
+set(DESCENT_PEER_FLAGS "-O3;-march=native;-fno-math-errno" CACHE STRING "How to compile the peers")
 if(DESCENT_PEERS)
   # A library of its own, so that nothing built for this CPU mixes with our side.
   add_library(peers SHARED peers/ensmallen.cpp peers/move_bytes.cpp peers/torch.cpp)
   target_compile_features(peers PRIVATE cxx_std_20)
-  target_compile_options(peers PRIVATE -O3 -march=native -fno-math-errno -fopenmp-simd)
+  target_compile_options(peers PRIVATE ${DESCENT_PEER_FLAGS} -fopenmp-simd)
   target_compile_definitions(peers PRIVATE ARMA_NO_DEBUG ARMA_DONT_USE_OPENMP ARMA_DONT_USE_WRAPPER)
   target_include_directories(peers PRIVATE .)
   target_include_directories(peers SYSTEM PRIVATE

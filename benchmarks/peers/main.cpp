@@ -89,20 +89,26 @@ double memory_limit_row() {
   const Vector<T> g = some_gradient<T>(size);
   Vector<T> x = Vector<T>::Ones(size);
   std::vector<T, descent::detail::StateAllocator<T>> state(static_cast<std::size_t>(2 * size));
+
+  const Work move = [&] {
+    peers::move_bytes<T>({x.data(), state.size() / 2}, g.data(), state.data(), state.data() + size);
+  };
   const auto seconds =
-      race({stepping(descent::Adam<Vector<T>>({}, {.check_finite = false}), x, g), [&] {
-              peers::move_bytes<T>({x.data(), state.size() / 2}, g.data(), state.data(),
-                                   state.data() + size);
+      race({stepping(descent::Adam<Vector<T>>({}, {.check_finite = false}), x, g), move,
+            stepping(descent::Adam<Vector<T>>(), x, g), [&] {
+              peers::read_bytes(std::as_bytes(std::span(g.data(), state.size() / 2)));
+              move();
             }});
-  row({name_of<T>(), duration(seconds[0]), duration(seconds[1])});
+  row({name_of<T>(), duration(seconds[0]), duration(seconds[1]), duration(seconds[2]),
+       duration(seconds[3])});
   return seconds[0] / seconds[1];
 }
 
 void memory_limit() {
-  table("Adam without check_finite at 30M",
-        {"Type", "descent", "A loop that moves the same bytes"});
+  table("Adam at 30M against loops that only move the same bytes",
+        {"Type", "check_finite off", "Loop", "check_finite on", "Loop, with g read first"});
   const std::array ratios{memory_limit_row<float>(), memory_limit_row<double>()};
-  at_most("Worst", std::ranges::max(ratios), 1.1);
+  at_most("Worst with check_finite off", std::ranges::max(ratios), 1.1);
 }
 
 template <descent::Real T>

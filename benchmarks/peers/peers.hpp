@@ -4,6 +4,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string_view>
@@ -30,6 +31,9 @@ void set_torch_threads(int threads);
 /// Reads and writes what Adam does, with next to no arithmetic.
 template <std::floating_point T>
 void move_bytes(std::span<T> x, const T* g, T* m, T* v);
+
+/// Reads once, which is the least that a check of the gradient can do.
+std::uint8_t read_bytes(std::span<const std::byte> bytes);
 
 /// Adam on Rosenbrock's function from (-1.2, 1).
 std::array<double, 2> ensmallen_rosenbrock(std::size_t iterations);
