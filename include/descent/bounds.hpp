@@ -27,7 +27,7 @@ struct Box {
 
   /// Frozen entries cannot be projected, so they must be inside already.
   DESCENT_COLD void require_frozen_inside(const V& x, Segments<ScalarOf<V>> segments) const {
-    for (Index i = 0; i < size_of(x); ++i) {
+    for (Index i = 0; segments.count > 1 && i < size_of(x); ++i) {
       const auto entry = data_of(x)[i];
       if ((entry < data_of(lower)[i] || entry > data_of(upper)[i]) && segments.holding(i)->frozen) {
         reject(

@@ -52,7 +52,7 @@ class RuleOptimizer : public detail::Stepper<detail::BoundRule<R, ScalarOf<V>>, 
       : Base(Bound(rule_options), rule_options.learning_rate,
              Plan(R::name, std::move(around_rule), Bound::default_decay())) {}
 
-  [[nodiscard]] const Options& options() const { return this->rule().options(); }
+  [[nodiscard]] const Options& options() const { return this->engine().rule.options(); }
 };
 
 }  // namespace descent

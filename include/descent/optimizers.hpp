@@ -64,8 +64,8 @@ class Nesterov : public RuleOptimizer<rules::Nesterov, V> {
     V point = detail::evaluated<V>(x, "x");
     if (this->steps() == 0) return point;
     const Index size = detail::size_of(point);
-    const auto* velocity = this->slots_for(detail::shape_as<V>(point))[0];
-    const auto lead = static_cast<ScalarOf<V>>(this->rule().memory().lead);
+    const auto* velocity = this->engine().slots_for(detail::shape_as<V>(point))[0];
+    const auto lead = static_cast<ScalarOf<V>>(this->engine().rule.memory().lead);
     Index i = 0;
     for (const auto& segment : this->plan().segments()) {
       for (; i < (std::min)(segment.end, size); ++i) {

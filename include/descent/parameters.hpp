@@ -42,8 +42,7 @@ template <Parameter V>
 inline constexpr int fixed_size = MatrixOf<V>::SizeAtCompileTime;
 
 template <Parameter V>
-inline constexpr Extent extent_of =
-    fixed_size<V> != Eigen::Dynamic && fixed_size<V> <= few_entries ? Extent::few : Extent::any;
+inline constexpr Extent extent_of = extent_for(fixed_size<V>);
 
 template <Parameter V>
 inline constexpr bool is_vector = MatrixOf<V>::IsVectorAtCompileTime;

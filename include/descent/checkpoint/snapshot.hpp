@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "descent/checkpoint/bytes.hpp"
+#include "descent/checkpoint/saved_clock.hpp"
 #include "descent/optimizer.hpp"
 #include "descent/support/description.hpp"
 
@@ -20,14 +21,6 @@ namespace descent::detail {
 
 inline constexpr std::string_view checkpoint_magic = "\211descent\r\n\032\n";
 inline constexpr std::uint32_t checkpoint_version = 1;
-
-/// More steps than any run can take, and far enough from overflow to count on from.
-inline constexpr std::int64_t longest_run = std::int64_t{1} << 62U;
-
-/// Rates from a schedule may differ in their last bits from one maths library to another.
-inline bool same_rate(const double& a, const double& b) {
-  return !is_nan(a) && !is_nan(b) && std::abs(a - b) <= 1e-12 * std::abs(a);
-}
 
 template <Parameter V>
 void describe_type(Description& description) {
@@ -58,15 +51,16 @@ struct Snapshot {
     Description description;
     description.add("rule", {optimizer.name()});
     describe_type<V>(description);
-    for (const std::string_view slot : optimizer.rule_.slot_names())
+    for (const std::string_view slot : optimizer.engine_.rule.slot_names()) {
       description.add("slot", {slot});
-    description.add("memory", {optimizer.rule_.remembered().size()});
-    for (const Setting& setting : optimizer.rule_.settings()) {
+    }
+    description.add("memory", {optimizer.engine_.rule.remembered().size()});
+    for (const Setting& setting : optimizer.engine_.rule.settings()) {
       description.add(setting.name, {setting.value});
     }
     description.add("clip_norm", optimizer.step_options().clip_norm);
     description.add("clip_value", optimizer.step_options().clip_value);
-    for (const auto& segment : optimizer.plan_.segments()) {
+    for (const auto& segment : optimizer.engine_.plan.segments()) {
       description.add(
           segment.end == endless ? "other entries" : join({"entries below ", segment.end}),
           {"decoupled_decay ", segment.decay, ", l2 ", segment.l2, ", rate_scale ",
@@ -81,22 +75,18 @@ struct Snapshot {
                     std::string_view training) {
     using T = ScalarOf<V>;
     const Shape shape = checked_shape<V>(x, "x");
-    const Clock& clock = optimizer.clock_;
-    const Slots<const T> slots = clock.steps > 0 ? optimizer.slots_for(shape) : Slots<const T>{};
+    const Clock& clock = optimizer.engine_.clock;
+    const Slots<const T> slots =
+        clock.steps > 0 ? optimizer.engine_.slots_for(shape) : Slots<const T>{};
     out.bytes(checkpoint_magic);
     out.number(checkpoint_version);
     out.text(describe(optimizer).text());
-    for (const std::int64_t count :
-         {std::int64_t{shape.rows}, std::int64_t{shape.cols}, clock.steps}) {
-      out.number(count);
-    }
-    out.number(clock.configured(clock.steps));
-    for (const std::int64_t step : sampled_steps(clock.steps)) out.number(clock.schedule()(step));
-    out.number(clock.factor);
-    out.number<std::uint8_t>(clock.replacement && clock.replacement->is_constant() ? 1 : 0);
+    out.number<std::int64_t>(shape.rows);
+    out.number<std::int64_t>(shape.cols);
+    SavedClock::write(out, clock);
     out.seal();
 
-    for (const double number : optimizer.rule_.remembered()) out.number(number);
+    for (const double number : optimizer.engine_.rule.remembered()) out.number(number);
     write_entries<V>(out, x, shape.size());
     for (Index k = 0; k < slots.count; ++k) out.array(slots[k], shape.size());
     out.text(training);
@@ -110,33 +100,30 @@ struct Snapshot {
     const std::string description = in.text();
     const auto rows = in.number<std::int64_t>();
     const auto cols = in.number<std::int64_t>();
-    const SavedClock saved{in.number<std::int64_t>(),
-                           in.number<double>(),
-                           {in.number<double>(), in.number<double>(), in.number<double>()},
-                           in.number<double>(),
-                           in.number<std::uint8_t>() != 0};
+    const SavedClock saved(in);
     in.verify_seal();
     if (const auto difference = first_difference(description, describe(optimizer).text())) {
       in.fail({"is for another optimizer: ", *difference});
     }
     const Shape shape = plausible_shape(in, rows, cols, saved);
-    if (!wanted && optimizer.steps() > 0) wanted = optimizer.state_.shape();
+    if (!wanted && optimizer.steps() > 0) wanted = optimizer.engine_.state.shape();
     if (const Shape fitting = wanted.value_or(nearest_shape<V>(shape)); shape != fitting) {
       in.fail({"is for an x of ", shape.str(), ", not of ", fitting.str()});
     }
-    if (saved.steps > 0 && !optimizer.plan_.lies_within(shape.size())) {
+
+    Staged<decltype(optimizer.engine_.state), V> staged{saved.resume(optimizer.engine_.clock, in)};
+    const bool has_state = staged.clock.steps > 0;
+    if (has_state && !optimizer.engine_.plan.lies_within(shape.size())) {
       in.fail({"is damaged: its groups lie outside its x"});
     }
-
-    Staged<decltype(optimizer.state_), V> staged{resumed_clock(in, saved, optimizer.clock_)};
-    staged.memory = optimizer.rule_.remembered();
+    staged.memory = optimizer.engine_.rule.remembered();
     in.array(staged.memory.data(), std::ssize(staged.memory));
-    const Index slot_count = saved.steps > 0 ? std::ssize(optimizer.rule_.slot_names()) : 0;
+    const Index slot_count = has_state ? optimizer.engine_.rule.slot_count() : 0;
     in.expect(static_cast<std::uint64_t>(shape.size()),
               static_cast<std::uint64_t>(1 + slot_count) * sizeof(ScalarOf<V>));
     resize(staged.x, shape);
     in.array(data_of(staged.x), shape.size());
-    if (saved.steps > 0) staged.state.resize(shape, slot_count);
+    if (has_state) staged.state.resize(shape, slot_count);
     for (Index k = 0; k < slot_count; ++k) in.array(staged.state.slots()[k], shape.size());
     staged.training = in.text();
     in.verify_seal();
@@ -147,32 +134,18 @@ struct Snapshot {
   template <class S, RuleHolder H, Parameter V>
   static void apply(Staged<S, V>& staged, Stepper<H, V>& optimizer) {
     using T = ScalarOf<V>;
-    optimizer.clock_ = std::move(staged.clock);
-    optimizer.rule_.remember(staged.memory);
-    optimizer.state_ = std::move(staged.state);
-    const Slots<T> slots = optimizer.state_.slots();
+    optimizer.engine_.clock = std::move(staged.clock);
+    optimizer.engine_.rule.remember(staged.memory);
+    optimizer.engine_.state = std::move(staged.state);
+    const Slots<T> slots = optimizer.engine_.state.slots();
     Magnitude<T> size;
     for (Index k = 0; k < slots.count; ++k) {
-      size += magnitude<extent_of<V>>(
-          optimizer.plan_, optimizer.complete(View<const T>{slots[k]}, size_of(staged.x)));
+      size += optimizer.engine_.measure({slots[k]}, size_of(staged.x));
     }
-    optimizer.state_is_ordinary_ = size.finite() && size.largest <= ordinary_gradient<T>;
+    optimizer.engine_.state_is_ordinary = is_ordinary(size);
   }
 
  private:
-  struct SavedClock {
-    std::int64_t steps;
-    double configured_rate;
-    std::array<double, 3> rates;  ///< at `sampled_steps`
-    double factor;
-    bool rate_was_set;  ///< to a number, by set_learning_rate
-  };
-
-  /// The next step, and two earlier ones, since many schedules end on the same rate.
-  static std::array<std::int64_t, 3> sampled_steps(std::int64_t steps) {
-    return {steps, steps / 2, 0};
-  }
-
   static void read_signature(Reader& in) {
     for (const char expected : checkpoint_magic) {
       if (in.number<char>() != expected) in.fail({"is not a checkpoint of descent's"});
@@ -186,34 +159,10 @@ struct Snapshot {
   static Shape plausible_shape(const Reader& in, std::int64_t rows, std::int64_t cols,
                                const SavedClock& clock) {
     if (rows < 0 || cols < 0 || rows > endless / (std::max<std::int64_t>)(cols, 1) ||
-        clock.steps < 0 || clock.steps >= longest_run || !is_finite(clock.factor) ||
-        clock.factor < 0 ||
-        (clock.rate_was_set && (!is_finite(clock.rates[0]) || clock.rates[0] < 0))) {
+        !clock.is_possible()) {
       in.fail({"is damaged: its header holds an impossible number"});
     }
     return {static_cast<Index>(rows), static_cast<Index>(cols)};
-  }
-
-  /// A rate that the saved run set for itself is part of its state. Any other difference is
-  /// refused.
-  static Clock resumed_clock(const Reader& in, const SavedClock& saved, Clock clock) {
-    clock.steps = saved.steps;
-    clock.factor = saved.factor;
-    if (saved.rate_was_set && !clock.replacement &&
-        (same_rate(clock.configured(saved.steps), saved.configured_rate) ||
-         same_rate(clock.configured(saved.steps), saved.rates[0]))) {
-      clock.replacement = saved.rates[0];
-    }
-    const auto steps = sampled_steps(saved.steps);
-    for (std::size_t k = 0; k < steps.size(); ++k) {
-      if (const double ours = clock.schedule()(steps[k]); !same_rate(ours, saved.rates[k])) {
-        in.fail({"is for another optimizer: after ", steps[k], " steps the learning_rate is ",
-                 saved.rates[k], " there, but ", ours,
-                 " here. To go on at another rate, load with the old one, call set_learning_rate, "
-                 "and give train a new checkpoint"});
-      }
-    }
-    return clock;
   }
 
   template <Parameter V, Like<V> X>

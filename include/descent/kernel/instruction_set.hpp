@@ -70,6 +70,11 @@ inline constexpr Index few_entries = 4;
 /// Whether a size is known to be that small, in which case no SIMD code is even compiled.
 enum class Extent : std::uint8_t { few, any };
 
+/// `size` is negative if it is known only at run time.
+constexpr Extent extent_for(Index size) {
+  return size >= 0 && size <= few_entries ? Extent::few : Extent::any;
+}
+
 /// A pack of one.
 template <Real T>
 using Single = Pack<Portable<T, 1>>;

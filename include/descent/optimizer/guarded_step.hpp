@@ -27,6 +27,11 @@ inline constexpr T ordinary_gradient =
 template <Real T>
 inline constexpr T ordinary_rate = power_of_two<T>(std::numeric_limits<T>::max_exponent / 12);
 
+template <Real T>
+DESCENT_INLINE bool is_ordinary(const Magnitude<T>& size) {
+  return size.finite() && size.largest <= ordinary_gradient<T>;
+}
+
 /// Ranges of entries, each with a Source: `sum(work)` adds up `work(source, begin, end)`.
 template <class G>
 concept Gradient = requires {
@@ -75,7 +80,7 @@ void limit_norm(const Plan<T>& plan, const G& g, const Magnitude<T>& size, Clipp
 
 /// Whether the rate, and the gradient after clipping and l2, are too small to cause an overflow.
 template <Extent E, Real T, Gradient G>
-DESCENT_INLINE bool is_ordinary(const Plan<T>& plan, const Pass<E, T>& pass, const G& g,
+DESCENT_INLINE bool is_harmless(const Plan<T>& plan, const Pass<E, T>& pass, const G& g,
                                 T largest) {
   const Clipping<T>& clip = pass.clipping;
   Wide<T> bound = (std::min)(largest * clip.coarse * clip.fine, clip.limit);
@@ -106,12 +111,12 @@ DESCENT_INLINE Refusal guarded_step(const Plan<T>& plan, Pass<E, T>& pass, const
     pass.clipping.limits = !options.check_finite || size.largest > pass.clipping.limit;
   }
 
-  if (options.check_finite && !(state_is_ordinary && is_ordinary(plan, pass, g, size.largest))) {
+  if (options.check_finite && !(state_is_ordinary && is_harmless(plan, pass, g, size.largest))) {
     const Magnitude<T> state = g.sum([&](const auto& source, Index begin, Index end) {
       return pass.rehearse(source, begin, end);
     });
     if (!state.finite()) return {state.non_finite, true};
-    state_is_ordinary = (G::complete || state_is_ordinary) && state.largest <= ordinary_gradient<T>;
+    state_is_ordinary = (G::complete || state_is_ordinary) && is_ordinary(state);
   }
   g.sum([&](const auto& source, Index begin, Index end) DESCENT_INLINE_LAMBDA {
     pass.apply(source, begin, end);

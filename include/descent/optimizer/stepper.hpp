@@ -7,23 +7,12 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/optimizer/clock.hpp"
 #include "descent/optimizer/columns.hpp"
 #include "descent/optimizer/dense.hpp"
-#include "descent/optimizer/guarded_step.hpp"
-#include "descent/optimizer/plan.hpp"
+#include "descent/optimizer/engine.hpp"
 #include "descent/optimizer/sparse.hpp"
-#include "descent/optimizer/state.hpp"
-#include "descent/rules/rule.hpp"
 
 namespace descent::detail {
-
-/// A BoundRule, or something that holds one chosen at run time.
-template <class H>
-concept RuleHolder = requires(const H& holder) {
-  H::fixed_slot_count;
-  holder.slot_count();
-};
 
 /// What can be an x or a g at all. Finer mistakes get a message of their own.
 template <class E, class Plain = std::remove_cvref_t<E>>
@@ -33,11 +22,10 @@ concept Operand =
 /// Reads and restores the whole of an optimizer.
 struct Snapshot;
 
-/// Everything that optimizers share: a rule, its state and the checks make `step`.
+/// The interface that all optimizers share. It checks Eigen's types and hands views to an Engine.
 template <RuleHolder Holder, Parameter V>
 class Stepper {
   using T = ScalarOf<V>;
-  static constexpr Extent extent = extent_of<V>;
 
  public:
   using Parameters = V;
@@ -78,78 +66,63 @@ class Stepper {
     }
   }
 
-  [[nodiscard]] std::string_view name() const { return rule_.name(); }
-  [[nodiscard]] std::int64_t steps() const { return clock_.steps; }
-  [[nodiscard]] const StepOptions& step_options() const { return plan_.options(); }
+  [[nodiscard]] std::string_view name() const { return engine_.rule.name(); }
+  [[nodiscard]] std::int64_t steps() const { return engine_.clock.steps; }
+  [[nodiscard]] const StepOptions& step_options() const { return engine_.plan.options(); }
 
   /// The rate that the next step will use.
-  [[nodiscard]] double learning_rate() const { return rule_.adjust_rate(clock_.rate(), steps()); }
+  [[nodiscard]] double learning_rate() const { return engine_.rate(); }
 
   /// Replaces the rate or schedule, and any scaling of it.
   void set_learning_rate(LearningRate rate) {
-    clock_.replacement = checked_rate(name(), std::move(rate));
-    clock_.factor = 1;
+    engine_.clock.replacement = checked_rate(name(), std::move(rate));
+    engine_.clock.factor = 1;
   }
 
   /// Multiplies every later rate, scheduled or not.
   void scale_learning_rate(double factor) {
-    clock_.factor *= checked(name(), {"the rate's factor", factor, range::non_negative});
+    engine_.clock.factor *= checked(name(), {"the rate's factor", factor, range::non_negative});
   }
 
   /// As new: no steps, no state, the rate from the options, and ready for any shape.
   void reset() {
     restart();
-    clock_.replacement.reset();
-    clock_.factor = 1;
+    engine_.clock.replacement.reset();
+    engine_.clock.factor = 1;
   }
 
   /// Like `reset`, but keeps a rate that was set or scaled since.
-  void restart() {
-    clock_.steps = 0;
-    rule_.reset();
-    state_.clear();
-    state_is_ordinary_ = true;
-  }
+  void restart() { engine_.restart(); }
 
   // What drivers use, so that one scan of g serves both their tests and the step.
 
   /// The size of g without its frozen entries.
   [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(const V& g) const {
-    const Index size = size_of(g);
-    if (size <= tile_size<T> && !plan_.any_frozen()) return measure_small(view_as<V>(g), size);
-    return magnitude<extent>(plan_, complete(view_as<V>(g), size));
+    return engine_.measure(view_as<V>(g), size_of(g));
   }
 
   /// `try_step` for distinct x and g of one shape, given `measure(g)`.
   [[nodiscard]] DESCENT_INLINE bool try_measured_step(V& x, const V& g, const Magnitude<T>& size) {
-    return !advance_dense(view_as<V>(x), view_as<V>(g), shape_as<V>(x), &size);
+    return !engine_.advance_dense(view_as<V>(x), view_as<V>(g), shape_as<V>(x), &size);
   }
 
-  [[nodiscard]] const Plan<T>& plan() const { return plan_; }
-  [[nodiscard]] bool follows_rate() const { return rule_.follows_rate(); }
-  [[nodiscard]] bool has_schedule() const { return !clock_.schedule().is_constant(); }
+  [[nodiscard]] const Plan<T>& plan() const { return engine_.plan; }
+  [[nodiscard]] bool follows_rate() const { return engine_.rule.follows_rate(); }
+  [[nodiscard]] bool has_schedule() const { return !engine_.clock.schedule().is_constant(); }
 
  protected:
   DESCENT_NOINLINE Stepper(const Holder& rule, LearningRate rate, Plan<T> plan)
-      : rule_(rule), clock_{checked_rate(rule_.name(), std::move(rate))}, plan_(std::move(plan)) {}
+      : engine_{rule, {checked_rate(rule.name(), std::move(rate))}, std::move(plan)} {}
 
   /// Continues the run of another kind of Stepper.
   template <RuleHolder Other>
   explicit Stepper(const Stepper<Other, V>& other)
-      : rule_(other.rule_),
-        clock_(other.clock_),
-        plan_(other.plan_),
-        state_is_ordinary_(other.state_is_ordinary_) {
-    state_.assign(other.state_);
+      : engine_{Holder(other.engine_.rule), other.engine_.clock, other.engine_.plan} {
+    engine_.state.assign(other.engine_.state);
+    engine_.state_is_ordinary = other.engine_.state_is_ordinary;
   }
 
-  [[nodiscard]] const Holder& rule() const { return rule_; }
-
-  /// The state, after checking that it is for this shape.
-  [[nodiscard]] Slots<const T> slots_for(Shape shape) const {
-    if (!state_.fits(shape)) reject_resize(shape);
-    return state_.slots();
-  }
+  [[nodiscard]] const auto& engine() const { return engine_; }
 
  private:
   template <RuleHolder, Parameter>
@@ -185,11 +158,6 @@ class Stepper {
     return shape;
   }
 
-  template <Source<T> S>
-  [[nodiscard]] Complete<extent, T, S> complete(const S& source, Index size) const {
-    return {source, size, plan_.options().threads};
-  }
-
   template <Operand X, Operand G>
   Refusal attempt(X&& x, const G& g) {
     if constexpr (!accepts<X, G>()) {
@@ -198,14 +166,15 @@ class Stepper {
       const Shape shape = matching_shape(x, g);
       const auto& stored = compressed(g);
       const SparseEntries<V, std::remove_cvref_t<decltype(stored)>> entries(stored);
-      return advance_in(x, shape, complete(entries, shape.size()));
+      return advance_in(x, shape, engine_.complete(entries, shape.size()));
     } else {
       const Shape shape = matching_shape(x, g);
       return with_view_of(x, [&](const View<T>& view) DESCENT_INLINE_LAMBDA {
         if constexpr (StoredAs<G, V>) {
           const View<const T> stored = view_as<V>(g);
-          if (!may_clobber(view, stored, shape.size()))
-            return advance_dense(view, stored, shape, nullptr);
+          if (!may_clobber(view, stored, shape.size())) {
+            return engine_.advance_dense(view, stored, shape);
+          }
         }
         return advance_on_value_of(g, view, shape);
       });
@@ -216,7 +185,7 @@ class Stepper {
   template <Operand G>
   DESCENT_NOINLINE Refusal advance_on_value_of(const G& g, const View<T>& x, Shape shape) {
     evaluate_into(evaluated_gradient_, g, "the gradient");
-    return advance_dense(x, view_as<V>(std::as_const(evaluated_gradient_)), shape, nullptr);
+    return engine_.advance_dense(x, view_as<V>(std::as_const(evaluated_gradient_)), shape);
   }
 
   template <Operand X, std::invocable<View<T>> F>
@@ -233,91 +202,10 @@ class Stepper {
 
   template <Operand X, Gradient G>
   Refusal advance_in(X& x, Shape shape, const G& g) {
-    return with_view_of(x, [&](const View<T>& view) { return advance(view, g, shape, nullptr); });
+    return with_view_of(x, [&](const View<T>& view) { return engine_.advance(view, g, shape); });
   }
 
-  DESCENT_INLINE Refusal advance_dense(const View<T>& x, const View<const T>& g, Shape shape,
-                                       const Magnitude<T>* known) {
-    const Index size = shape.size();
-    const bool simple = size <= tile_size<T> && x.contiguous() && g.contiguous() &&
-                        state_is_ordinary_ && plan_.plain() && state_.fits(shape);
-    if (simple && advance_simply(x, g, size, known)) return {};
-    return advance(x, complete(g, size), shape, known);
-  }
-
-  /// A short cut for small steps, where the general path would take as long as the arithmetic. It
-  /// returns false, with nothing done, unless every number is ordinary.
-  DESCENT_INLINE bool advance_simply(const View<T>& x, const View<const T>& g, Index size,
-                                     const Magnitude<T>* known) {
-    const auto is_ordinary = [](const Magnitude<T>& measured) {
-      return measured.finite() && measured.largest <= ordinary_gradient<T>;
-    };
-    if (!(known != nullptr ? is_ordinary(*known) : is_ordinary(measure_small(g, size))))
-      return false;
-    const Tick tick = next_tick();
-    if (tick.rate > ordinary_rate<T>) return false;
-    ++clock_.steps;
-    if constexpr (Holder::fixed_slot_count != Eigen::Dynamic) {
-      if (size <= few_entries)
-        return rule_.step_few(tick, x.data, g.data, state_.slots(), size), true;
-    }
-    if constexpr (Holder::fixed_slot_count == Eigen::Dynamic || extent == Extent::any) {
-      rule_.template step<extent>(tick, [&](const auto& kernel) DESCENT_INLINE_LAMBDA {
-        kernel(Stretch<T>{0, size, x, g, state_.slots(), plan_.segments().first, no_clipping<T>,
-                          tick.rate});
-        return true;
-      });
-    }
-    return true;
-  }
-
-  /// For at most a tile of adjacent entries, none of them frozen.
-  DESCENT_INLINE Magnitude<T> measure_small(const View<const T>& g, Index size) const {
-    if (extent == Extent::few || size <= few_entries) return scan_few(g.data, size);
-    return scan_tile<extent>(Tile<T>{g, plan_.live_segments().first, 0, size});
-  }
-
-  template <Gradient G>
-  DESCENT_NOINLINE Refusal advance(const View<T>& x, const G& g, Shape shape,
-                                   const Magnitude<T>* known) {
-    const Tick tick = next_tick();
-    if (!state_.fits(shape)) size_state(shape);
-    Refusal refusal;
-    rule_.template step<extent>(tick, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
-      Pass<extent, T> pass{kernel, x, state_.slots(), plan_.segments(), {}, tick.rate};
-      refusal = guarded_step(plan_, pass, g, known, state_is_ordinary_);
-      return !refusal;
-    });
-    if (!refusal) ++clock_.steps;
-    return refusal;
-  }
-
-  [[nodiscard]] DESCENT_INLINE Tick next_tick() const {
-    return {checked_rate(name(), learning_rate(), steps()), steps() + 1};
-  }
-
-  DESCENT_COLD void size_state(Shape shape) {
-    if (steps() > 0) reject_resize(shape);
-    plan_.require_within(shape.size());
-    state_.resize(shape, rule_.slot_count());
-  }
-
-  [[noreturn]] DESCENT_COLD void reject_resize(Shape shape) const {
-    if (shape == state_.shape()) reject({name(), " has been moved from; reset() makes it new"});
-    reject_shape("x", shape, state_.shape(), "the x of earlier steps (reset() starts afresh)");
-  }
-
-  static constexpr bool is_fixed = fixed_size<V> != Eigen::Dynamic;
-
-  static constexpr int capacity = is_fixed && Holder::fixed_slot_count != Eigen::Dynamic
-                                      ? fixed_size<V> * Holder::fixed_slot_count
-                                      : Eigen::Dynamic;
-
-  Holder rule_;
-  Clock clock_;
-  Plan<T> plan_;
-  State<T, capacity> state_;
-  bool state_is_ordinary_ = true;
+  Engine<Holder, T, fixed_size<V>> engine_;
   // Workspaces. A dynamic one stays empty until an argument needs it.
   V evaluated_gradient_ = blank<V>();
   V gathered_x_ = blank<V>();
