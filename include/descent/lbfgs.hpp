@@ -4,6 +4,7 @@
 
 #include "descent/lbfgs/search.hpp"
 #include "descent/minimize.hpp"
+#include "descent/support/empty_braces.hpp"
 
 namespace descent {
 
@@ -14,7 +15,7 @@ struct LBFGSOptions {
 
 /// The limited-memory BFGS method, for smooth objectives, with or without bounds. It needs no
 /// learning rate, and runs through `minimize`. Passed by name, it keeps the curvature that it has
-/// learned for the next call.
+/// learned for a call that goes on where the last one ended.
 template <Parameter V>
 class LBFGS {
  public:
@@ -22,6 +23,7 @@ class LBFGS {
   using Options = LBFGSOptions;
 
   LBFGS() = default;
+  explicit LBFGS(detail::EmptyBraces /*defaults*/) {}
   explicit LBFGS(const Options& options) : options_(options) {
     detail::at_least("LBFGS", "memory", options.memory, 1);
   }
@@ -35,7 +37,7 @@ class LBFGS {
   friend detail::QuasiNewtonSearch<V, F> start_search(LBFGS& self, detail::Problem<V, F>& problem,
                                                       detail::Point<V>& point) {
     self.fit(point.x);
-    return {self.model_, problem, point};
+    return {self.model_, self.footprint_, problem, point};
   }
 
  private:
@@ -51,6 +53,7 @@ class LBFGS {
 
   Options options_;
   std::optional<detail::Shape> shape_;
+  detail::Footprint<ScalarOf<V>> footprint_{};
   detail::Model<ScalarOf<V>, detail::fixed_size<V>> model_;
 };
 

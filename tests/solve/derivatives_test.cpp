@@ -30,6 +30,43 @@ TEMPLATE_TEST_CASE("Finite differences suit the scale of a variable", "", float,
       WithinRel(1.0 / unit, accuracy));
 }
 
+TEMPLATE_TEST_CASE("Differences resolve a peak that is narrow for its place", "", float, double) {
+  using T = TestType;
+  constexpr bool single = std::same_as<T, float>;
+  const auto centre = static_cast<T>(GENERATE(0.01, 0.1, 1.0) * (single ? 1550 : 1.7e9));
+  const auto width = static_cast<T>(single ? 0.1 : 4);
+  const T base = GENERATE(T{0}, T{10});
+  const auto peak = [=](T x) {
+    return base - std::exp(-(x - centre) * (x - centre) / (2 * width * width));
+  };
+  const auto exact = [=](T x, T& slope) {
+    return slope = (base - peak(x)) * (x - centre) / (width * width), peak(x);
+  };
+  const auto skewed = [=](T x, T& slope) { return exact(x, slope), slope *= T{1.25}, peak(x); };
+  const T x = centre - (GENERATE(T{0.75}, T{1}, T{2}) * width);
+  CAPTURE(centre, base, x - centre);
+
+  T slope = 0;
+  exact(x, slope);
+  CHECK_THAT(slope_of<T>(peak, x), WithinRel(double{slope}, single ? 1e-2 : 1e-6));
+  CHECK(descent::check_gradient(sum_of<T>(exact), point<T>({x})).ok);
+  CHECK_FALSE(descent::check_gradient(sum_of<T>(skewed), point<T>({x})).ok);
+
+  const auto result = run<T>(
+      descent::finite_difference([&](const Vector<T>& at) { return peak(at[0]); }), point<T>({x}));
+  CHECK(result.converged());
+  CHECK(distance(result.x, centre) < width / 100);
+}
+
+TEMPLATE_TEST_CASE("A large variable that starts at 0 gets a step that shows", "", float, double) {
+  using T = TestType;
+  const T far = std::same_as<T, float> ? 1e6F : 1e12F;
+  const auto value = [=](const Vector<T>& x) { return (x[0] - far) * (x[0] - far); };
+  const auto result = run<T>(descent::finite_difference(value), point<T>({0}));
+  CHECK(result.converged());
+  CHECK(distance<T>(result.x / far, 1) < 1e-5);
+}
+
 TEST_CASE("A variable that merely passes near 0 keeps a step that rounding cannot spoil") {
   const double x = GENERATE(0.0, 1e-300, 1e-12, -1e-7, 1e-4);
   CHECK_THAT(slope_of<double>([](double t) { return std::exp(t) - 1; }, x),

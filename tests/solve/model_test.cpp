@@ -45,7 +45,7 @@ TEST_CASE("Steps minimize the BFGS model, over all variables or over the free on
     auto d = random.filled<VectorXd>(size);
     const VectorXd given = d;
     if (pair % 2 == 0) {
-      direction.aim(site, 1);
+      direction.aim(site, {});
       d = VectorXd::Map(direction.path_from(site).d, size);
     } else {
       for (double& entry : free) entry = random.below(2);

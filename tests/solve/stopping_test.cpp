@@ -138,6 +138,9 @@ TEST_CASE("A tolerance of the caller's replaces the default test") {
   const auto beyond = run(sum_of(cubic), point({1}), {.gradient_tolerance = GENERATE(0.0, 1e-30)});
   CHECK(beyond.stop == Stop::stalled);
   CHECK(distance(beyond.x, std::sqrt(2)) < 1e-15);
+
+  descent::LBFGS<VectorXd> lbfgs({});
+  CHECK(run(lbfgs, sum_of(square), point({0}), {.gradient_tolerance = 0}).converged());
 }
 
 }  // namespace

@@ -48,10 +48,15 @@ class AutoDiffObjective {
 
   template <Parameter V>
   ScalarOf<V> operator()(const V& x, V& g) const {
-    constexpr bool generic = std::invocable<Value&, const DualParameters<V>&>;
-    static_assert(generic,
-                  "descent: autodiff needs a functor that takes any scalar type: write "
-                  "[](const auto& x), or use descent::finite_difference");
+    // Eigen claims that any matrix converts to any other, so the result has to give the functor
+    // away.
+    constexpr bool generic = requires(const DualParameters<V>& duals) {
+      requires !Number<std::remove_cvref_t<decltype(value_(duals))>>;
+    };
+    static_assert(
+        generic,
+        "descent: the functor of autodiff must be generic in its scalar type: write "
+        "[]<class X>(const X& x) -> typename X::Scalar, or use descent::finite_difference");
     if constexpr (generic) {
       using Returned = std::invoke_result_t<Value&, const DualParameters<V>&>;
       constexpr bool plain = std::same_as<std::remove_cvref_t<Returned>, Dual<V>>;

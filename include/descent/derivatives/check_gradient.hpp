@@ -63,23 +63,20 @@ GradientCheck<ScalarOf<V>> check_gradient(F&& f, const X& point,
   const Wide<T> at_x = problem.evaluate(x, analytic);
   V unused = x;
   const auto value = [&](V probe) { return problem.evaluate(probe, unused); };
-  V numeric = x;
-  V rough = x;
-  detail::difference_gradient(value, x, at_x, box, numeric);
-  detail::difference_gradient(value, x, at_x, box, rough, 3);
 
   GradientCheck<T> check;
   Wide<T> worst = -1;
-  for (Index i = 0; i < detail::size_of(x); ++i) {
-    if (box != nullptr && data_of(box->lower)[i] == data_of(box->upper)[i]) continue;
-    const Wide<T> noise = 8 * std::numeric_limits<T>::epsilon() * std::abs(at_x) /
-                          detail::difference_step(data_of(x)[i]);
-    const Wide<T> error =
-        detail::disagreement(data_of(analytic)[i], data_of(numeric)[i], data_of(rough)[i], noise);
-    if (error <= worst) continue;
+  detail::for_each_entry(value, x, at_x, box, [&](Index i, const detail::Differences<T>& along) {
+    if (along.lower == along.upper) return;
+    const detail::Parabola<Wide<T>> estimate = along.estimate();
+    const auto numeric = static_cast<T>(estimate.slope);
+    const auto rough = static_cast<T>(along.estimate(3).slope);
+    const Wide<T> noise = 8 * std::numeric_limits<T>::epsilon() * std::abs(at_x) / estimate.step;
+    const Wide<T> error = detail::disagreement(data_of(analytic)[i], numeric, rough, noise);
+    if (error <= worst) return;
     worst = error;
-    check = {error <= 1, i, data_of(analytic)[i], data_of(numeric)[i]};
-  }
+    check = {error <= 1, i, data_of(analytic)[i], numeric};
+  });
   return check;
 }
 

@@ -2,19 +2,32 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
-#include "descent/derivatives/precision.hpp"
 #include "descent/support/function_ref.hpp"
+#include "descent/support/precision.hpp"
 
 namespace descent::detail {
 
-/// The step that balances truncation against rounding, in proportion to |x| or to 1 if that is
-/// more.
+/// The parabola through three values of a function, about the point of the first.
 template <Real T>
-T difference_step(T x) {
-  constexpr T relative = root_of_epsilon<T>(3) / 4;
-  return relative * (std::max)(std::abs(x), T{1});
-}
+struct Parabola {
+  T slope = 0;
+  T curvature = 0;
+  T step = 0;  ///< how far apart the points are
+
+  [[nodiscard]] bool finite() const { return is_finite(slope) && is_finite(curvature); }
+
+  /// The most that it rises or falls within a distance.
+  [[nodiscard]] T swing(T distance) const {
+    return (std::abs(slope) + (std::abs(curvature) * distance / 2)) * distance;
+  }
+
+  /// By how much it misses the values that a finer one went through.
+  [[nodiscard]] T miss(const Parabola& finer) const {
+    return Parabola{slope - finer.slope, curvature - finer.curvature}.swing(finer.step);
+  }
+};
 
 /// The derivative of a function of one variable, from its values within an interval.
 template <Real T>
@@ -27,51 +40,78 @@ struct Differences {
   T lower = -largest_finite<T>;
   T upper = largest_finite<T>;
 
-  /// A small x may be a variable of a small scale, for which the usual step is too long. Where the
-  /// objective bends as if it were, the step is shortened, for as long as successive estimates of
-  /// the curvature agree. That they do not is the sign of rounding.
-  [[nodiscard]] W slope(T coarseness = 1) const {
-    if (lower == upper) return 0;
-    T step = coarseness * difference_step(x);
-    T scale = 1;
-    Parabola latest = parabola(step);
-    W best = latest.slope;
-    W trusted = 0.5;         // a finer estimate wins if the curvatures differ by less than this
-    bool near_edge = false;  // of the objective's domain, which the step before crossed
-    for (int rung = 0; rung < 8; ++rung) {
-      scale /= 32;
-      step /= 32;
-      if (x + step == x) break;
-      const bool short_enough = scale < std::abs(x) || !bends_within(latest, scale);
-      if (latest.finite() && short_enough && !near_edge) break;
-      near_edge = !latest.finite();
-      const Parabola finer = parabola(step);
-      const W mismatch = std::abs((finer.curvature / latest.curvature) - 1);
-      const bool agrees = is_finite(mismatch) && mismatch < trusted;
-      if (agrees && mismatch < 1e-7) break;  // a parabola, for which the longer step is best
-      if (agrees || !is_finite(best)) best = finer.slope;
-      if (agrees) trusted = (std::max)(mismatch, W{0.01});
+  /// The usual step balances truncation against rounding for a function that varies on the scale of
+  /// |x|, or of 1 if that is more. One that varies much faster or slower gets another step.
+  [[nodiscard]] Parabola<W> estimate(T coarseness = 1) const {
+    const T scale = (std::max)(std::abs(x), T{1});
+    const T step = coarseness * root_of_epsilon<T>(3) / 4 * scale;
+    if (lower == upper) return {.step = step};
+    const Parabola<W> usual = parabola(step);
+    if (!usual.finite()) return refine(within_domain(step));
+    if (is_drowned(usual)) return lengthen(usual);
+    return usual.swing(scale) <= 16 * std::abs(value) ? usual : refine(usual);
+  }
+
+ private:
+  static constexpr int most_rungs = 8;
+  static constexpr T rung_ratio = 32;
+  static constexpr W epsilon = std::numeric_limits<T>::epsilon();
+
+  /// After a step that crossed the edge of the function's domain: one that stays well clear of it.
+  [[nodiscard]] Parabola<W> within_domain(T step) const {
+    for (int rung = 0; rung < most_rungs; ++rung) {
+      step /= rung_ratio;
+      if (x + (step / rung_ratio) == x) break;
+      if (parabola(step).finite()) return parabola(step / rung_ratio);
+    }
+    return parabola(step);
+  }
+
+  [[nodiscard]] bool is_drowned(const Parabola<W>& p) const {
+    return p.swing(p.step) < 4 * epsilon * std::abs(value);
+  }
+
+  /// Climbs to a step whose effect rises above rounding, since a slope of 0 would pass for a
+  /// minimum.
+  [[nodiscard]] Parabola<W> lengthen(Parabola<W> latest) const {
+    for (int rung = 0; rung < most_rungs / 2 && is_drowned(latest); ++rung) {
+      const Parabola<W> longer = parabola(static_cast<T>(latest.step) * rung_ratio);
+      if (!longer.finite() || longer.miss(latest) > 2 * noise(latest)) break;
+      latest = longer;
+    }
+    return latest;
+  }
+
+  /// Descends a ladder of steps. What each parabola misses of the next is rounding if the miss
+  /// stays the same from rung to rung, and truncation if it collapses. Only that earns a shorter
+  /// step.
+  [[nodiscard]] Parabola<W> refine(Parabola<W> latest) const {
+    Parabola<W> best = latest;
+    W earlier_miss = 0;
+    for (int rung = 0; rung < most_rungs && latest.finite(); ++rung) {
+      const T step = static_cast<T>(latest.step) / rung_ratio;
+      if (x + step == x) return earlier_miss > 8 * noise(latest) ? latest : best;
+      const Parabola<W> finer = parabola(step);
+      const W miss = latest.miss(finer);
+      const W swing = finer.swing(step);
+      if (!is_finite(miss) || swing == 0) break;
+      const bool collapsed = earlier_miss > 64 * miss;
+      if (collapsed) best = latest;
+      const bool levelled = earlier_miss > 0 && !collapsed && 16 * miss < swing;
+      if (levelled || miss <= noise(finer)) break;
+      earlier_miss = miss;
       latest = finer;
     }
     return best;
   }
 
- private:
-  struct Parabola {
-    W slope;
-    W curvature;
-
-    [[nodiscard]] bool finite() const { return is_finite(slope) && is_finite(curvature); }
-  };
-
-  /// Whether within this distance the curvature changes both the value and the slope altogether.
-  [[nodiscard]] bool bends_within(const Parabola& p, T distance) const {
-    const W turn = std::abs(p.curvature) * distance;
-    return turn > std::abs(p.slope) && turn * distance > std::abs(value);
+  /// A miss that rounding explains, or that is too small to matter.
+  [[nodiscard]] W noise(const Parabola<W>& p) const {
+    return (4 * epsilon * std::abs(value)) + (root_of_epsilon<T>(2) * p.swing(p.step));
   }
 
   /// Through x and a point on each side, or two on the roomier side where a bound is in the way.
-  [[nodiscard]] Parabola parabola(T step) const {
+  [[nodiscard]] Parabola<W> parabola(T step) const {
     T a = x - step;
     T b = x + step;
     if (a < lower || b > upper) {
@@ -81,10 +121,10 @@ struct Differences {
     const W to_a = W{a} - x;
     const W to_b = W{b} - x;
     const W chord_b = (f(b) - value) / to_b;
-    if (a == x || a == b) return {chord_b, 0};
+    if (a == x || a == b) return {chord_b, 0, std::abs(to_b)};
     const W chord_a = (f(a) - value) / to_a;
     const W bend = (chord_b - chord_a) / (to_b - to_a);
-    return {chord_a - (bend * to_a), 2 * bend};
+    return {chord_a - (bend * to_a), 2 * bend, std::abs(to_a)};
   }
 };
 

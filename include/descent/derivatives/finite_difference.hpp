@@ -10,13 +10,13 @@
 namespace descent {
 namespace detail {
 
-/// Estimates the gradient of `value` at x, where it is `at_x`, without leaving the box, if any.
-template <Parameter V, std::invocable<const V&> F>
-void difference_gradient(F& value, const V& x, Wide<ScalarOf<V>> at_x, const Box<V>* box, V& g,
-                         ScalarOf<V> coarseness = 1) {
+/// Calls `visit(i, differences)` for each entry of x, where `value` is `at_x`. The differences do
+/// not leave the box, if any.
+template <Parameter V, std::invocable<const V&> F, class Visit>
+void for_each_entry(F& value, const V& x, Wide<ScalarOf<V>> at_x, const Box<V>* box,
+                    const Visit& visit) {
   using T = ScalarOf<V>;
   V probe = x;
-  g = x;
   for (Index i = 0; i < size_of(x); ++i) {
     const auto along = [&](T entry) {
       data_of(probe)[i] = entry;
@@ -27,7 +27,7 @@ void difference_gradient(F& value, const V& x, Wide<ScalarOf<V>> at_x, const Box
       differences.lower = data_of(box->lower)[i];
       differences.upper = data_of(box->upper)[i];
     }
-    data_of(g)[i] = static_cast<T>(is_finite(at_x) ? differences.slope(coarseness) : at_x);
+    visit(i, differences);
     data_of(probe)[i] = data_of(x)[i];
   }
 }
@@ -56,15 +56,19 @@ class FiniteDifferenceObjective {
   template <Parameter V>
   Wide<ScalarOf<V>> evaluate(const detail::Box<V>* box, const V& x, V& g) const {
     const auto at_x = static_cast<Wide<ScalarOf<V>>>(value_(x));
-    detail::difference_gradient(value_, x, at_x, box, g);
+    g = x;
+    detail::for_each_entry(value_, x, at_x, box, [&](Index i, const auto& differences) {
+      detail::data_of(g)[i] =
+          static_cast<ScalarOf<V>>(detail::is_finite(at_x) ? differences.estimate().slope : at_x);
+    });
     return at_x;
   }
 
   mutable Value value_;  // as in std::function, it may count or cache
 };
 
-/// An objective from `value(x)` alone. For n variables an evaluation calls it 2n + 1 times, and a
-/// few more for variables of a small scale. Under bounds it is never called outside them.
+/// An objective from `value(x)` alone. For n variables an evaluation calls it 2n + 1 times, and
+/// more where it varies fast. Under bounds it is never called outside them.
 template <std::move_constructible Value>
 FiniteDifferenceObjective<Value> finite_difference(Value value) {
   return FiniteDifferenceObjective<Value>(std::move(value));

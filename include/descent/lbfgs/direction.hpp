@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "descent/lbfgs/nearness.hpp"
 #include "descent/lbfgs/path.hpp"
 #include "descent/lbfgs/subspace.hpp"
 
@@ -29,23 +30,23 @@ class Direction {
         compact_form_(model.capacity()),
         subspace_(walls.exist() ? model.capacity() : 0) {}
 
-  /// Aims from the site at the model's minimum. `floor` is the size of a variable that is 0.
-  Heading<T> aim(const Site<T>& site, T floor) {
-    if (!walls_.exist()) return unconstrained(site, floor);
+  /// Aims from the site at the model's minimum.
+  Heading<T> aim(const Site<T>& site, const Ruler<T>& ruler) {
+    if (!walls_.exist()) return unconstrained(site, ruler);
     // As the Cauchy point of L-BFGS-B does, a scaled gradient step picks the variables to hold.
     // Those that the model then sends through a wall join them.
     if (hold(site, Test::gradient_step)) {
       subspace_.step(model_, site.g, free(), d());
     } else {
-      unconstrained(site, floor);
+      unconstrained(site, ruler);
     }
     if (hold(site, Test::model_step)) subspace_.step(model_, site.g, free(), d());
-    const Heading<T> heading = trim(site, floor);
+    const Heading<T> heading = trim(site, ruler);
     if (heading.is_downhill()) return heading;
     // Holding only what already rests on a wall always leads downhill.
     hold(site, Test::touching);
     subspace_.step(model_, site.g, free(), d());
-    return trim(site, floor);
+    return trim(site, ruler);
   }
 
   /// The path along the latest direction.
@@ -82,23 +83,23 @@ class Direction {
   }
 
   /// The step to the model's minimum, as if there were no walls.
-  Heading<T> unconstrained(const Site<T>& site, T floor) {
+  Heading<T> unconstrained(const Site<T>& site, const Ruler<T>& ruler) {
     const T* c = compact_form_.begin_step(model_, site.g, d());
     const Pairs<T> pairs = model_.pairs();
     const Columns<T, Size> steps(pairs, pairs.steps);
     const auto [slope, reach, extent] =
         model_.space().template reduce<3, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-          return record(at, site, floor, -(at(d()) + steps.times(at, c)));
+          return record(at, site, ruler, -(at(d()) + steps.times(at, c)));
         });
     return {slope, reach, extent};
   }
 
   /// Drops what pushes against a wall.
-  Heading<T> trim(const Site<T>& site, T floor) {
+  Heading<T> trim(const Site<T>& site, const Ruler<T>& ruler) {
     const auto [slope, reach, extent] =
         model_.space().template reduce<3, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
           const auto move = walls_.allow(at, at(site.x), at(d()));
-          auto terms = record(at, site, floor, move);
+          auto terms = record(at, site, ruler, move);
           terms[1] = maximum(terms[1], walls_.lands(at, at(site.x), move));
           return terms;
         });
@@ -107,11 +108,11 @@ class Direction {
 
   /// Stores a pack of d, and returns its terms of the Heading.
   template <class P>
-  DESCENT_INLINE std::array<P, 3> record(const At<P>& at, const Site<T>& site, T floor,
-                                         const P& move) {
-    const P size = abs(at(site.x));
+  DESCENT_INLINE std::array<P, 3> record(const At<P>& at, const Site<T>& site,
+                                         const Ruler<T>& ruler, const P& move) {
     at.set(d(), move);
-    return {at(site.g) * move, abs(move) / (size + floor), size};
+    return {at(site.g) * move, abs(move) / (ruler.magnitude(at(site.x)) + ruler.floor),
+            abs(at(site.x))};
   }
 
   Model<T, Size>& model_;

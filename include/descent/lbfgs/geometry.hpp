@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cmath>
+
 #include "descent/lbfgs/space.hpp"
 #include "descent/support/function_ref.hpp"
+#include "descent/support/precision.hpp"
 
 namespace descent::detail {
 
@@ -11,6 +14,21 @@ struct Site {
   const T* x;
   const T* g;
 };
+
+/// A point with all that is known of it.
+template <Real T>
+struct Station {
+  Site<T> site;
+  Wide<T> value;
+  T gradient_norm;
+};
+
+/// How far rounding may have moved this value of the objective.
+template <Real T>
+Wide<T> noise_in(Wide<T> value) {
+  constexpr T relative = root_of_epsilon<T>(2) * root_of_epsilon<T>(4);
+  return relative * std::abs(value);
+}
 
 /// The objective at a trial point.
 template <Real T>

@@ -4,9 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <optional>
 
-#include "descent/derivatives/precision.hpp"
 #include "descent/lbfgs/survey.hpp"
 
 namespace descent::detail {
@@ -17,6 +15,7 @@ template <Real T>
 class Judge {
  public:
   void note_iterate(Wide<T> value, T gradient_norm) {
+    if (iterations_ == 0) first_value_ = value;
     const bool record = value < best_value_ || gradient_norm < best_gradient_norm_;
     idle_ = record && !crawled_ ? 0 : idle_ + 1;
     best_value_ = (std::min)(best_value_, value);
@@ -26,45 +25,50 @@ class Judge {
   }
   void note_heading(const Heading<T>& heading) { extent_ = (std::max)(extent_, heading.extent); }
   void note_step(const Heading<T>& heading, T step) {
-    crawled_ = 16 * step < 1 && step * heading.reach < tight_tolerance;
+    crawled_ = 16 * step < 1 && step * heading.reach < tolerance_;
+    travel_ += step * heading.reach;
+    tolerance_ = std::clamp(256 * travel_ * tight_tolerance, ulps, tight_tolerance);
   }
-
-  /// How far rounding may have moved this value of the objective.
-  static Wide<T> noise_in(Wide<T> value) { return root * fourth_root * std::abs(value); }
 
   /// What a run aims for.
   [[nodiscard]] Nearness<T> tight() const {
-    return {tight_tolerance, fourth_root * unit(), root * height_};
+    return {tolerance_, {fourth_root * unit(), ulps / tolerance_}, root * height_};
   }
   /// What it settles for when rounding gets in the way.
-  [[nodiscard]] Nearness<T> loose() const { return {loose_tolerance, unit(), height_}; }
+  [[nodiscard]] Nearness<T> loose() const {
+    return {loose_tolerance, {unit(), ulps / loose_tolerance}, height_};
+  }
   /// The same when nothing else is left to try. A run that starts at a minimum near 0 has seen no
   /// scale, so 1 stands in.
   [[nodiscard]] Nearness<T> last_resort() const {
-    return {loose_tolerance, 1, (std::max)(height_, T{1}) / rounding};
+    return {loose_tolerance, {1, ulps / loose_tolerance}, (std::max)(height_, T{1}) / rounding};
   }
+  /// With probes in proportion to x, to see how much the value has left to lose.
+  [[nodiscard]] Nearness<T> broad() const { return {loose_tolerance, {}, last_resort().rise}; }
 
-  /// How near the minimum may be, if the heading suggests that it is near at all.
-  [[nodiscard]] std::optional<Nearness<T>> suspicion(const Heading<T>& heading) const {
-    // The slower a run, the more steps of this length are still to come.
-    if (heading.reach * static_cast<T>(20 + iterations_) <= 20 * tight_tolerance) return tight();
-    if (idle_ >= 10 + (iterations_ / 4) && idle_ % 10 == 0) return loose();
-    return std::nullopt;
+  /// Whether the heading suggests that the minimum is near. The slower a run, the more steps of
+  /// this length are still to come.
+  [[nodiscard]] bool is_short(const Heading<T>& heading) const {
+    return heading.reach * static_cast<T>(20 + iterations_) <= 20 * tolerance_;
   }
-
+  /// True now and then while the run makes no progress.
+  [[nodiscard]] bool is_idle() const { return idle_ >= 10 + (iterations_ / 4) && idle_ % 10 == 0; }
   [[nodiscard]] bool is_stuck() const { return idle_ > 50 + (iterations_ / 2); }
 
-  /// Whether a survey left a gradient that could matter to a value which is not about to vanish.
-  static bool is_doubtful(const Findings<T>& findings, Wide<T> value) {
-    return 100 * findings.residual > std::abs(value) && 100 * findings.decrease < std::abs(value);
+  /// A short way may still be a long drop. Whether this one is nothing to the value, to what the
+  /// run has gained, or to the rounding of x.
+  [[nodiscard]] bool is_negligible(const Findings<T>& findings, Wide<T> value) const {
+    return findings.decrease <=
+           noise_in<T>(value) + noise_in<T>(first_value_ - value) + (findings.stiffness * rounding);
   }
 
-  /// The verdict of a last survey. Along a flat valley the minimum has no one place, so there the
+  /// The verdict of a broad survey. Along a flat valley the minimum has no one place, so there the
   /// value decides: it must have next to nothing to lose, or be 0 but for rounding.
-  static bool is_settled(const Findings<T>& findings, Wide<T> value) {
-    if (findings.near || !findings.convex) return findings.near;
-    return findings.decrease <= 64 * loose_tolerance * loose_tolerance * std::abs(value) ||
-           std::abs(value) <= findings.stiffness * rounding;
+  static bool is_spent(const Findings<T>& findings, Wide<T> value) {
+    if (findings.curvature <= 0) return false;
+    if (std::abs(value) <= findings.stiffness * rounding) return true;
+    const Wide<T> nothing = 64 * loose_tolerance * loose_tolerance * std::abs(value);
+    return findings.decrease <= nothing && findings.misfit <= nothing + (findings.curvature / 16);
   }
 
  private:
@@ -73,13 +77,18 @@ class Judge {
   static constexpr T fourth_root = root_of_epsilon<T>(4);
   static constexpr T tight_tolerance = root / 16;
   static constexpr T loose_tolerance = root_of_epsilon<T>(3) / 4;
-  static constexpr T rounding = (16 * epsilon) * (16 * epsilon);
+  static constexpr T ulps = 2 * epsilon;
+  static constexpr T rounding = ulps * ulps;
 
   /// The size of the variables as a whole, for those that tend to 0 and so have none of their own.
   [[nodiscard]] T unit() const { return std::clamp(extent_, smallest_normal<T> / epsilon, T{1}); }
 
+  T travel_ = 0;  // the sum of the steps, relative to x
+  // Until x has come some way, the whole problem may lie within the tight tolerance.
+  T tolerance_ = ulps;
   T extent_ = 0;  // the largest entry of any iterate
   T height_ = 0;  // the largest magnitude of the objective at any
+  Wide<T> first_value_ = 0;
   Wide<T> best_value_ = largest_finite<Wide<T>>;
   T best_gradient_norm_ = largest_finite<T>;
   std::int64_t iterations_ = 0;

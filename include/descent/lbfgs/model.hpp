@@ -44,6 +44,11 @@ class Model {
     capacity_ = (std::min)(memory, useful_pairs(size));
     columns_.resize(size, first_pair + (2 * capacity_));
     overlaps_.resize(capacity_, capacity_);
+    forget();
+  }
+
+  /// Leaves the model in need of a `restart`.
+  void forget() {
     oldest_ = count_ = cut_steps_ = 0;
     started_ = false;
   }
@@ -51,7 +56,7 @@ class Model {
   /// Forgets every pair, and sets each entry of D to `inverse(at)`.
   template <class Inverse>
   void restart(const Inverse& inverse) {
-    oldest_ = count_ = cut_steps_ = 0;
+    forget();
     started_ = true;
     space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto entry = invertible(inverse(at));

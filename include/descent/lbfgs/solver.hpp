@@ -10,14 +10,6 @@
 
 namespace descent::detail {
 
-/// A point with all that is known of it.
-template <Real T>
-struct Station {
-  Site<T> site;
-  Wide<T> value;
-  T gradient_norm;
-};
-
 /// The iterations of one run. It knows neither the parameter type nor the objective's, so it is
 /// compiled once for each scalar type and size.
 template <Real T, Index Size>
@@ -49,8 +41,8 @@ class Solver {
     if (judge_.is_stuck()) return is_settled(here, trial) ? Stop::converged : Stop::stalled;
 
     Heading<T> heading = aim(here);
-    if (const auto nearness = judge_.suspicion(heading); nearness && eager_) {
-      if (is_near(here, trial, *nearness)) return Stop::converged;
+    if (eager_ && (judge_.is_short(heading) || judge_.is_idle())) {
+      if (has_arrived(here, trial, heading)) return Stop::converged;
       heading = aim(here);
     }
     if (search(here, trial, heading)) return std::nullopt;
@@ -59,30 +51,52 @@ class Solver {
 
  private:
   DESCENT_INLINE Heading<T> aim(const Station<T>& here) {
-    const Heading<T> heading = direction_.aim(here.site, judge_.tight().floor);
+    const Heading<T> heading = direction_.aim(here.site, judge_.tight().ruler);
     judge_.note_heading(heading);
     return heading;
   }
 
-  /// A variable that the model has learned to ignore escapes the probes too, so in doubt they are
-  /// repeated with a fresh one.
+  /// Whether a survey finds the minimum near and passes the `test`, and no variable was overlooked.
+  bool is_near(const Station<T>& here, const Trial<T>& trial, const Nearness<T>& nearness,
+               FunctionRef<bool(const Findings<T>&)> test) {
+    const auto surveyed = [&] {
+      const Findings<T> findings = survey_.run(here, trial, nearness, false);
+      return findings.near && test(findings);
+    };
+    if (!surveyed()) return false;
+    return survey_.audit(here.site, trial, nearness) ? surveyed() : trial.is_possible();
+  }
   bool is_near(const Station<T>& here, const Trial<T>& trial, const Nearness<T>& nearness) {
-    const Findings<T> findings = survey_.run(here.site, trial, nearness, false);
-    if (!findings.near || !Judge<T>::is_doubtful(findings, here.value)) return findings.near;
-    restart(here, true);
-    return survey_.run(here.site, trial, nearness, false).near;
+    return is_near(here, trial, nearness, [](const Findings<T>&) { return true; });
   }
 
+  /// The verdict on a run that can still move.
+  DESCENT_COLD bool has_arrived(const Station<T>& here, const Trial<T>& trial,
+                                const Heading<T>& heading) {
+    const auto negligible = [&](const Findings<T>& found) {
+      return judge_.is_negligible(found, here.value);
+    };
+    const auto spent = [&](const Findings<T>& found) {
+      return Judge<T>::is_spent(found, here.value);
+    };
+    if (judge_.is_short(heading)) return is_near(here, trial, judge_.tight(), negligible);
+    return is_near(here, trial, judge_.loose(), negligible) ||
+           is_near(here, trial, judge_.broad(), spent);
+  }
+
+  /// The verdict on one that cannot.
   bool is_settled(const Station<T>& here, const Trial<T>& trial) {
-    return Judge<T>::is_settled(survey_.run(here.site, trial, judge_.last_resort(), true),
-                                here.value);
+    return is_near(here, trial, judge_.last_resort()) ||
+           Judge<T>::is_spent(survey_.run(here, trial, judge_.broad(), true), here.value);
   }
 
-  /// After a failed search: tries again with measured curvature, then afresh, then afresh with each
-  /// variable scaled by its size.
+  /// After a failed search: tries again with measured curvature, then after an audit, then afresh,
+  /// then afresh with each variable scaled by its size.
   DESCENT_COLD std::optional<Stop> recover(Station<T>& here, const Trial<T>& trial) {
     if (is_near(here, trial, judge_.loose()) && eager_) return Stop::converged;
     if (search(here, trial, aim(here))) return std::nullopt;
+    if (survey_.audit(here.site, trial, judge_.loose()) && search(here, trial, aim(here)))
+      return std::nullopt;
     if (is_settled(here, trial)) return Stop::converged;
     for (const bool by_size : {false, true}) {
       if (!trial.is_possible()) break;
@@ -112,7 +126,7 @@ class Solver {
     const Path<T, Size> path = direction_.path_from(here.site);
     Site<T> reached{trial.x, nullptr};
     T norm = 0;
-    LineSearch<W> line(here.value, heading.slope, Judge<T>::noise_in(here.value));
+    LineSearch<W> line(here.value, heading.slope, noise_in<T>(here.value));
     const bool accepted = line.run([&](Sample<W>& sample) DESCENT_INLINE_LAMBDA {
       const auto placement = path.place(static_cast<T>(sample.step), trial.x);
       sample.moved = !is_finite(placement.distance) || placement.distance > 0;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "descent/lbfgs/audit.hpp"
 #include "descent/lbfgs/direction.hpp"
 
 // A short quasi-Newton step does not prove that the minimum is near: the model may simply not have
@@ -14,23 +15,14 @@
 
 namespace descent::detail {
 
-/// Distances are relative to the size of each variable. That is |x|, plus something for variables
-/// that tend to 0: `floor`, or less if a shorter move already raises the objective by `rise`.
-template <Real T>
-struct Nearness {
-  T tolerance;
-  T floor;
-  T rise;
-};
-
 /// A survey that is cut short finds the defaults.
 template <Real T>
 struct Findings {
-  bool near = false;    ///< whether the gradient vanishes within the tolerance
-  bool convex = false;  ///< whether any direction curves upwards
-  T stiffness = 0;  ///< x'D^-1 x, the scale of the objective's response to relative changes of x
-  T residual = 0;   ///< the largest gradient entry left unexplained, times its variable's size
-  T decrease = 0;   ///< by how much the objective could still fall
+  bool near = false;   ///< whether the gradient vanishes within the tolerance
+  Wide<T> misfit = 0;  ///< the most that a probe's value is off the quadratic of its gradients
+  T curvature = 0;     ///< the most that any probe met
+  T stiffness = 0;     ///< x'D^-1 x, the scale of the objective's response to relative changes of x
+  T decrease = 0;      ///< by how much the objective could still fall
 };
 
 template <Real T, Index Size>
@@ -41,16 +33,16 @@ class Survey {
 
   /// The model keeps what the probes teach it, so that where the minimum is not near, the next
   /// direction leads to it. A `thorough` survey goes on after that is clear.
-  Findings<T> run(const Site<T>& site, const Trial<T>& trial, const Nearness<T>& nearness,
+  Findings<T> run(const Station<T>& here, const Trial<T>& trial, const Nearness<T>& nearness,
                   bool thorough) {
+    const Site<T>& site = here.site;
     begin(site, nearness);
-    // Probes go well beyond the tolerance, so that a kink is not taken for a minimum.
-    const T span = 16 * nearness.tolerance;
+    const T span = nearness.span();
     const Index size = model_.space().size();
-    Findings<T> findings{.near = true};
+    Findings<T> findings{.near = true, .stiffness = stiffness_at(site.x)};
     T first_residual = 0;
     for (Index k = 0; k < (std::min)(2 * size - 1, most_probes); ++k) {
-      if (!is_finite(direction_.aim({x(), g()}, 1).slope)) return {};
+      if (!is_finite(direction_.aim({x(), g()}, {}).slope)) return {};
       const Path<T, Size> path = direction_.path_from(site);
       const T reach = reach_of(path.d);
       if (reach == 0 && k == 0) return {};  // the gradient is not 0, so the model has underflowed
@@ -60,19 +52,22 @@ class Survey {
 
       const Site<T> probed{trial.x, there.g};
       const Secant<T> probe{site, probed, walls_};
-      const T step = step_along(probe, span, findings);
+      const T step = step_along(probe, span, there.value - here.value, findings);
       if (!is_finite(step + there.value)) return {};
       const auto [distance, residual] = advance(probe, step);
       model_.learn(probe, true);
       findings.near = findings.near && distance <= nearness.tolerance;
       if (!findings.near && !thorough) break;
-      findings.residual = residual;
       if (k == 0) first_residual = residual;
       if (residual * nearness.tolerance <= first_residual * std::numeric_limits<T>::epsilon())
         break;
     }
-    findings.stiffness = stiffness_at(site.x);
     return findings;
+  }
+
+  /// Whether the model had overlooked a variable, and was corrected.
+  bool audit(const Site<T>& site, const Trial<T>& trial, const Nearness<T>& nearness) {
+    return Audit<T, Size>(model_, walls_, site, x(), g()).run(trial, nearness);
   }
 
  private:
@@ -86,8 +81,7 @@ class Survey {
     model_.space().for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
       at.set(x(), at(site.x));
       at.set(g(), at(site.g));
-      at.set(sizes(), abs(at(site.x)) +
-                          minimum(sqrt(at(model_.diagonal()) * nearness.rise), nearness.floor));
+      at.set(sizes(), nearness.size(at(site.x), at(model_.diagonal())));
     });
   }
 
@@ -104,16 +98,20 @@ class Survey {
   }
 
   /// The multiple of the probe at which the slope is 0, but no further than the variables' size.
-  T step_along(const Secant<T>& probe, T span, Findings<T>& findings) {
-    const auto [slope, curvature] =
-        model_.space().template reduce<2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-          return std::array{at(g()) * probe.s(at), probe.y(at) * probe.s(at)};
+  T step_along(const Secant<T>& probe, T span, Wide<T> rise, Findings<T>& findings) {
+    const auto [slope, curvature, first_slope] =
+        model_.space().template reduce<3>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          const auto s = probe.s(at);
+          return std::array{at(g()) * s, probe.y(at) * s, at(probe.from.g) * s};
         });
     if (!is_finite(slope + curvature)) return slope + curvature;
+    findings.curvature = (std::max)(findings.curvature, curvature);
+    findings.misfit = (std::max)(findings.misfit, std::abs(rise - first_slope - (curvature / 2)));
+    // Less than this may be rounding, along a flat valley.
+    if (16 * curvature < -findings.curvature) findings.near = false;
     if (slope == 0) return 0;
     const bool flat = std::abs(curvature) <= std::abs(slope) * span;
     const T step = flat ? std::copysign(1 / span, -slope) : -slope / curvature;
-    findings.convex = findings.convex || curvature > 0;
     findings.decrease += std::abs(slope * step);
     return step;
   }

@@ -1,0 +1,141 @@
+// Points that look like a minimum to a test on relative distance, or to a model that is wrong.
+
+#include <cmath>
+#include <limits>
+
+#include "solve/problems.hpp"
+#include "support/catch.hpp"
+
+namespace solve {
+namespace {
+
+using descent::Stop;
+using Eigen::VectorXd;
+
+/// f in the variables (x - origin) / unit.
+template <class T>
+Function<T> moved(const Function<T>& f, T origin, T unit = 1) {
+  return [=](const Vector<T>& x, Vector<T>& g) {
+    const double value = f((x.array() - origin) / unit, g);
+    g /= unit;
+    return value;
+  };
+}
+
+TEMPLATE_TEST_CASE("A large offset in x does not loosen the test", "", float, double) {
+  using T = TestType;
+  const double share = GENERATE(1e-3, 0.1, 1.0);
+  const auto origin = static_cast<T>(share * (std::same_as<T, float> ? 1e4 : 1.7e9));
+  const double ulp = origin * std::numeric_limits<T>::epsilon();
+  const T away = GENERATE(T{1}, T{50});
+  CAPTURE(origin, away);
+
+  const auto bowl = run<T>(moved(sum_of<T>(square), 10 * origin), point<T>({(10 * origin) + away}));
+  CHECK(bowl.converged());
+  CHECK(distance(bowl.x, 10 * origin) <= 10 * ulp);
+
+  const auto valley = run<T>(moved<T>(rosenbrock, origin), point<T>({origin - 1.2, origin + away}));
+  CHECK(valley.converged());
+  CHECK(distance(valley.x, origin + 1) <= 50 * ulp);
+}
+
+TEST_CASE("A narrow valley at an ordinary x is followed to its end") {
+  const double unit = GENERATE(1e-7, 1e-9, 1e-11);
+  const auto result = run(moved<double>(rosenbrock, 1, unit), point({1 - (1.2 * unit), 1 + unit}));
+  CAPTURE(unit);
+  CHECK(result.converged());
+  CHECK(result.value < 1e-4);
+}
+
+TEMPLATE_TEST_CASE("A wrong gradient at a large x is not convergence", "", float, double) {
+  using T = TestType;
+  const T origin = std::same_as<T, float> ? 1e3F : 1e9F;
+  const auto flipped = [](T x, T& slope) { return slope = -2 * x, x * x; };
+  const auto shifted = [](T x, T& slope) { return slope = 2 * (x - 1), x * x; };
+  for (const Function<T>& f : {sum_of<T>(flipped), sum_of<T>(shifted)}) {
+    CHECK(run<T>(moved(f, origin), point<T>({origin + 0.5})).stop == Stop::line_search);
+  }
+}
+
+TEMPLATE_TEST_CASE("A variable beside a far stiffer one is solved too", "", float, double) {
+  using T = TestType;
+  const auto unit = static_cast<T>(GENERATE(1e-5, 1e-9, 1e-14));
+  const auto result = run<T>(
+      [=](const Vector<T>& x, Vector<T>& g) {
+        const T value = square(x[0] - 1, g[0]) + square((x[1] / unit) - 1, g[1]);
+        g[1] /= unit;
+        return value;
+      },
+      point<T>({0, 0}));
+  CAPTURE(unit);
+  CHECK(result.converged());
+  CHECK_THAT(result.x[0], WithinAbs(1, 1e-3));
+  CHECK_THAT(result.x[1] / unit, WithinAbs(1, 1e-3));
+}
+
+TEMPLATE_TEST_CASE("One weak variable among many is solved too", "", float, double) {
+  using T = TestType;
+  const auto weight = static_cast<T>(GENERATE(1e-8, 1e-12, 1e-20));
+  descent::MinimizeOptions<Vector<T>> options;
+  if (GENERATE(false, true)) options.bounds = {0.5, 200};
+  const auto result = run<T>(
+      [=](const Vector<T>& x, Vector<T>& g) {
+        T value = 0;
+        for (Eigen::Index i = 0; i < x.size(); ++i) {
+          const T stiffness = i == 0 ? weight : static_cast<T>(i);
+          value += stiffness * square(x[i] - (i == 0 ? 100 : 1 + (static_cast<T>(i) / 7)), g[i]);
+          g[i] *= stiffness;
+        }
+        return value;
+      },
+      Vector<T>::Ones(50), options);
+  CAPTURE(weight);
+  CHECK(result.converged());
+  CHECK_THAT(result.x[0], WithinAbs(100, 1e-2));
+}
+
+TEMPLATE_TEST_CASE("A line over timestamps gets its slope", "", float, double) {
+  using T = TestType;
+  const auto result = run<T>(
+      [](const Vector<T>& x, Vector<T>& g) {
+        T value = 0;
+        for (int hour = 0; hour <= 20; ++hour) {
+          const auto time = static_cast<T>(1.7e9 + (3600 * hour));
+          const T error = x[0] + (x[1] * time) - static_cast<T>(5 + (0.3 * hour));
+          value += error * error;
+          g += 2 * error * point<T>({1, time});
+        }
+        return value;
+      },
+      Vector<T>::Constant(2, GENERATE(T{0}, T{1})));
+  CHECK(result.converged());
+  CHECK_THAT(3600.0 * result.x[1], WithinRel(0.3, 1e-2));
+}
+
+/// The squared errors of a exp(-k t) + c against data with a = 3 scale, k = 0.7 and c = scale / 2.
+Function<double> decay_fit(double scale) {
+  return [=](const VectorXd& x, VectorXd& g) {
+    double value = 0;
+    for (int i = 0; i < 50; ++i) {
+      const double t = 0.2 * i;
+      const double decay = std::exp(-x[1] * t);
+      const double error = (x[0] * decay) + x[2] - (scale * ((3 * std::exp(-0.7 * t)) + 0.5));
+      value += error * error;
+      g += 2 * error * point({decay, -t * x[0] * decay, 1});
+    }
+    return value;
+  };
+}
+
+TEST_CASE("An LBFGS that is reused for another fit starts afresh") {
+  descent::LBFGS<VectorXd> lbfgs;
+  const VectorXd end = run(lbfgs, decay_fit(1), VectorXd::Ones(3)).x;
+  const VectorXd start = GENERATE(false, true) ? end : VectorXd::Ones(3);
+  const auto result = run(lbfgs, decay_fit(1e-3), start);
+  CHECK(result.x == run(decay_fit(1e-3), start).x);
+  CHECK(result.converged());
+  CHECK_THAT(result.x[1], WithinAbs(0.7, 1e-6));
+}
+
+}  // namespace
+}  // namespace solve
