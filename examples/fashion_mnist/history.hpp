@@ -1,13 +1,12 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <array>
 #include <cstddef>
 #include <ctime>
 #include <descent/descent.hpp>
 #include <functional>
-#include <span>
 #include <utility>
+#include <vector>
 
 namespace fashion_mnist {
 
@@ -15,8 +14,6 @@ namespace fashion_mnist {
 // resumed run still draws whole curves.
 class History {
  public:
-  static constexpr std::size_t most_epochs = 100;
-
   struct Score {
     double loss = 0;
     double accuracy = 0;
@@ -27,25 +24,30 @@ class History {
       : accuracy_(std::move(accuracy)) {}
 
   void operator()(const descent::Epoch<Eigen::VectorXf>& epoch) {
-    const double seconds = static_cast<double>(std::clock() - epoch_start_) / CLOCKS_PER_SEC;
-    scores_.at(epochs_++) = {
-        .loss = epoch.value, .accuracy = accuracy_(epoch.x), .seconds = seconds};
+    seconds_.push_back(static_cast<double>(std::clock() - epoch_start_) / CLOCKS_PER_SEC);
+    losses_.push_back(epoch.value);
+    accuracies_.push_back(accuracy_(epoch.x));
     epoch_start_ = std::clock();
   }
 
   void remember(const auto& keep) {
-    keep(epochs_);
-    for (Score& score : scores_) {
-      for (double* number : {&score.loss, &score.accuracy, &score.seconds}) keep(*number);
-    }
+    keep(losses_);
+    keep(accuracies_);
+    keep(seconds_);
   }
 
-  [[nodiscard]] std::span<const Score> scores() const { return {scores_.data(), epochs_}; }
+  [[nodiscard]] std::vector<Score> scores() const {
+    std::vector<Score> scores(losses_.size());
+    for (std::size_t i = 0; i < scores.size(); ++i)
+      scores[i] = {losses_[i], accuracies_.at(i), seconds_.at(i)};
+    return scores;
+  }
 
  private:
   std::function<double(const Eigen::VectorXf&)> accuracy_;
-  std::array<Score, most_epochs> scores_{};
-  std::size_t epochs_ = 0;
+  std::vector<double> losses_;
+  std::vector<double> accuracies_;
+  std::vector<double> seconds_;
   std::clock_t epoch_start_ = std::clock();
 };
 

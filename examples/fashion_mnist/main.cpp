@@ -68,7 +68,7 @@ struct Settings {
     app.option_defaults()->always_capture_default(false);
     entrants.add_to(app);
     app.add_option("-e,--epochs", epochs, "By default 10 for softmax and 15 for relu")
-        ->check(CLI::Range(1, int{History::most_epochs}));
+        ->check(CLI::PositiveNumber);
     app.add_flag("--resume", resume, "Continue from the checkpoints of a run with these options");
   }
 };
@@ -111,7 +111,7 @@ Run train(const Recipe& recipe, const support::Entrant& entrant, const Settings&
                       .checkpoint = checkpoint},
                      history, descent::Progress());
   if (result.stop != descent::Stop::completed) std::cerr << result << '\n';
-  return {label, {history.scores().begin(), history.scores().end()}};
+  return {label, history.scores()};
 }
 
 void report(const Recipe& recipe, const std::vector<Run>& runs) {
