@@ -86,11 +86,11 @@ struct Run {
 Run train(const Recipe& recipe, const support::Entrant& entrant, const Settings& settings,
           const Data& data) {
   const int epochs = settings.epochs > 0 ? settings.epochs : recipe.epochs;
-  const Eigen::Index updates = epochs * (((data.training.size() - 1) / settings.batch_size) + 1);
+  const Eigen::Index updates =
+      epochs * descent::updates_per_epoch(data.training.size(), settings.batch_size);
   Optimizer optimizer(entrant.name, entrant.rate);
   const double rate = optimizer.learning_rate();
-  if (recipe.cosine_decay)
-    optimizer = Optimizer(entrant.name, descent::schedule::cosine(rate, updates));
+  if (recipe.cosine_decay) optimizer.set_learning_rate(descent::schedule::cosine(rate, updates));
 
   const auto checkpoint = fmt::format("{}_{}_{}.ckpt", recipe.name, optimizer.name(), rate);
   if (!settings.resume) std::filesystem::remove(checkpoint);
