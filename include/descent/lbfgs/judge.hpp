@@ -10,10 +10,13 @@
 namespace descent::detail {
 
 /// Follows a run, and decides when it is worth a survey and what counts as the minimum. Every
-/// threshold is relative, and follows from the precision of T.
+/// threshold follows from the precision of T.
 template <Real T>
 class Judge {
  public:
+  /// What a survey must find.
+  enum class Test : std::uint8_t { near, near_and_level, near_and_spent, spent };
+
   void note_iterate(Wide<T> value, T gradient_norm) {
     if (iterations_ == 0) first_value_ = value;
     const bool record = value < best_value_ || gradient_norm < best_gradient_norm_;
@@ -55,23 +58,31 @@ class Judge {
   [[nodiscard]] bool is_idle() const { return idle_ >= 10 + (iterations_ / 4) && idle_ % 10 == 0; }
   [[nodiscard]] bool is_stuck() const { return idle_ > 50 + (iterations_ / 2); }
 
+  [[nodiscard]] bool passes(Test test, const Findings<T>& findings, Wide<T> value) const {
+    if (test == Test::spent) return is_spent(findings, value);
+    if (!findings.near || test == Test::near) return findings.near;
+    return test == Test::near_and_level ? is_level(findings, value) : is_spent(findings, value);
+  }
+
+ private:
   /// A short way may still be a long drop. Whether this one is nothing to the value, to what the
   /// run has gained, or to the rounding of x.
-  [[nodiscard]] bool is_negligible(const Findings<T>& findings, Wide<T> value) const {
+  [[nodiscard]] bool is_level(const Findings<T>& findings, Wide<T> value) const {
     return findings.decrease <=
            noise_in<T>(value) + noise_in<T>(first_value_ - value) + (findings.stiffness * rounding);
   }
 
   /// The verdict of a broad survey. Along a flat valley the minimum has no one place, so there the
   /// value decides: it must have next to nothing to lose, or be 0 but for rounding.
-  static bool is_spent(const Findings<T>& findings, Wide<T> value) {
+  [[nodiscard]] bool is_spent(const Findings<T>& findings, Wide<T> value) const {
     if (findings.curvature <= 0) return false;
     if (std::abs(value) <= findings.stiffness * rounding) return true;
     const Wide<T> nothing = 64 * loose_tolerance * loose_tolerance * std::abs(value);
-    return findings.decrease <= nothing && findings.misfit <= nothing + (findings.curvature / 16);
+    // Probes that are too long for the objective meet walls that hide the way down.
+    if (findings.misfit > nothing + (findings.curvature / 16)) return false;
+    return findings.decrease <= nothing || (findings.near && is_level(findings, value));
   }
 
- private:
   static constexpr T epsilon = std::numeric_limits<T>::epsilon();
   static constexpr T root = root_of_epsilon<T>(2);
   static constexpr T fourth_root = root_of_epsilon<T>(4);

@@ -50,50 +50,43 @@ class Solver {
   }
 
  private:
+  using Test = typename Judge<T>::Test;
+
   DESCENT_INLINE Heading<T> aim(const Station<T>& here) {
     const Heading<T> heading = direction_.aim(here.site, judge_.tight().ruler);
     judge_.note_heading(heading);
     return heading;
   }
 
-  /// Whether a survey finds the minimum near and passes the `test`, and no variable was overlooked.
-  bool is_near(const Station<T>& here, const Trial<T>& trial, const Nearness<T>& nearness,
-               FunctionRef<bool(const Findings<T>&)> test) {
-    const auto surveyed = [&] {
-      const Findings<T> findings = survey_.run(here, trial, nearness, false);
-      return findings.near && test(findings);
+  /// Whether a survey passes the `test`, and again if an audit finds that it overlooked a variable.
+  DESCENT_COLD bool confirms(const Station<T>& here, const Trial<T>& trial,
+                             const Nearness<T>& nearness, Test test) {
+    const auto passes = [&] {
+      return judge_.passes(test, survey_.run(here, trial, nearness, test == Test::spent),
+                           here.value);
     };
-    if (!surveyed()) return false;
-    return survey_.audit(here.site, trial, nearness) ? surveyed() : trial.is_possible();
-  }
-  bool is_near(const Station<T>& here, const Trial<T>& trial, const Nearness<T>& nearness) {
-    return is_near(here, trial, nearness, [](const Findings<T>&) { return true; });
+    if (!passes()) return false;
+    return survey_.audit(here.site, trial, nearness) ? passes() : trial.is_possible();
   }
 
   /// The verdict on a run that can still move.
-  DESCENT_COLD bool has_arrived(const Station<T>& here, const Trial<T>& trial,
-                                const Heading<T>& heading) {
-    const auto negligible = [&](const Findings<T>& found) {
-      return judge_.is_negligible(found, here.value);
-    };
-    const auto spent = [&](const Findings<T>& found) {
-      return Judge<T>::is_spent(found, here.value);
-    };
-    if (judge_.is_short(heading)) return is_near(here, trial, judge_.tight(), negligible);
-    return is_near(here, trial, judge_.loose(), negligible) ||
-           is_near(here, trial, judge_.broad(), spent);
+  bool has_arrived(const Station<T>& here, const Trial<T>& trial, const Heading<T>& heading) {
+    if (judge_.is_short(heading))
+      return confirms(here, trial, judge_.tight(), Test::near_and_level);
+    return confirms(here, trial, judge_.loose(), Test::near_and_level) ||
+           confirms(here, trial, judge_.broad(), Test::near_and_spent);
   }
 
   /// The verdict on one that cannot.
   bool is_settled(const Station<T>& here, const Trial<T>& trial) {
-    return is_near(here, trial, judge_.last_resort()) ||
-           Judge<T>::is_spent(survey_.run(here, trial, judge_.broad(), true), here.value);
+    return confirms(here, trial, judge_.last_resort(), Test::near) ||
+           confirms(here, trial, judge_.broad(), Test::spent);
   }
 
   /// After a failed search: tries again with measured curvature, then after an audit, then afresh,
   /// then afresh with each variable scaled by its size.
   DESCENT_COLD std::optional<Stop> recover(Station<T>& here, const Trial<T>& trial) {
-    if (is_near(here, trial, judge_.loose()) && eager_) return Stop::converged;
+    if (confirms(here, trial, judge_.loose(), Test::near) && eager_) return Stop::converged;
     if (search(here, trial, aim(here))) return std::nullopt;
     if (survey_.audit(here.site, trial, judge_.loose()) && search(here, trial, aim(here)))
       return std::nullopt;
