@@ -39,6 +39,14 @@ TEMPLATE_TEST_CASE("A large offset in x does not loosen the test", "", float, do
   CHECK(distance(valley.x, origin + 1) <= 50 * ulp);
 }
 
+TEMPLATE_TEST_CASE("A valley that x is too coarse to follow stalls", "", float, double) {
+  using T = TestType;
+  const auto origin = static_cast<T>(std::same_as<T, float> ? 1e6 : 1e15);
+  const auto result = run<T>(moved<T>(rosenbrock, origin), point<T>({origin - 1.2, origin + 1}));
+  CAPTURE(result);
+  CHECK((result.stop == Stop::stalled || result.value == 0));
+}
+
 TEST_CASE("A narrow valley at an ordinary x is followed to its end") {
   const double unit = GENERATE(1e-7, 1e-9, 1e-11);
   const auto result = run(moved<double>(rosenbrock, 1, unit), point({1 - (1.2 * unit), 1 + unit}));

@@ -61,7 +61,7 @@ struct Differences {
   [[nodiscard]] Parabola<W> within_domain(T step) const {
     for (int rung = 0; rung < most_rungs; ++rung) {
       step /= rung_ratio;
-      if (x + (step / rung_ratio) == x) break;
+      if (beside(step / rung_ratio) == x) break;
       if (parabola(step).finite()) return parabola(step / rung_ratio);
     }
     return parabola(step);
@@ -90,7 +90,7 @@ struct Differences {
     W earlier_miss = 0;
     for (int rung = 0; rung < most_rungs && latest.finite(); ++rung) {
       const T step = static_cast<T>(latest.step) / rung_ratio;
-      if (x + step == x) return earlier_miss > 8 * noise(latest) ? latest : best;
+      if (beside(step) == x) return earlier_miss > 8 * noise(latest) ? latest : best;
       const Parabola<W> finer = parabola(step);
       const W miss = latest.miss(finer);
       const W swing = finer.swing(step);
@@ -110,13 +110,19 @@ struct Differences {
     return (4 * epsilon * std::abs(value)) + (root_of_epsilon<T>(2) * p.swing(p.step));
   }
 
+  /// x + step, with its rounding, which -ffast-math would cancel out of a later difference.
+  [[nodiscard]] T beside(T step) const {
+    const volatile T sum = x + step;
+    return sum;
+  }
+
   /// Through x and a point on each side, or two on the roomier side where a bound is in the way.
   [[nodiscard]] Parabola<W> parabola(T step) const {
-    T a = x - step;
-    T b = x + step;
+    T a = beside(-step);
+    T b = beside(step);
     if (a < lower || b > upper) {
-      b = std::clamp(upper - x < x - lower ? x - (2 * step) : x + (2 * step), lower, upper);
-      a = x + ((b - x) / 2);
+      b = std::clamp(beside(upper - x < x - lower ? -2 * step : 2 * step), lower, upper);
+      a = beside((b - x) / 2);
     }
     const W to_a = W{a} - x;
     const W to_b = W{b} - x;

@@ -56,9 +56,12 @@ class Judge {
   }
   /// True now and then while the run makes no progress.
   [[nodiscard]] bool is_idle() const { return idle_ >= 10 + (iterations_ / 4) && idle_ % 10 == 0; }
+  [[nodiscard]] bool has_moved() const { return travel_ > 0; }
   [[nodiscard]] bool is_stuck() const { return idle_ > 50 + (iterations_ / 2); }
 
   [[nodiscard]] bool passes(Test test, const Findings<T>& findings, Wide<T> value) const {
+    // Where numbers lie this far apart, even the shortest probe may be too long.
+    if (64 * ulps * extent_ > 1 && value != 0 && !is_quadratic(findings, value)) return false;
     if (test == Test::spent) return is_spent(findings, value);
     if (!findings.near || test == Test::near) return findings.near;
     return test == Test::near_and_level ? is_level(findings, value) : is_spent(findings, value);
@@ -77,10 +80,17 @@ class Judge {
   [[nodiscard]] bool is_spent(const Findings<T>& findings, Wide<T> value) const {
     if (findings.curvature <= 0) return false;
     if (std::abs(value) <= findings.stiffness * rounding) return true;
-    const Wide<T> nothing = 64 * loose_tolerance * loose_tolerance * std::abs(value);
-    // Probes that are too long for the objective meet walls that hide the way down.
-    if (findings.misfit > nothing + (findings.curvature / 16)) return false;
-    return findings.decrease <= nothing || (findings.near && is_level(findings, value));
+    if (!is_quadratic(findings, value)) return false;
+    return findings.decrease <= trifle(value) || (findings.near && is_level(findings, value));
+  }
+
+  /// Probes that are too long for the objective meet walls that hide the way down.
+  static bool is_quadratic(const Findings<T>& findings, Wide<T> value) {
+    return findings.misfit <= trifle(value) + (findings.curvature / 16);
+  }
+
+  static Wide<T> trifle(Wide<T> value) {
+    return 64 * loose_tolerance * loose_tolerance * std::abs(value);
   }
 
   static constexpr T epsilon = std::numeric_limits<T>::epsilon();

@@ -96,7 +96,9 @@ class Solver {
       restart(here, by_size);
       if (search(here, trial, aim(here))) return std::nullopt;
     }
-    return Stop::line_search;
+    // A gradient that has led this close to its own zero is hardly to blame.
+    const bool close = judge_.has_moved() && survey_.run(here, trial, judge_.broad(), false).near;
+    return close ? Stop::stalled : Stop::line_search;
   }
 
   /// Begins a model whose first step moves no variable by more than 1/4, or 1/4 of its size.
