@@ -1,5 +1,6 @@
 // Each branch is one mistake, and its comment is what the compiler's error must say.
 
+#include <descent/derivatives.hpp>
 #include <descent/minimize.hpp>
 #include <descent/optimizers.hpp>
 
@@ -25,6 +26,10 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   adam.step(numbers, x);
 #elif defined(STD_VECTOR_START)               // as Eigen::Map
   descent::minimize(adam, objective, std::vector<double>(3));
+#elif defined(AUTODIFF_NOT_GENERIC)           // must be generic
+  descent::minimize(adam, descent::autodiff([](const V& at) { return at.squaredNorm(); }), x);
+#elif defined(AUTODIFF_DANGLES)               // would dangle
+  descent::minimize(adam, descent::autodiff([](const auto& at) { return at[0] * at[1]; }), x);
 #elif defined(CONST_X)                        // x must be a variable
   adam.step(std::as_const(x), x);
 #elif defined(TEMPORARY_X)                    // x must be a variable
