@@ -47,13 +47,14 @@ class SavedClock {
         clock.replacement = rates_[0];
       }
     }
+    constexpr const char* advice =
+        "To go on at another rate, load with the old one, call set_learning_rate, and give train a "
+        "new checkpoint";
     const auto steps = sampled_steps(steps_);
     for (std::size_t k = 0; k < steps.size(); ++k) {
       if (const double ours = clock.schedule()(steps[k]); !same(ours, rates_[k])) {
         in.fail({"is for another optimizer: after ", steps[k], " steps the learning_rate is ",
-                 rates_[k], " there, but ", ours,
-                 " here. To go on at another rate, load with the old one, call set_learning_rate, "
-                 "and give train a new checkpoint"});
+                 rates_[k], " there, but ", ours, " here. ", advice});
       }
     }
     return clock;
