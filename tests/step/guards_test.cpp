@@ -84,3 +84,26 @@ TEST_CASE("an instruction set that the CPU lacks cannot be pinned") {
       CHECK_REJECTED("not supported", descent::set_instruction_set(set));
   }
 }
+
+TEST_CASE("where a gradient lies in memory changes neither its checks nor its norm") {
+  using Eigen::VectorXf;
+  constexpr Eigen::Index size = 203;
+  const auto g = support::Random().filled<VectorXf>(size);
+  const auto clipped = [](const auto& gradient) {
+    VectorXf x = VectorXf::Zero(size);
+    descent::GradientDescent<VectorXf>({}, {.clip_norm = 1}).step(x, gradient);
+    return x;
+  };
+  VectorXf storage(size + 16);
+  VectorXf x = VectorXf::Zero(size);
+  for (Eigen::Index offset = 0; offset < 16; ++offset) {
+    auto shifted = storage.segment(offset, size);
+    CHECK(support::same(clipped(shifted = g), clipped(g)));
+    Eigen::Index unnoticed = 0;
+    for (Eigen::Index bad = 0; bad < size; ++bad) {
+      (shifted = g)[bad] = static_cast<float>(support::nan());
+      unnoticed += descent::GradientDescent<VectorXf>().try_step(x, shifted) ? 1 : 0;
+    }
+    CHECK(unnoticed == 0);
+  }
+}

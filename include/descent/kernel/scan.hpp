@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <concepts>
+#include <cstdint>
 #include <utility>
 
 #include "descent/kernel/instruction_set.hpp"
@@ -23,6 +24,10 @@ DESCENT_INLINE Magnitude<T> scan_few(const T* entries, Index count) {
   }
   return size;
 }
+
+/// What a scan is for. A norm must not depend on where the entries lie in memory. A check may, and
+/// so can align its loads.
+enum class Purpose : std::uint8_t { check, norm };
 
 /// Entries `begin` to `end` of a direct view.
 template <Real T>
@@ -74,6 +79,7 @@ struct Tally {
     low.absorb(other.low);
     high.absorb(other.high);
   }
+  DESCENT_INLINE auto& first() { return low.first(); }
   DESCENT_INLINE auto total() {
     low.absorb(high);
     return low.total();
@@ -95,6 +101,7 @@ struct Tally<P, 1> {
     largest = maximum(largest, other.largest);
     squares += other.squares;
   }
+  DESCENT_INLINE Tally& first() { return *this; }
   [[nodiscard]] DESCENT_INLINE Magnitude<T> total() const {
     return {.largest = largest.fold([](auto& a, const auto& b)
                                         DESCENT_INLINE_LAMBDA { a = a < b ? b : a; }),
@@ -103,7 +110,7 @@ struct Tally<P, 1> {
 };
 
 template <Extent E, Real T>
-DESCENT_INLINE Magnitude<T> scan_tile(const Tile<T>& tile) {
+DESCENT_INLINE Magnitude<T> scan_tile(const Tile<T>& tile, Purpose purpose) {
   if constexpr (E == Extent::any) {
     if (tile.end - tile.begin > few_entries) {
       const Magnitude<T> quick = dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
@@ -111,6 +118,14 @@ DESCENT_INLINE Magnitude<T> scan_tile(const Tile<T>& tile) {
         constexpr Index width = 128 / sizeof(T);
         Tally<P, width / P::width> tally;
         tile.for_each_run([&](const T* entries, Index, Index count) DESCENT_INLINE_LAMBDA {
+          if (purpose == Purpose::check && count > 4 * width) {
+            const auto past =
+                static_cast<Index>(reinterpret_cast<std::uintptr_t>(entries) / sizeof(T));
+            const Index head = P::width - (past & (P::width - 1));
+            tally.first().include(entries, head);
+            entries += head;
+            count -= head;
+          }
           for (; count >= width; count -= width, entries += width) tally.include(entries, width);
           if (count > 0) tally.include(entries, count);
         });
@@ -126,7 +141,8 @@ DESCENT_INLINE Magnitude<T> scan_tile(const Tile<T>& tile) {
 /// The magnitude of the entries in a range that are not frozen. A `unit` other than 1 is for when
 /// their plain squares leave the range of T.
 template <Extent E, Real T, Source<T> S>
-Magnitude<T> scan(const S& source, Segments<T> segments, Index begin, Index end, T unit = 1) {
+Magnitude<T> scan(const S& source, Segments<T> segments, Index begin, Index end,
+                  Purpose purpose = Purpose::check, T unit = 1) {
   constexpr Index tile_entries = E == Extent::few ? few_entries : tile_size<T>;
   std::array<T, std::size_t{tile_entries}> buffer;
   Magnitude<T> total;
@@ -134,7 +150,7 @@ Magnitude<T> scan(const S& source, Segments<T> segments, Index begin, Index end,
     const Index count = (std::min)(end - begin, tile_entries);
     const Window<T> window(source, begin, count, buffer.data());
     const Tile<T> tile{window.view(), segments.holding(begin), begin, begin + count};
-    total += unit == 1 ? scan_tile<E>(tile) : tile.measure(unit);
+    total += unit == 1 ? scan_tile<E>(tile, purpose) : tile.measure(unit);
   }
   return total;
 }

@@ -97,7 +97,7 @@ class Engine {
   [[nodiscard]] DESCENT_INLINE Magnitude<T> measure_small(const View<const T>& g,
                                                           Index size) const {
     if (extent == Extent::few || size <= few_entries) return scan_few(g.data, size);
-    return scan_tile<extent>(Tile<T>{g, plan.live_segments().first, 0, size});
+    return scan_tile<extent>(Tile<T>{g, plan.live_segments().first, 0, size}, plan.scan_purpose());
   }
 
   DESCENT_INLINE void step_plainly(Tick tick, const View<T>& x, const View<const T>& g,

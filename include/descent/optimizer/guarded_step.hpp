@@ -57,7 +57,7 @@ struct Refusal {
 template <Extent E, Real T, Gradient G>
 DESCENT_INLINE Magnitude<T> magnitude(const Plan<T>& plan, const G& g, T unit = 1) {
   return g.sum([&](const auto& source, Index begin, Index end) {
-    return scan<E>(source, plan.live_segments(), begin, end, unit);
+    return scan<E>(source, plan.live_segments(), begin, end, plan.scan_purpose(), unit);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "descent/kernel/scan.hpp"
 #include "descent/kernel/segment.hpp"
 #include "descent/kernel/shares.hpp"
 #include "descent/step_options.hpp"
@@ -56,6 +57,9 @@ class Plan {
            !options_.clip_value;
   }
 
+  [[nodiscard]] Purpose scan_purpose() const {
+    return options_.clip_norm ? Purpose::norm : Purpose::check;
+  }
   [[nodiscard]] bool any_frozen() const { return any_frozen_; }
   [[nodiscard]] double largest_rate_scale() const { return largest_rate_scale_; }
   [[nodiscard]] double largest_decay() const { return largest_decay_; }
