@@ -86,7 +86,6 @@ TEST_CASE("an instruction set that the CPU lacks cannot be pinned") {
 }
 
 TEST_CASE("where a gradient lies in memory changes neither its checks nor its norm") {
-  using Eigen::VectorXf;
   constexpr Eigen::Index size = 203;
   const auto g = support::Random().filled<VectorXf>(size);
   const auto clipped = [](const auto& gradient) {
