@@ -34,6 +34,10 @@ concept Differentiates = requires(F& f, const V& x, Between... between, V& g) {
   requires Number<std::remove_cvref_t<decltype(f(x, between..., g))>>;
 };
 
+/// Callable, but with g taken by value. The conjunction skips the second test if the first fails.
+template <class F, class V, class... Between>
+concept LosesGradient = Differentiates<F, V, Between...> && CopiesGradient<F, V, Between...>;
+
 /// Runs `compute(g)` on a zeroed g and checks that g keeps its shape.
 template <Parameter V, std::invocable F>
 DESCENT_INLINE Wide<ScalarOf<V>> with_fresh_gradient(const V& x, V& g, const F& compute) {
@@ -54,7 +58,7 @@ constexpr bool is_sound_objective() {
   static_assert(callable || sizeof...(Between) == 0,
                 "descent: write the loss as double f(const V& x, std::span<const Eigen::Index> "
                 "batch, V& g), where V is the optimizer's parameter type");
-  constexpr bool loses_g = requires { requires callable && CopiesGradient<F, V, Between...>; };
+  constexpr bool loses_g = LosesGradient<F, V, Between...>;
   static_assert(
       !loses_g,
       "descent: the objective must take g by reference, as V& g, or its gradient is lost");
