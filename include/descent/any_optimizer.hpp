@@ -7,7 +7,7 @@
 #include <string_view>
 #include <utility>
 
-#include "descent/optimizer/any_rule.hpp"
+#include "descent/detail/step/any_rule.hpp"
 #include "descent/optimizers.hpp"
 
 namespace descent {

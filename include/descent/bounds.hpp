@@ -5,8 +5,8 @@
 #include <string_view>
 #include <utility>
 
-#include "descent/kernel/entrywise.hpp"
-#include "descent/kernel/segment.hpp"
+#include "descent/detail/simd/entrywise.hpp"
+#include "descent/detail/step/segment.hpp"
 #include "descent/parameters.hpp"
 
 namespace descent {

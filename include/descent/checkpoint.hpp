@@ -9,8 +9,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/checkpoint/files.hpp"
-#include "descent/checkpoint/snapshot.hpp"
+#include "descent/detail/io/files.hpp"
+#include "descent/detail/io/snapshot.hpp"
 
 namespace descent {
 namespace detail {

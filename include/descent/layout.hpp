@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "descent/detail/support/setting.hpp"
 #include "descent/parameters.hpp"
-#include "descent/support/setting.hpp"
 
 namespace descent {
 

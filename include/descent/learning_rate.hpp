@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/support/real.hpp"
+#include "descent/detail/support/real.hpp"
 
 namespace descent {
 

@@ -5,9 +5,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/callbacks/audience.hpp"
-#include "descent/minimize/first_order.hpp"
-#include "descent/minimize/problem.hpp"
+#include "descent/detail/driver/audience.hpp"
+#include "descent/detail/minimize/first_order.hpp"
+#include "descent/detail/minimize/problem.hpp"
 #include "descent/result.hpp"
 
 namespace descent {

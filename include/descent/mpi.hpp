@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "descent/descent.hpp"
-#include "descent/mpi/ranks.hpp"
+#include "descent/detail/mpi/ranks.hpp"
 
 // Data-parallel `train` and `minimize`. Every rank of the communicator makes the same call.
 

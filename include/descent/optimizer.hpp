@@ -6,9 +6,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/optimizer/bound_rule.hpp"
-#include "descent/optimizer/stepper.hpp"
-#include "descent/support/empty_braces.hpp"
+#include "descent/detail/step/bound_rule.hpp"
+#include "descent/detail/step/stepper.hpp"
+#include "descent/detail/support/empty_braces.hpp"
 
 namespace descent {
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <type_traits>
 
-#include "descent/kernel/instruction_set.hpp"
-#include "descent/support/errors.hpp"
-#include "descent/support/real.hpp"
+#include "descent/detail/simd/instruction_set.hpp"
+#include "descent/detail/support/errors.hpp"
+#include "descent/detail/support/real.hpp"
 
 // The types that can be optimized, and one way to handle them all.
 

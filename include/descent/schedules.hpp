@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "descent/detail/support/setting.hpp"
 #include "descent/learning_rate.hpp"
-#include "descent/support/setting.hpp"
 
 // Pure functions from the number of steps taken to the next rate. Those with an end hold their last
 // value past it.

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "descent/checkpoint.hpp"
-#include "descent/train/trainer.hpp"
+#include "descent/detail/train/trainer.hpp"
 
 namespace descent {
 namespace detail {

@@ -1,6 +1,6 @@
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}/include"
   "${PROJECT_SOURCE_DIR}/include/descent/*.hpp")
-list(FILTER headers EXCLUDE REGEX "^descent/mpi")
+list(FILTER headers EXCLUDE REGEX "mpi")
 
 # Each header compiles alone.
 add_library(headers_alone OBJECT)

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "descent/callbacks/keep_best.hpp"
-#include "descent/support/description.hpp"
-#include "descent/support/setting.hpp"
+#include "descent/detail/support/description.hpp"
+#include "descent/detail/support/setting.hpp"
 
 namespace descent {
 

@@ -14,7 +14,7 @@
 #endif
 
 #include "descent/callbacks/callback.hpp"
-#include "descent/support/stopwatch.hpp"
+#include "descent/detail/support/stopwatch.hpp"
 
 namespace descent {
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "descent/callbacks/callback.hpp"
+#include "descent/detail/support/description.hpp"
 #include "descent/optimizer.hpp"
-#include "descent/support/description.hpp"
 
 namespace descent {
 

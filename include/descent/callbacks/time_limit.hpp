@@ -3,8 +3,8 @@
 #include <chrono>
 
 #include "descent/callbacks/callback.hpp"
-#include "descent/support/setting.hpp"
-#include "descent/support/stopwatch.hpp"
+#include "descent/detail/support/setting.hpp"
+#include "descent/detail/support/stopwatch.hpp"
 
 namespace descent {
 

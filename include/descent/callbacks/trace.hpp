@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "descent/callbacks/callback.hpp"
-#include "descent/support/setting.hpp"
+#include "descent/detail/support/setting.hpp"
 
 namespace descent {
 

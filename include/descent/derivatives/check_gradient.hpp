@@ -7,8 +7,8 @@
 #include <type_traits>
 
 #include "descent/derivatives/finite_difference.hpp"
-#include "descent/derivatives/plain_type.hpp"
-#include "descent/minimize/problem.hpp"
+#include "descent/detail/minimize/problem.hpp"
+#include "descent/detail/support/plain_type.hpp"
 
 namespace descent {
 

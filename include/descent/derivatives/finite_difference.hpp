@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "descent/bounds.hpp"
-#include "descent/derivatives/differences.hpp"
+#include "descent/detail/differences/differences.hpp"
 
 namespace descent {
 namespace detail {

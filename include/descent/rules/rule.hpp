@@ -9,10 +9,10 @@
 #include <string_view>
 #include <type_traits>
 
+#include "descent/detail/support/compiler.hpp"
+#include "descent/detail/support/real.hpp"
+#include "descent/detail/support/setting.hpp"
 #include "descent/learning_rate.hpp"
-#include "descent/support/compiler.hpp"
-#include "descent/support/real.hpp"
-#include "descent/support/setting.hpp"
 
 // What a rule is, and the few helpers that rules share. docs/architecture.md shows how to add one.
 

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "descent/bounds.hpp"
+#include "descent/detail/driver/team.hpp"
+#include "descent/detail/support/setting.hpp"
+#include "descent/objective.hpp"
+#include "descent/result.hpp"
+
+// What `minimize` hands to a search, and what it asks of one.
+
+namespace descent {
+
+template <Parameter V>
+struct MinimizeOptions {
+  std::int64_t max_iterations = 10'000;
+  std::int64_t max_evaluations = (std::numeric_limits<std::int64_t>::max)();
+  /// On the largest gradient entry; 0 turns the test off. Unset, the test suits the scalar type and
+  /// the scale of the objective.
+  std::optional<double> gradient_tolerance{};
+  Bounds<V> bounds{};
+};
+
+namespace detail {
+
+/// The current iterate. Its members always belong together.
+template <Parameter V>
+struct Point {
+  V x;
+  V gradient;
+  Wide<ScalarOf<V>> value = 0;
+  Wide<ScalarOf<V>> gradient_norm = 0;
+};
+
+/// An objective with a member `evaluate_within(box, x, g)` is told the bounds.
+template <Parameter V, Objective<V> F>
+DESCENT_INLINE auto call_within(F& f, [[maybe_unused]] const Box<V>* box, const V& x, V& g) {
+  if constexpr (requires { f.evaluate_within(*box, x, g); }) {
+    if (box != nullptr) return f.evaluate_within(*box, x, g);
+  }
+  return f(x, g);
+}
+
+/// The objective with its limits. It counts evaluations.
+template <Parameter V, Objective<V> F>
+class Problem {
+ public:
+  using Parameters = V;
+
+  Problem(F& f, const MinimizeOptions<V>& options, const V& x)
+      : f_(&f),
+        box_(options.bounds.box_for(x)),
+        has_tolerance_(options.gradient_tolerance.has_value()),
+        tolerance_(options.gradient_tolerance.value_or(0)),
+        max_evaluations_(at_least("minimize", "max_evaluations", options.max_evaluations, 1)) {
+    at_least("minimize", "max_iterations", options.max_iterations, 0);
+    checked("minimize", {"gradient_tolerance", tolerance_, range::non_negative});
+  }
+
+  /// The value at x, with the gradient in g, which must have the shape of x. Only a team of
+  /// processes that disagree on x ever changes it.
+  DESCENT_INLINE Wide<ScalarOf<V>> evaluate(V& x, V& g) {
+    const Wide<ScalarOf<V>> value = evaluate_with(
+        team_of(*f_), x, g, [&] { return call_within(*f_, box_ ? &*box_ : nullptr, x, g); });
+    if (!team_of(*f_).interrupted()) ++evaluations_;
+    return value;
+  }
+
+  [[nodiscard]] bool can_evaluate() const {
+    return evaluations_ < max_evaluations_ && !team_of(*f_).interrupted();
+  }
+  [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
+  [[nodiscard]] const std::optional<Box<V>>& box() const { return box_; }
+  [[nodiscard]] std::optional<double> tolerance() const {
+    return has_tolerance_ ? std::optional(tolerance_) : std::nullopt;
+  }
+
+ private:
+  F* f_;
+  std::optional<Box<V>> box_;
+  bool has_tolerance_;  // GCC warns that the copy of an empty optional may be uninitialized
+  double tolerance_;
+  std::int64_t max_evaluations_;
+  std::int64_t evaluations_ = 0;
+};
+
+/// One method's way from point to point, made by `start_search(optimizer, problem, point)`, which
+/// is found by argument-dependent lookup. The point arrives inside the box and evaluated, with a
+/// finite value or not. The search sets its `gradient_norm`, to NaN if the gradient is not finite.
+///
+/// `advance` is called only while an evaluation is left. It either moves the point by one iteration
+/// and returns nothing, or leaves it and returns why the run ends.
+template <class S>
+concept Search = requires(S& search) {
+  { search.converged() } -> std::same_as<bool>;
+  { search.advance() } -> std::same_as<std::optional<Stop>>;
+  { search.learning_rate() } -> std::same_as<double>;
+};
+
+}  // namespace detail
+}  // namespace descent

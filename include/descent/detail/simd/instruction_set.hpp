@@ -1,0 +1,124 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "descent/detail/simd/pack.hpp"
+#include "descent/detail/simd/portable_lanes.hpp"
+#include "descent/detail/simd/x86_lanes.hpp"
+#include "descent/detail/support/errors.hpp"
+
+namespace descent {
+
+/// `portable` is whatever Eigen uses for the compiler's target: SSE2, NEON, or no SIMD at all.
+enum class InstructionSet : std::uint8_t { portable, avx2, avx512 };
+
+/// From the narrowest to the widest.
+inline constexpr std::array instruction_sets{InstructionSet::portable, InstructionSet::avx2,
+                                             InstructionSet::avx512};
+
+constexpr std::string_view to_string(InstructionSet set) {
+  if (set == InstructionSet::avx512) return "avx512";
+  return set == InstructionSet::avx2 ? "avx2" : "portable";
+}
+
+/// Whether this build can use the set on this CPU.
+inline bool is_supported(InstructionSet set) {
+#ifdef DESCENT_X86_DISPATCH
+  __builtin_cpu_init();
+  if (set == InstructionSet::avx512) return static_cast<bool>(__builtin_cpu_supports("avx512f"));
+  if (set == InstructionSet::avx2) return static_cast<bool>(__builtin_cpu_supports("avx2"));
+#endif
+  return set == InstructionSet::portable;
+}
+
+namespace detail {
+
+DESCENT_COLD inline InstructionSet widest_supported() {
+  InstructionSet widest = InstructionSet::portable;
+  for (const InstructionSet set : instruction_sets) widest = is_supported(set) ? set : widest;
+  return widest;
+}
+
+inline std::atomic<InstructionSet>& chosen_instruction_set() {
+  static std::atomic<InstructionSet> chosen = widest_supported();
+  return chosen;
+}
+
+}  // namespace detail
+
+/// The set in use: the widest that is supported, unless another was pinned.
+inline InstructionSet instruction_set() {
+  return detail::chosen_instruction_set().load(std::memory_order_relaxed);
+}
+
+/// Pins the set for every optimizer in the process.
+inline void set_instruction_set(InstructionSet set) {
+  if (!is_supported(set)) {
+    detail::reject({"instruction set ", to_string(set), " is not supported by this CPU or build"});
+  }
+  detail::chosen_instruction_set().store(set, std::memory_order_relaxed);
+}
+
+namespace detail {
+
+/// Up to this many entries, plain arithmetic beats setting up SIMD.
+inline constexpr Index few_entries = 4;
+
+/// Whether a size is known to be that small, in which case no SIMD code is even compiled.
+enum class Extent : std::uint8_t { few, any };
+
+/// `size` is negative if it is known only at run time.
+constexpr Extent extent_for(Index size) {
+  return size >= 0 && size <= few_entries ? Extent::few : Extent::any;
+}
+
+/// A pack of one.
+template <Real T>
+using Single = Pack<Portable<T, 1>>;
+
+template <Real T>
+using PortablePack = Pack<Portable<T, 16 / sizeof(T)>>;
+
+/// A lambda `[&]<class P>() DESCENT_INLINE_LAMBDA {...}` that computes with packs of type P.
+template <class Job, class T>
+concept PackJob = requires(const Job& job) { job.template operator()<Single<T>>(); };
+
+#ifdef DESCENT_X86_DISPATCH
+template <Real T, PackJob<T> Job>
+DESCENT_AVX512 DESCENT_FLATTEN auto run_on_avx512(const Job& job) {
+  return job.template operator()<Pack<Avx512<T>>>();
+}
+
+template <Real T, PackJob<T> Job>
+DESCENT_AVX2 DESCENT_FLATTEN auto run_on_avx2(const Job& job) {
+  return job.template operator()<Pack<Avx2<T>>>();
+}
+#endif
+
+template <Real T, PackJob<T> Job>
+DESCENT_NOINLINE DESCENT_FLATTEN auto run_portably(const Job& job) {
+  return job.template operator()<PortablePack<T>>();
+}
+
+/// Runs the job, compiled for the instruction set in use.
+template <Real T, Extent E = Extent::any, PackJob<T> Job>
+DESCENT_INLINE auto dispatch(const Job& job) {
+  if constexpr (E == Extent::few) {
+    return job.template operator()<Single<T>>();
+  } else {
+#ifdef DESCENT_X86_DISPATCH
+    if constexpr (sizeof(T) <= sizeof(double)) {
+      const InstructionSet set = instruction_set();
+      if (set == InstructionSet::avx512) return run_on_avx512<T>(job);
+      if (set == InstructionSet::avx2) return run_on_avx2<T>(job);
+    }
+#endif
+    return run_portably<T>(job);
+  }
+}
+
+}  // namespace detail
+}  // namespace descent

@@ -1,0 +1,182 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <utility>
+
+#include "descent/detail/simd/instruction_set.hpp"
+#include "descent/detail/simd/table.hpp"
+
+// Passes over vectors. Entry i of a sum always goes to partial sum i % line_size, whatever the
+// width of the registers, so every instruction set gives the same bits.
+
+namespace descent::detail {
+
+/// One pack's place in a pass. Past the end of the vectors it reads zeros and writes nothing.
+template <class P>
+struct At {
+  using T = typename P::Scalar;
+
+  Index index;
+  Index count;
+  Index lanes;  ///< how many partial sums each total has
+
+  DESCENT_INLINE P operator()(const T* vector) const { return P::load(vector + index, count); }
+  DESCENT_INLINE void set(T* vector, const P& value) const { value.store(vector + index, count); }
+
+  /// Adds to one of the totals of `Space::tally`.
+  DESCENT_INLINE void add(T* totals, Index which, const P& value) const {
+    T* partial = totals + (which * lanes) + (index & (lanes - 1));
+    (P::load(partial) + value).store(partial);
+  }
+};
+
+/// `a / b` for a positive b, and 0 in the lanes past the end.
+template <class P>
+DESCENT_INLINE P quotient(const P& a, const P& b) {
+  return a / maximum(b, smallest_normal<typename P::Scalar>);
+}
+
+/// Calls `visit(k)` for k from 0 to below `count`, which is at most `Most`. Each k is a constant
+/// from the outset, which lets the arrays that it indexes live in registers.
+template <std::size_t Most, class Visit>
+DESCENT_INLINE void unrolled(std::size_t count, const Visit& visit) {
+#ifndef __OPTIMIZE__  // where the copies would only slow the build
+  for (std::size_t k = 0; k < count; ++k) visit(k);
+#else
+  [&]<std::size_t... K>(std::index_sequence<K...>) DESCENT_INLINE_LAMBDA {
+    (void)((K < count && (visit(K), true)) && ...);
+  }(std::make_index_sequence<Most>());
+#endif
+}
+
+template <class P, std::size_t... K>
+DESCENT_INLINE std::array<P, sizeof...(K)> zeros(std::index_sequence<K...> /*all*/) {
+  return {P(0 * K)...};
+}
+
+/// The pack of a pass, and the number of its partial sums.
+template <class P, Index Lanes>
+struct Widths {};
+
+/// Vectors of one length. `Size` is that length, or negative if it is known only at run time.
+template <Real T, Index Size>
+class Space {
+ public:
+  explicit Space(Index size = 0) : size_(size) {}
+
+  [[nodiscard]] Index size() const { return Size < 0 ? size_ : Size; }
+
+  /// Calls `body(at)` for each pack. Bodies should capture by reference: copying what was only just
+  /// stored stalls the processor for longer than a short pass takes.
+  template <class Body>
+  DESCENT_INLINE void for_each(const Body& body) const {
+    run([&]<class P, Index Lanes>(Widths<P, Lanes>)
+            DESCENT_INLINE_LAMBDA { walk<P, Lanes>(body); });
+  }
+
+  /// Adds up the array of packs that `body(at)` returns. Its last `Maxima` entries, which must not
+  /// be negative, are maximised instead.
+  template <std::size_t Count, std::size_t Maxima = 0, class Body>
+  [[nodiscard]] DESCENT_INLINE std::array<T, Count> reduce(const Body& body) const {
+    std::array<T, Count> totals;
+    accumulate<Count, Maxima>(
+        totals.data(), Count, [&](const auto& at, auto& running) DESCENT_INLINE_LAMBDA {
+          const auto terms = body(at);
+          unrolled<Count>(Count, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
+            running[k] = k + Maxima < Count ? running[k] + terms[k] : maximum(running[k], terms[k]);
+          });
+        });
+    return totals;
+  }
+
+  /// The same, where `body(at, running)` updates the first `used` of `Count` packs in registers.
+  template <std::size_t Count, std::size_t Maxima = 0, class Body>
+  DESCENT_INLINE void accumulate(T* totals, std::size_t used, const Body& body) const {
+    alignas(cache_line) std::array<T, Count * line_size<T>> lines;
+    run([&]<class P, Index Lanes>(Widths<P, Lanes>) DESCENT_INLINE_LAMBDA {
+      constexpr std::size_t width = P::width;
+      const auto save = [&](const std::array<P, Count>& running,
+                            std::size_t group) DESCENT_INLINE_LAMBDA {
+        unrolled<Count>(used, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
+          running[k].store(Lanes == 1 ? totals + k : &lines[(k * Lanes) + (group * width)]);
+        });
+      };
+      if constexpr (Lanes == P::width) {
+        auto running = zeros<P>(std::make_index_sequence<Count>());
+        walk<P, Lanes>([&](const At<P>& at) DESCENT_INLINE_LAMBDA { body(at, running); });
+        save(running, 0);
+      } else {
+        std::array<std::array<P, Count>, Lanes / width> groups;
+        walk<P, Lanes>([&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+          body(at, groups[static_cast<std::size_t>(at.index) / width % groups.size()]);
+        });
+        for (std::size_t group = 0; group < groups.size(); ++group) save(groups[group], group);
+      }
+    });
+    for (std::size_t k = 0; k < used && !is_short(); ++k) {
+      totals[k] = fold(&lines[k * line_size<T>], k + Maxima >= Count);
+    }
+  }
+
+  /// For more sums than fit the registers: `body(at)` adds to `count` of them with `at.add`.
+  /// `totals` needs room for a line each.
+  template <class Body>
+  void tally(T* totals, Index count, const Body& body) const {
+    std::fill_n(totals, is_short() ? count : count * line_size<T>, T{0});
+    for_each(body);
+    for (Index k = 0; k < count && !is_short(); ++k) {
+      totals[k] = fold(totals + (k * line_size<T>), false);
+    }
+  }
+
+ private:
+  /// Up to this length plain numbers are quicker than packs.
+  static constexpr Index short_size = 3;
+
+  [[nodiscard]] bool is_short() const { return size() <= short_size; }
+
+  template <class Job>
+  DESCENT_INLINE void run(const Job& job) const {
+    if constexpr (Size <= short_size) {
+      if (is_short()) return job(Widths<Single<T>, 1>{});
+    }
+    if constexpr (Size < 0 || Size > short_size) {
+      dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA { job(Widths<P, line_size<T>>{}); });
+    }
+  }
+
+  template <class P, Index Lanes, class Visit>
+  DESCENT_INLINE void walk(const Visit& visit) const {
+    const Index size = this->size();
+    Index index = 0;
+    for (; index + P::width <= size; index += P::width) visit(At<P>{index, P::width, Lanes});
+    if constexpr (P::width > 1) {
+      if (index < size) visit(At<P>{index, size - index, Lanes});
+    }
+  }
+
+  /// The sum of a line, or its largest entry.
+  DESCENT_INLINE static T fold(const T* line, bool largest) {
+    using P = PortablePack<T>;
+    constexpr std::size_t part = line_size<T> / 4;
+    const auto join = [largest](const P& a, const P& b)
+                          DESCENT_INLINE_LAMBDA { return largest ? maximum(a, b) : a + b; };
+    std::array<T, part> rest{};
+    for (std::size_t i = 0; i < part; i += P::width) {
+      const auto quarter = [&](std::size_t k)
+                               DESCENT_INLINE_LAMBDA { return P::load(line + (k * part) + i); };
+      join(join(quarter(0), quarter(1)), join(quarter(2), quarter(3))).store(&rest[i]);
+    }
+    T total = rest[0];
+    for (std::size_t i = 1; i < part; ++i) {
+      total = largest ? (std::max)(total, rest[i]) : total + rest[i];
+    }
+    return total;
+  }
+
+  Index size_;
+};
+
+}  // namespace descent::detail

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "descent/detail/support/compiler.hpp"
+#include "descent/detail/support/real.hpp"
+
+#ifdef DESCENT_X86_DISPATCH
+
+// Written with single instructions and not with <immintrin.h>, for two reasons: that header takes
+// about as long to compile as Eigen, and compilers fuse or approximate its arithmetic.
+
+#define DESCENT_AVX2 __attribute__((target("avx2")))
+#define DESCENT_AVX512 __attribute__((target("avx512f")))
+
+// NOLINTBEGIN(bugprone-macro-parentheses): attributes and asm text cannot be parenthesised.
+// The output is a local, because GCC keeps a struct in memory once asm has written to a member.
+#define DESCENT_X86_INSTRUCTION(mnemonic, operands, result, ...) \
+  Register output;                                               \
+  if constexpr (std::is_same_v<T, float>) {                      \
+    asm(mnemonic "ps " operands : "=v"(output) : __VA_ARGS__);   \
+  } else {                                                       \
+    asm(mnemonic "pd " operands : "=v"(output) : __VA_ARGS__);   \
+  }                                                              \
+  result = output;
+
+// In `min` and `max` the operands are swapped, so that a NaN in `a` stays, as in std::min.
+#define DESCENT_X86_BINARY(TARGET, name, mnemonic, first, second)                            \
+  TARGET static void name(Register& a, const Register& b) {                                  \
+    DESCENT_X86_INSTRUCTION(mnemonic, "{%2, %1, %0|%0, %1, %2}", a, "v"(first), "v"(second)) \
+  }
+
+// A template cannot choose its target attribute, so a macro writes what both widths share.
+#define DESCENT_X86_LANES(TARGET, bytes)                                                   \
+  using Scalar = T;                                                                        \
+  using Bit = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;            \
+  typedef T Register __attribute__((vector_size(bytes)));                                  \
+  typedef Bit Bits __attribute__((vector_size(bytes)));                                    \
+  typedef float Words __attribute__((vector_size(bytes)));                                 \
+  static constexpr Index width = bytes / sizeof(T);                                        \
+  static constexpr std::size_t alignment = bytes;                                          \
+  TARGET static void fill(Register& a, T number) { a = number - Register{}; }              \
+  TARGET static void load(Register& a, const T* from) { std::memcpy(&a, from, bytes); }    \
+  TARGET static void store(const Register& a, T* to) {                                     \
+    typedef T Unaligned __attribute__((vector_size(bytes), aligned(sizeof(T))));           \
+    *reinterpret_cast<Unaligned*>(to) = a;                                                 \
+  }                                                                                        \
+  DESCENT_X86_BINARY(TARGET, add, "vadd", a, b)                                            \
+  DESCENT_X86_BINARY(TARGET, subtract, "vsub", a, b)                                       \
+  DESCENT_X86_BINARY(TARGET, multiply, "vmul", a, b)                                       \
+  DESCENT_X86_BINARY(TARGET, divide, "vdiv", a, b)                                         \
+  DESCENT_X86_BINARY(TARGET, minimum, "vmin", b, a)                                        \
+  DESCENT_X86_BINARY(TARGET, maximum, "vmax", b, a)                                        \
+  TARGET static void root(Register& a){DESCENT_X86_INSTRUCTION(                            \
+      "vsqrt", "{%1, %0|%0, %1}", a, "v"(a))} TARGET static void magnitude(Register& a) {  \
+    a = reinterpret_cast<Register>(reinterpret_cast<Bits>(a) & (~Bit{0} >> 1U));           \
+  }                                                                                        \
+  TARGET static void take_if_less(Register& a, const Register& b, const Register& smaller, \
+                                  const Register& larger) {                                \
+    a = smaller < larger ? b : a;                                                          \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+namespace descent::detail {
+
+// NOLINTBEGIN(bugprone-branch-clone): the branches differ in their asm text.
+
+// Partial loads and stores move 32-bit words, so that one instruction serves both scalar types.
+
+template <Real T>
+struct Avx2 {
+  DESCENT_X86_LANES(DESCENT_AVX2, 32)
+  using Mask = int __attribute__((vector_size(32)));
+
+  DESCENT_AVX2 static Mask first(Index count) {
+    return Mask{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int>(count * Index{sizeof(T)});
+  }
+  DESCENT_AVX2 static void load_first(Register& a, const T* from, Index count) {
+    a = reinterpret_cast<Register>(
+        __builtin_ia32_maskloadps256(reinterpret_cast<const Words*>(from), first(count)));
+  }
+  DESCENT_AVX2 static void store_first(const Register& a, T* to, Index count) {
+    __builtin_ia32_maskstoreps256(reinterpret_cast<Words*>(to), first(count),
+                                  reinterpret_cast<Words>(a));
+  }
+};
+
+template <Real T>
+struct Avx512 {
+  DESCENT_X86_LANES(DESCENT_AVX512, 64)
+
+  DESCENT_INLINE static std::uint16_t first(Index count) {
+    return static_cast<std::uint16_t>((1U << (static_cast<unsigned>(count) * sizeof(T) / 4)) - 1);
+  }
+  DESCENT_AVX512 static void load_first(Register& a, const T* from, Index count) {
+    a = reinterpret_cast<Register>(__builtin_ia32_loadups512_mask(
+        reinterpret_cast<const float*>(from), Words{}, first(count)));
+  }
+  DESCENT_AVX512 static void store_first(const Register& a, T* to, Index count) {
+    __builtin_ia32_storeups512_mask(reinterpret_cast<float*>(to), reinterpret_cast<Words>(a),
+                                    first(count));
+  }
+};
+
+// NOLINTEND(bugprone-branch-clone)
+
+}  // namespace descent::detail
+
+#undef DESCENT_X86_LANES
+#undef DESCENT_X86_BINARY
+#undef DESCENT_X86_INSTRUCTION
+
+#endif

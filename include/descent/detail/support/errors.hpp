@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <charconv>
+#include <concepts>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "descent/detail/support/compiler.hpp"
+#include "descent/detail/support/real.hpp"
+
+namespace descent {
+
+/// A gradient that holds NaN or infinity, or is so large that the step would overflow.
+class NonFiniteGradient : public std::runtime_error {
+ public:
+  NonFiniteGradient(const std::string& what, Index index)
+      : std::runtime_error(what), index_(index) {}
+
+  /// The first entry at fault, counted in the storage order of the parameter type.
+  [[nodiscard]] Index index() const noexcept { return index_; }
+
+ private:
+  Index index_;
+};
+
+/// A checkpoint that cannot be written, or is damaged, or belongs to another run.
+class CheckpointError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace detail {
+
+/// Appends the shortest text that reads back as the same number, in any locale.
+template <Number N>
+void append(std::string& text, N number) {
+  std::array<char, 48> digits{};
+  text.append(digits.data(),
+              std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+}
+
+/// Text or a number, held without allocating until a message is needed.
+class Phrase {
+ public:
+  Phrase(std::string_view text) : text_(text) {}
+  Phrase(const char* text) : text_(text) {}
+  Phrase(const std::string& text) : text_(text) {}
+  template <std::integral N>
+  Phrase(N number) : kind_(Kind::integer), integer_(static_cast<std::int64_t>(number)) {}
+  template <Real N>
+  Phrase(N number)
+      : kind_(std::same_as<N, float> ? Kind::single : Kind::real),
+        real_(static_cast<double>(number)) {}
+
+  void append_to(std::string& text) const {
+    if (kind_ == Kind::text) text += text_;
+    if (kind_ == Kind::integer) append(text, integer_);
+    if (kind_ == Kind::single) append(text, static_cast<float>(real_));
+    if (kind_ == Kind::real) append(text, real_);
+  }
+
+ private:
+  enum class Kind : std::uint8_t { text, integer, single, real };
+  Kind kind_ = Kind::text;
+  std::string_view text_;
+  std::int64_t integer_ = 0;
+  double real_ = 0;
+};
+
+DESCENT_COLD inline std::string join(std::initializer_list<Phrase> phrases) {
+  std::string text;
+  for (const Phrase& phrase : phrases) phrase.append_to(text);
+  return text;
+}
+
+/// Throws, or prints the message and aborts in a build without exceptions.
+template <std::derived_from<std::exception> Error>
+[[noreturn]] DESCENT_COLD void raise(const Error& error) {
+#ifdef DESCENT_EXCEPTIONS
+  throw error;
+#else
+  std::fputs(error.what(), stderr);
+  std::fputc('\n', stderr);
+  std::abort();
+#endif
+}
+
+/// Reports a mistake of the caller's.
+[[noreturn]] DESCENT_COLD inline void reject(std::initializer_list<Phrase> phrases) {
+  raise(std::invalid_argument("descent: " + join(phrases)));
+}
+
+}  // namespace detail
+}  // namespace descent

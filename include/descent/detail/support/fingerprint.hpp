@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "descent/detail/support/random.hpp"
+#include "descent/parameters.hpp"
+
+namespace descent::detail {
+
+/// A quick hash of the entries, to tell whether two copies of a vector are the same.
+template <Parameter V>
+std::uint32_t fingerprint(const V& v) {
+  // A long double has padding, so it is hashed as the nearest double.
+  using Hashed = std::conditional_t<std::same_as<ScalarOf<V>, float>, float, double>;
+  const auto mix = [entries = data_of(v)](std::uint64_t& lane, Index index) {
+    const auto entry = static_cast<Hashed>(entries[index]);
+    std::conditional_t<sizeof entry == 4, std::uint32_t, std::uint64_t> bits = 0;
+    std::memcpy(&bits, &entry, sizeof bits);
+    lane = std::rotl((lane + bits) * 0x9E3779B97F4A7C15, 29);
+  };
+  constexpr std::size_t lane_count = 8;  // independent, so that their products overlap in time
+  std::array<std::uint64_t, lane_count> lanes{};
+  Index i = 0;
+  while (i + Index{lane_count} <= size_of(v)) {
+    DESCENT_UNROLL
+    for (std::size_t k = 0; k < lane_count; ++k) mix(lanes[k], i++);
+  }
+  while (i < size_of(v)) mix(lanes[0], i++);
+  std::uint64_t hash = 0;
+  for (const std::uint64_t lane : lanes) hash = SplitMix64(hash ^ lane).next();
+  return static_cast<std::uint32_t>(hash);
+}
+
+}  // namespace descent::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "descent/bounds.hpp"
+#include "descent/detail/support/plain_type.hpp"
+#include "descent/detail/support/random.hpp"
+#include "descent/detail/support/setting.hpp"
+
+namespace descent {
+
+/// `count` points spread over a finite box as a Latin hypercube: each variable's range is cut into
+/// `count` equal parts, and one point falls in each. They depend on the seed alone.
+template <class Lower, class Upper, Parameter V = detail::PlainOf<Lower>>
+std::vector<V> starts_in_box(const Lower& lower, const Upper& upper, Index count,
+                             std::uint64_t seed = 0) {
+  using T = ScalarOf<V>;
+  detail::at_least("starts_in_box", "count", count, 1);
+  const V shape = detail::evaluated<V>(lower, "the lower bound");
+  const detail::Box<V> box = Bounds<V>(lower, upper).box(shape);
+  std::vector<V> starts(static_cast<std::size_t>(count), shape);
+  const auto entry = [&](Index start, Index i) -> T& {
+    return detail::data_of(starts.data()[start])[i];
+  };
+  detail::SplitMix64 random(seed);
+  const auto uniform = [&random] { return static_cast<double>(random.next() >> 11U) * 0x1p-53; };
+  for (Index i = 0; i < detail::size_of(shape); ++i) {
+    const T low = detail::data_of(box.lower)[i];
+    const T high = detail::data_of(box.upper)[i];
+    if (!detail::is_finite(low) || !detail::is_finite(high)) {
+      detail::reject({"starts_in_box: the bounds at index ", i, " are ", low, " and ", high,
+                      ", but must be finite"});
+    }
+    for (Index k = 0; k < count; ++k) {
+      const auto part =
+          static_cast<T>((static_cast<double>(k) + uniform()) / static_cast<double>(count));
+      entry(k, i) = std::clamp(((1 - part) * low) + (part * high), low, high);
+      std::swap(entry(k, i), entry(static_cast<Index>(uniform() * static_cast<double>(k + 1)), i));
+    }
+  }
+  return starts;
+}
+
+}  // namespace descent
