@@ -16,7 +16,7 @@ struct QuasiHyperbolic {
   };
   using Memory = descent::NoMemory;
   static constexpr std::string_view name = "QuasiHyperbolic";
-  static constexpr auto slots = descent::slots_named("mean");
+  static constexpr auto slot_names = descent::slots_named("mean");
 
   // These are checked on construction, and compared when a checkpoint is loaded.
   static auto settings(const Options& o) {

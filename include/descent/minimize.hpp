@@ -55,8 +55,9 @@ Result<V> run_minimize(M& optimizer, F& f, const X& start, const MinimizeOptions
     team.compare(point.x, optimizer, options);
     team.share(point.x);
     if (const auto& box = problem.box()) {
-      if constexpr (Optimizer<M>) box->require_frozen_inside(point.x, optimizer.plan().segments());
-      box->project(point.x);
+      if constexpr (Optimizer<M>)
+        optimizer.plan().require_frozen_inside(box, data_of(point.x), size_of(point.x));
+      project(box, point.x);
     }
     point.gradient = point.x;
     audience.on_start();

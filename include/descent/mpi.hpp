@@ -68,8 +68,8 @@ class Sum {
   }
 
   template <Parameter V>
-  Wide<ScalarOf<V>> evaluate_within(const detail::Box<V>& box, const V& x, V& g) const {
-    return add_up(x, g, [&](auto& local) { return detail::call_within(local, &box, x, g); });
+  Wide<ScalarOf<V>> evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, V& g) const {
+    return add_up(x, g, [&](auto& local) { return detail::call_within(local, box, x, g); });
   }
 
  private:

@@ -20,7 +20,8 @@ std::vector<V> starts_in_box(const Lower& lower, const Upper& upper, Index count
   using T = ScalarOf<V>;
   detail::at_least("starts_in_box", "count", count, 1);
   const V shape = detail::evaluated<V>(lower, "the lower bound");
-  const detail::Box<V> box = Bounds<V>(lower, upper).box(shape);
+  const Bounds<V> bounds(lower, upper);
+  const detail::Box<T> box = bounds.box_for(shape);
   std::vector<V> starts(static_cast<std::size_t>(count), shape);
   const auto entry = [&](Index start, Index i) -> T& {
     return detail::data_of(starts.data()[start])[i];
@@ -28,8 +29,8 @@ std::vector<V> starts_in_box(const Lower& lower, const Upper& upper, Index count
   detail::SplitMix64 random(seed);
   const auto uniform = [&random] { return static_cast<double>(random.next() >> 11U) * 0x1p-53; };
   for (Index i = 0; i < detail::size_of(shape); ++i) {
-    const T low = detail::data_of(box.lower)[i];
-    const T high = detail::data_of(box.upper)[i];
+    const T low = box.lower[i];
+    const T high = box.upper[i];
     if (!detail::is_finite(low) || !detail::is_finite(high)) {
       detail::reject({"starts_in_box: the bounds at index ", i, " are ", low, " and ", high,
                       ", but must be finite"});

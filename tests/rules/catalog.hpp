@@ -66,7 +66,7 @@ Vector<T> state_of(const Any<T>& optimizer, Eigen::Index size) {
   struct Probe : Any<T> {
     using Any<T>::engine;
   };
-  const auto slots = (optimizer.*&Probe::engine)().slots_for({size, 1});
+  const auto slot_names = (optimizer.*&Probe::engine)().slots_for({size, 1});
   Vector<T> state(slots.count * size);
   for (Eigen::Index k = 0; k < slots.count; ++k) std::copy_n(slots[k], size, &state[k * size]);
   return state;

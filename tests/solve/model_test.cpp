@@ -10,7 +10,7 @@ using Eigen::VectorXd;
 using Model = descent::detail::Model<double, Eigen::Dynamic>;
 
 MatrixXd hessian_of(const Model& model) {
-  const Eigen::Index size = model.space().size();
+  const Eigen::Index size = model.passes().size();
   MatrixXd hessian = VectorXd::Map(model.diagonal(), size).cwiseInverse().asDiagonal();
   for (Eigen::Index j = 0; j < model.pairs().count; ++j) {
     const VectorXd s = VectorXd::Map(model.pairs().s(j), size);

@@ -55,9 +55,10 @@ GradientCheck<ScalarOf<V>> check_gradient(F&& f, const X& point,
   using T = ScalarOf<V>;
   using detail::data_of;
   V x = detail::checked_start<V>(point);
-  detail::Problem<V, std::remove_reference_t<F>> problem(f, {.bounds = bounds}, x);
-  const detail::Box<V>* box = problem.box() ? &*problem.box() : nullptr;
-  if (box != nullptr) box->project(x);
+  const MinimizeOptions<V> options{.bounds = bounds};
+  detail::Problem<V, std::remove_reference_t<F>> problem(f, options, x);
+  const detail::Box<T>& box = problem.box();
+  detail::project(box, x);
 
   V analytic = x;
   const Wide<T> at_x = problem.evaluate(x, analytic);

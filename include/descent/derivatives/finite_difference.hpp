@@ -13,7 +13,7 @@ namespace detail {
 /// Calls `visit(i, differences)` for each entry of x, where `value` is `at_x`. The differences do
 /// not leave the box, if any.
 template <Parameter V, std::invocable<const V&> F, class Visit>
-void for_each_entry(F& value, const V& x, Wide<ScalarOf<V>> at_x, const Box<V>* box,
+void for_each_entry(F& value, const V& x, Wide<ScalarOf<V>> at_x, const Box<ScalarOf<V>>& box,
                     const Visit& visit) {
   using T = ScalarOf<V>;
   V probe = x;
@@ -23,9 +23,9 @@ void for_each_entry(F& value, const V& x, Wide<ScalarOf<V>> at_x, const Box<V>* 
       return static_cast<Wide<T>>(value(std::as_const(probe)));
     };
     Differences<T> differences{along, data_of(x)[i], at_x};
-    if (box != nullptr) {
-      differences.lower = data_of(box->lower)[i];
-      differences.upper = data_of(box->upper)[i];
+    if (box) {
+      differences.lower = box.lower[i];
+      differences.upper = box.upper[i];
     }
     visit(i, differences);
     data_of(probe)[i] = data_of(x)[i];
@@ -43,18 +43,18 @@ class FiniteDifferenceObjective {
   template <Parameter V>
     requires std::invocable<Value&, const V&>
   Wide<ScalarOf<V>> operator()(const V& x, V& g) const {
-    return evaluate<V>(nullptr, x, g);
+    return evaluate<V>({}, x, g);
   }
 
   /// What `minimize` calls when it has bounds.
   template <Parameter V>
-  Wide<ScalarOf<V>> evaluate_within(const detail::Box<V>& box, const V& x, V& g) const {
-    return evaluate(&box, x, g);
+  Wide<ScalarOf<V>> evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, V& g) const {
+    return evaluate(box, x, g);
   }
 
  private:
   template <Parameter V>
-  Wide<ScalarOf<V>> evaluate(const detail::Box<V>* box, const V& x, V& g) const {
+  Wide<ScalarOf<V>> evaluate(const detail::Box<ScalarOf<V>>& box, const V& x, V& g) const {
     const auto at_x = static_cast<Wide<ScalarOf<V>>>(value_(x));
     g = x;
     detail::for_each_entry(value_, x, at_x, box, [&](Index i, const auto& differences) {

@@ -13,7 +13,7 @@ struct Adadelta {
   };
   using Memory = NoMemory;
   static constexpr std::string_view name = "Adadelta";
-  static constexpr auto slots = slots_named("mean_square", "mean_square_step");
+  static constexpr auto slot_names = slots_named("mean_square", "mean_square_step");
 
   static auto settings(const Options& o) {
     return std::array{Setting{"rho", o.rho, range::below_one},

@@ -14,7 +14,7 @@ struct AdaGrad {
   };
   using Memory = NoMemory;
   static constexpr std::string_view name = "AdaGrad";
-  static constexpr auto slots = slots_named("sum_of_squares");
+  static constexpr auto slot_names = slots_named("sum_of_squares");
 
   static auto settings(const Options& o) {
     return std::array{Setting{"epsilon", o.epsilon, range::moderate},

@@ -13,7 +13,7 @@ struct Adamax : Moments {
     double epsilon = 1e-8;
   };
   static constexpr std::string_view name = "Adamax";
-  static constexpr auto slots = slots_named("mean", "peak");
+  static constexpr auto slot_names = slots_named("mean", "peak");
 
   template <Real T>
   static auto prepare(const Options& o, Tick tick, Memory& memory) {

@@ -7,7 +7,7 @@ namespace descent::rules {
 /// Adam that divides by the largest mean square so far (Reddi, Kale and Kumar, 2018).
 struct AMSGrad : Adam {
   static constexpr std::string_view name = "AMSGrad";
-  static constexpr auto slots = slots_named("mean", "mean_square", "peak_mean_square");
+  static constexpr auto slot_names = slots_named("mean", "mean_square", "peak_mean_square");
 
   template <Real T>
   static auto prepare(const Options& o, Tick tick, Memory& memory) {

@@ -11,7 +11,7 @@ struct GradientDescent {
   };
   using Memory = NoMemory;
   static constexpr std::string_view name = "GradientDescent";
-  static constexpr auto slots = slots_named();
+  static constexpr auto slot_names = slots_named();
 
   static std::array<Setting, 0> settings(const Options& /*options*/) { return {}; }
 

@@ -13,7 +13,7 @@ struct Lion {
   };
   using Memory = NoMemory;
   static constexpr std::string_view name = "Lion";
-  static constexpr auto slots = slots_named("mean");
+  static constexpr auto slot_names = slots_named("mean");
 
   static auto settings(const Options& o) {
     return std::array{Setting{"beta1", o.beta1, range::below_one},

@@ -20,7 +20,7 @@ struct Moments {
       beta2_power = decayed(beta2_power, o.beta2);
     }
   };
-  static constexpr auto slots = slots_named("mean", "mean_square");
+  static constexpr auto slot_names = slots_named("mean", "mean_square");
 
   static auto settings(const MomentOptions auto& o) {
     return std::array{Setting{"beta1", o.beta1, range::below_one},

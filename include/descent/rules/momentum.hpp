@@ -12,7 +12,7 @@ struct Momentum {
   };
   using Memory = NoMemory;
   static constexpr std::string_view name = "Momentum";
-  static constexpr auto slots = slots_named("velocity");
+  static constexpr auto slot_names = slots_named("velocity");
 
   static auto settings(const Options& o) {
     return std::array{Setting{"momentum", o.momentum, range::below_one}};

@@ -14,7 +14,7 @@ struct RMSProp {
   };
   using Memory = NoMemory;
   static constexpr std::string_view name = "RMSProp";
-  static constexpr auto slots = slots_named("mean_square");
+  static constexpr auto slot_names = slots_named("mean_square");
 
   static auto settings(const Options& o) {
     return std::array{Setting{"rho", o.rho, range::below_one},

@@ -17,7 +17,7 @@ struct Rprop {
   using Memory = NoMemory;
   static constexpr std::string_view name = "Rprop";
   static constexpr bool follows_rate = false;
-  static constexpr auto slots = slots_named("last_sign", "step_size");
+  static constexpr auto slot_names = slots_named("last_sign", "step_size");
 
   static auto settings(const Options& o) {
     return std::array{Setting{"shrink", o.shrink, range::inside_unit},

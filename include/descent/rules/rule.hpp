@@ -40,7 +40,7 @@ template <class R>
 concept Rule = std::is_trivially_copyable_v<typename R::Memory> &&
                requires(const typename R::Options& options, typename R::Memory& memory) {
                  { R::name } -> std::convertible_to<std::string_view>;
-                 { R::slots.size() } -> std::same_as<std::size_t>;
+                 { R::slot_names.size() } -> std::same_as<std::size_t>;
                  { options.learning_rate } -> std::convertible_to<LearningRate>;
                  { *R::settings(options).data() } -> std::convertible_to<Setting>;
                  R::template prepare<double>(options, Tick{}, memory);

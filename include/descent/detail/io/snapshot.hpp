@@ -76,7 +76,7 @@ struct Snapshot {
     using T = ScalarOf<V>;
     const Shape shape = checked_shape<V>(x, "x");
     const Clock& clock = optimizer.engine_.clock;
-    const Slots<const T> slots =
+    const Slots<const T> arrays =
         clock.steps > 0 ? optimizer.engine_.slots_for(shape) : Slots<const T>{};
     out.bytes(checkpoint_magic);
     out.number(checkpoint_version);
@@ -88,7 +88,7 @@ struct Snapshot {
 
     for (const double number : optimizer.engine_.rule.remembered()) out.number(number);
     write_entries<V>(out, x, shape.size());
-    for (Index k = 0; k < slots.count; ++k) out.array(slots[k], shape.size());
+    for (Index k = 0; k < arrays.count; ++k) out.array(arrays[k], shape.size());
     out.text(training);
     out.seal();
   }
@@ -124,7 +124,7 @@ struct Snapshot {
     resize(staged.x, shape);
     in.array(data_of(staged.x), shape.size());
     if (has_state) staged.state.resize(shape, slot_count);
-    for (Index k = 0; k < slot_count; ++k) in.array(staged.state.slots()[k], shape.size());
+    for (Index k = 0; k < slot_count; ++k) in.array(staged.state.arrays()[k], shape.size());
     staged.training = in.text();
     in.verify_seal();
     return staged;
@@ -137,10 +137,10 @@ struct Snapshot {
     optimizer.engine_.clock = std::move(staged.clock);
     optimizer.engine_.rule.remember(staged.memory);
     optimizer.engine_.state = std::move(staged.state);
-    const Slots<T> slots = optimizer.engine_.state.slots();
+    const Slots<T> arrays = optimizer.engine_.state.arrays();
     Magnitude<T> size;
-    for (Index k = 0; k < slots.count; ++k) {
-      size += optimizer.engine_.measure({slots[k]}, size_of(staged.x));
+    for (Index k = 0; k < arrays.count; ++k) {
+      size += optimizer.engine_.measure({arrays[k]}, size_of(staged.x));
     }
     optimizer.engine_.state_is_ordinary = is_ordinary(size);
   }

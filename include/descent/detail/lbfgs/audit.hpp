@@ -20,8 +20,8 @@ template <Real T, Index Size>
 class Audit {
  public:
   /// `moves` and `diagonal` are scratch vectors.
-  Audit(Model<T, Size>& model, const Walls<T>& walls, const Site<T>& site, T* moves, T* diagonal)
-      : model_(model), walls_(walls), site_(site), moves_(moves), diagonal_(diagonal) {}
+  Audit(Model<T, Size>& model, const Box<T>& box, const Site<T>& site, T* moves, T* diagonal)
+      : model_(model), box_(box), site_(site), moves_(moves), diagonal_(diagonal) {}
 
   /// Returns whether it corrected the model, which then has forgotten its pairs.
   bool run(const Trial<T>& trial, const Nearness<T>& nearness) {
@@ -44,16 +44,16 @@ class Audit {
   static constexpr int most_rounds = 8;
   static constexpr T too_stiff = 256;
 
-  [[nodiscard]] Index size() const { return model_.space().size(); }
+  [[nodiscard]] Index size() const { return model_.passes().size(); }
 
   /// Moves each suspect downhill. Uneven lengths keep the responses to neighbours from cancelling.
   void place(T* point, const Nearness<T>& nearness) {
     for (Index i = 0; i < size(); ++i) {
       if (moves_[i] != 0) moves_[i] = 1 + (static_cast<T>(random_.next() >> 48U) / 65536);
     }
-    model_.space().for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    model_.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto length = nearness.span() * nearness.size(at(site_.x), at(diagonal_));
-      at.set(point, walls_.project(at, at(site_.x) - (sign(at(site_.g)) * at(moves_) * length)));
+      at.set(point, box_.project(at, at(site_.x) - (sign(at(site_.g)) * at(moves_) * length)));
     });
   }
 
@@ -81,7 +81,7 @@ class Audit {
   }
 
   Model<T, Size>& model_;
-  const Walls<T>& walls_;
+  const Box<T>& box_;
   const Site<T>& site_;
   T* moves_;  // not 0 for a suspect
   T* diagonal_;

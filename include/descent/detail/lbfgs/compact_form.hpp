@@ -97,7 +97,7 @@ class CompactForm {
     for (Index first = 0; first < pairs.count; first += batch) {
       const Columns<T, Size> steps(pairs, pairs.steps, first);
       const T* newest_y = pairs.y(pairs.count - 1);
-      model.space().template accumulate<2 * batch>(
+      model.passes().template accumulate<2 * batch>(
           products + (2 * first), 2 * steps.count(),
           [&](const auto& at, auto& sums) DESCENT_INLINE_LAMBDA {
             const auto gradient = at(g);
@@ -116,7 +116,7 @@ class CompactForm {
     const T* diagonal = model.diagonal();
     for (Index first = 0; first == 0 || first < pairs.count; first += batch) {
       const Columns<T, Size> changes(pairs, pairs.changes, first);
-      model.space().template accumulate<batch>(
+      model.passes().template accumulate<batch>(
           products + first, changes.count(), [&](const auto& at, auto& sums) DESCENT_INLINE_LAMBDA {
             const auto pack =
                 first == 0 ? at(diagonal) * (at(g) - changes.times(at, a)) : at(remainder);

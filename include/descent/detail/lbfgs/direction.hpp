@@ -23,16 +23,16 @@ struct Heading {
 template <Real T, Index Size>
 class Direction {
  public:
-  Direction(Model<T, Size>& model, Walls<T> walls)
+  Direction(Model<T, Size>& model, Box<T> box)
       : model_(model),
-        walls_(walls),
-        columns_(model.space().size(), walls.exist() ? 2 : 1),
+        box_(box),
+        columns_(model.passes().size(), box ? 2 : 1),
         compact_form_(model.capacity()),
-        subspace_(walls.exist() ? model.capacity() : 0) {}
+        subspace_(box ? model.capacity() : 0) {}
 
   /// Aims from the site at the model's minimum.
   Heading<T> aim(const Site<T>& site, const Ruler<T>& ruler) {
-    if (!walls_.exist()) return unconstrained(site, ruler);
+    if (!box_) return unconstrained(site, ruler);
     // As the Cauchy point of L-BFGS-B does, a scaled gradient step picks the variables to hold.
     // Those that the model then sends through a wall join them.
     if (hold(site, Test::gradient_step)) {
@@ -51,7 +51,7 @@ class Direction {
 
   /// The path along the latest direction.
   [[nodiscard]] Path<T, Size> path_from(const Site<T>& origin) const {
-    return {model_.space(), walls_, origin, columns_[0]};
+    return {model_.passes(), box_, origin, columns_[0]};
   }
 
  private:
@@ -63,11 +63,11 @@ class Direction {
   /// Holds each variable that the tested move takes to a wall, and points d at that wall. Returns
   /// whether it held any that was free.
   bool hold(const Site<T>& site, Test test) {
-    return model_.space().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    return model_.passes().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
       // A little too far, so that rounding cannot leave the variable short of the wall.
       constexpr T beyond = 1 + (4 * std::numeric_limits<T>::epsilon());
-      auto down = (at(walls_.lower) - at(site.x)) * beyond;
-      auto up = (at(walls_.upper) - at(site.x)) * beyond;
+      auto down = (box_.lower(at) - at(site.x)) * beyond;
+      auto up = (box_.upper(at) - at(site.x)) * beyond;
       if (test == Test::touching) {
         down = select(down < 0, -largest_finite<T>, 0);
         up = select(up > 0, largest_finite<T>, 0);
@@ -82,13 +82,13 @@ class Direction {
     })[0] > 0;
   }
 
-  /// The step to the model's minimum, as if there were no walls.
+  /// The step to the model's minimum, as if there were no box.
   Heading<T> unconstrained(const Site<T>& site, const Ruler<T>& ruler) {
     const T* c = compact_form_.begin_step(model_, site.g, d());
     const Pairs<T> pairs = model_.pairs();
     const Columns<T, Size> steps(pairs, pairs.steps);
     const auto [slope, reach, extent] =
-        model_.space().template reduce<3, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        model_.passes().template reduce<3, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
           return record(at, site, ruler, -(at(d()) + steps.times(at, c)));
         });
     return {slope, reach, extent};
@@ -97,10 +97,10 @@ class Direction {
   /// Drops what pushes against a wall.
   Heading<T> trim(const Site<T>& site, const Ruler<T>& ruler) {
     const auto [slope, reach, extent] =
-        model_.space().template reduce<3, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-          const auto move = walls_.allow(at, at(site.x), at(d()));
+        model_.passes().template reduce<3, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          const auto move = box_.feasible_move(at, at(site.x), at(d()));
           auto terms = record(at, site, ruler, move);
-          terms[1] = maximum(terms[1], walls_.lands(at, at(site.x), move));
+          terms[1] = maximum(terms[1], lands(box_, at, at(site.x), move));
           return terms;
         });
     return {slope, reach, extent};
@@ -116,7 +116,7 @@ class Direction {
   }
 
   Model<T, Size>& model_;
-  Walls<T> walls_;
+  Box<T> box_;
   Table<T, Size, 2> columns_;
   CompactForm<T, Size> compact_form_;
   Subspace<T, Size> subspace_;

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "descent/detail/simd/passes.hpp"
+#include "descent/detail/simd/box.hpp"
 #include "descent/detail/support/function_ref.hpp"
 #include "descent/detail/support/precision.hpp"
 
@@ -45,46 +45,25 @@ struct Trial {
   FunctionRef<Evaluation<T>()> evaluate;
 };
 
-/// The bounds of a run, borrowed. Both are null when it has none.
-template <Real T>
-struct Walls {
-  const T* lower = nullptr;
-  const T* upper = nullptr;
+/// 1 where `move` is not 0 and takes x to a bound, else 0.
+template <Real T, class P>
+DESCENT_INLINE P lands(const Box<T>& box, const At<P>& at, const P& x, const P& move) {
+  const P room = select(move < 0, x - box.lower(at), box.upper(at) - x);
+  return select(abs(move) < room, 0, sign(abs(move)));
+}
 
-  [[nodiscard]] DESCENT_INLINE bool exist() const { return lower != nullptr; }
-
-  template <class P>
-  [[nodiscard]] DESCENT_INLINE P project(const At<P>& at, const P& x) const {
-    return exist() ? clamp(x, at(lower), at(upper)) : x;
-  }
-
-  /// `move`, or 0 where it would push x against a wall that it touches.
-  template <class P>
-  [[nodiscard]] DESCENT_INLINE P allow(const At<P>& at, const P& x, const P& move) const {
-    if (!exist()) return move;
-    return select(move < 0, select(x > at(lower), move, 0), select(x < at(upper), move, 0));
-  }
-
-  /// 1 where `move` is not 0 and takes x to a wall, else 0.
-  template <class P>
-  [[nodiscard]] DESCENT_INLINE P lands(const At<P>& at, const P& x, const P& move) const {
-    const P room = select(move < 0, x - at(lower), at(upper) - x);
-    return select(abs(move) < room, 0, sign(abs(move)));
-  }
-
-  /// The size of each entry of the projected gradient.
-  template <class P>
-  [[nodiscard]] DESCENT_INLINE P pull(const At<P>& at, const Site<T>& site) const {
-    return abs(exist() ? allow(at, at(site.x), -at(site.g)) : at(site.g));
-  }
-};
+/// The size of each entry of the projected gradient.
+template <Real T, class P>
+DESCENT_INLINE P pull(const Box<T>& box, const At<P>& at, const Site<T>& site) {
+  return abs(box ? box.projected_gradient(at, at(site.x), at(site.g)) : at(site.g));
+}
 
 /// The step s between two sites and the change y of the gradient along it.
 template <Real T>
 struct Secant {
   const Site<T>& from;
   const Site<T>& to;
-  const Walls<T>& walls;
+  const Box<T>& box;
 
   template <class P>
   [[nodiscard]] DESCENT_INLINE P s(const At<P>& at) const {
@@ -96,8 +75,8 @@ struct Secant {
   template <class P>
   [[nodiscard]] DESCENT_INLINE P y(const At<P>& at) const {
     const P change = at(to.g) - at(from.g);
-    if (!walls.exist()) return change;
-    const P room = minimum(at(to.x) - at(walls.lower), at(walls.upper) - at(to.x));
+    if (!box) return change;
+    const P room = minimum(at(to.x) - box.lower(at), box.upper(at) - at(to.x));
     return select(maximum(abs(s(at)), room) > 0, change, 0);
   }
 };

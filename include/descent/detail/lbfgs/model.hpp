@@ -40,7 +40,7 @@ template <Real T, Index Size>
 class Model {
  public:
   void resize(Index size, Index memory) {
-    space_ = Space<T, Size>(size);
+    passes_ = Passes<T, Size>(size);
     capacity_ = (std::min)(memory, useful_pairs(size));
     columns_.resize(size, first_pair + (2 * capacity_));
     overlaps_.resize(capacity_, capacity_);
@@ -58,7 +58,7 @@ class Model {
   void restart(const Inverse& inverse) {
     forget();
     started_ = true;
-    space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    passes_.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto entry = invertible(inverse(at));
       at.set(columns_[in_use], entry);
       at.set(columns_[estimate], 1 / entry);
@@ -88,7 +88,7 @@ class Model {
     for (Index j = 0; j + 1 < count_; ++j) overlaps_[count_ - 1][j] = products[j * stride];
   }
 
-  [[nodiscard]] const Space<T, Size>& space() const { return space_; }
+  [[nodiscard]] const Passes<T, Size>& passes() const { return passes_; }
   [[nodiscard]] bool is_started() const { return started_; }
   [[nodiscard]] Index capacity() const { return capacity_; }
   [[nodiscard]] const T* diagonal() const { return columns_[in_use]; }
@@ -115,7 +115,7 @@ class Model {
   DESCENT_INLINE std::array<T, 7> measure(const Secant<T>& secant) {
     const T* last_s = count_ > 0 ? s_of(count_ - 1) : secant.from.x;  // unused without a pair
     const T* last_y = count_ > 0 ? y_of(count_ - 1) : secant.from.g;
-    return space_.template reduce<7>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    return passes_.template reduce<7>([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto s = secant.s(at);
       const auto y = secant.y(at);
       const auto d = at(columns_[in_use]);
@@ -134,7 +134,7 @@ class Model {
     make_room(conjugation.sy);
     T* new_s = s_of(count_ - 1);
     T* new_y = y_of(count_ - 1);
-    space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    passes_.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto s = secant.s(at);
       const auto y = secant.y(at);
       rescaling.apply(at, s, y, columns_[in_use], columns_[estimate]);
@@ -151,13 +151,13 @@ class Model {
     const T* old_s = s_of(j);
     const T* old_y = y_of(j);
     const auto [s_old_y, old_s_y] =
-        space_.template reduce<2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        passes_.template reduce<2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
           return std::array{at(s) * at(old_y), at(old_s) * at(y)};
         });
     const Conjugation<T> conjugation(sy, overlap(j, j), s_old_y, old_s_y);
     if (!conjugation.applies) return;
     sy = conjugation.sy;
-    space_.for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    passes_.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       at.set(s, at(s) - (conjugation.of_s * at(old_s)));
       at.set(y, at(y) - (conjugation.of_y * at(old_y)));
     });
@@ -178,7 +178,7 @@ class Model {
     ++count_;
   }
 
-  Space<T, Size> space_;
+  Passes<T, Size> passes_;
   Table<T, Size, first_pair + (2 * pairs_inside(Size))> columns_;
   Table<T, pairs_inside(Size), pairs_inside(Size)> overlaps_;
   Index capacity_ = 0;

@@ -27,7 +27,7 @@ class QuasiNewtonSearch {
         point_(point),
         trial_x_(point.x),
         trial_gradient_(point.x),
-        solver_(model, walls_of(problem.box()), !problem.tolerance()) {
+        solver_(model, problem.box(), !problem.tolerance()) {
     const bool finite = first_non_finite(point.gradient) < 0;
     point.gradient_norm = finite ? Wide<T>{solver_.gradient_norm(site())} : not_a_number();
     if (!finite || footprint != Footprint<T>{point.value, point.gradient_norm}) model.forget();
@@ -62,10 +62,6 @@ class QuasiNewtonSearch {
   }
 
  private:
-  static Walls<T> walls_of(const std::optional<Box<V>>& box) {
-    return box ? Walls<T>{data_of(box->lower), data_of(box->upper)} : Walls<T>{};
-  }
-
   [[nodiscard]] Site<T> site() const { return {data_of(point_.x), data_of(point_.gradient)}; }
 
   Footprint<T>& footprint_;

@@ -16,11 +16,11 @@ template <Real T, Index Size>
 class Solver {
  public:
   /// An `eager` run ends as soon as the minimum is near; any other only when it cannot move.
-  Solver(Model<T, Size>& model, Walls<T> walls, bool eager)
+  Solver(Model<T, Size>& model, Box<T> box, bool eager)
       : model_(model),
-        walls_(walls),
-        direction_(model, walls),
-        survey_(model, direction_, walls),
+        box_(box),
+        direction_(model, box),
+        survey_(model, direction_, box),
         eager_(eager) {}
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
@@ -28,8 +28,8 @@ class Solver {
 
   /// The largest entry of the projected gradient.
   [[nodiscard]] T gradient_norm(const Site<T>& site) const {
-    return model_.space().template reduce<1, 1>(
-        [&](const auto& at) DESCENT_INLINE_LAMBDA { return std::array{walls_.pull(at, site)}; })[0];
+    return model_.passes().template reduce<1, 1>(
+        [&](const auto& at) DESCENT_INLINE_LAMBDA { return std::array{pull(box_, at, site)}; })[0];
   }
 
   /// Leaves the next iterate as the trial point, with its value and norm in `here`, or says why it
@@ -107,8 +107,8 @@ class Solver {
       return by_size ? select(abs(at(here.site.x)) > 0, abs(at(here.site.x)), 1) : 1;
     };
     const auto [largest] =
-        model_.space().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-          return std::array{walls_.pull(at, here.site) * weight(at)};
+        model_.passes().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          return std::array{pull(box_, at, here.site) * weight(at)};
         });
     const T scale = T{0.25} / largest;
     model_.restart([&](const auto& at)
@@ -141,14 +141,14 @@ class Solver {
     });
     if (!accepted) return false;
     judge_.note_step(heading, static_cast<T>(line.latest().step));
-    model_.learn({here.site, reached, walls_}, line.latest().step == 1);
+    model_.learn({here.site, reached, box_}, line.latest().step == 1);
     here.value = line.latest().value;
     here.gradient_norm = norm;
     return true;
   }
 
   Model<T, Size>& model_;
-  Walls<T> walls_;
+  Box<T> box_;
   Direction<T, Size> direction_;
   Survey<T, Size> survey_;
   Judge<T> judge_;

@@ -60,7 +60,7 @@ class Subspace {
     const T* a = solve_quasi_definite(totals_[0], 2 * pairs.count);
     const Columns<T, Size> steps(pairs, pairs.steps);
     const Columns<T, Size> changes(pairs, pairs.changes);
-    model.space().for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    model.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto remainder = at(diagonal) * (at(g) - changes.times(at, a));
       at.set(d, select(at(free) > 0, -(remainder + steps.times(at, a + pairs.count)), at(d)));
     });
@@ -76,7 +76,7 @@ class Subspace {
     if (m == 0) return;
     const T* diagonal = model.diagonal();
     T* totals = totals_[0];
-    model.space().tally(totals, totals_for(m), [&](const auto& at) DESCENT_INLINE_LAMBDA {
+    model.passes().tally(totals, totals_for(m), [&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto is_free = at(free);
       const auto is_held = 1 - is_free;
       const auto held_per_d = quotient(is_held, at(diagonal));

@@ -28,8 +28,8 @@ struct Findings {
 template <Real T, Index Size>
 class Survey {
  public:
-  Survey(Model<T, Size>& model, Direction<T, Size>& direction, Walls<T> walls)
-      : model_(model), direction_(direction), walls_(walls), columns_(model.space().size(), 3) {}
+  Survey(Model<T, Size>& model, Direction<T, Size>& direction, Box<T> box)
+      : model_(model), direction_(direction), box_(box), columns_(model.passes().size(), 3) {}
 
   /// The model keeps what the probes teach it, so that where the minimum is not near, the next
   /// direction leads to it. A `thorough` survey goes on after that is clear.
@@ -38,7 +38,7 @@ class Survey {
     const Site<T>& site = here.site;
     begin(site, nearness);
     const T span = nearness.span();
-    const Index size = model_.space().size();
+    const Index size = model_.passes().size();
     Findings<T> findings{.near = true, .stiffness = stiffness_at(site.x)};
     T first_residual = 0;
     for (Index k = 0; k < (std::min)(2 * size - 1, most_probes); ++k) {
@@ -51,7 +51,7 @@ class Survey {
       const Evaluation<T> there = trial.evaluate();
 
       const Site<T> probed{trial.x, there.g};
-      const Secant<T> probe{site, probed, walls_};
+      const Secant<T> probe{site, probed, box_};
       const T step = step_along(probe, span, there.value - here.value, findings);
       if (!is_finite(step + there.value)) return {};
       const auto [distance, residual] = advance(probe, step);
@@ -67,7 +67,7 @@ class Survey {
 
   /// Whether the model had overlooked a variable, and was corrected.
   bool audit(const Site<T>& site, const Trial<T>& trial, const Nearness<T>& nearness) {
-    return Audit<T, Size>(model_, walls_, site, x(), g()).run(trial, nearness);
+    return Audit<T, Size>(model_, box_, site, x(), g()).run(trial, nearness);
   }
 
  private:
@@ -78,7 +78,7 @@ class Survey {
   T* sizes() { return columns_[2]; }
 
   void begin(const Site<T>& site, const Nearness<T>& nearness) {
-    model_.space().for_each([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    model_.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       at.set(x(), at(site.x));
       at.set(g(), at(site.g));
       at.set(sizes(), nearness.size(at(site.x), at(model_.diagonal())));
@@ -86,13 +86,13 @@ class Survey {
   }
 
   T stiffness_at(const T* point) {
-    return model_.space().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    return model_.passes().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
       return std::array{quotient(at(point), at(model_.diagonal())) * at(point)};
     })[0];
   }
 
   T reach_of(const T* d) {
-    return model_.space().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    return model_.passes().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
       return std::array{quotient(abs(at(d)), at(sizes()))};
     })[0];
   }
@@ -100,7 +100,7 @@ class Survey {
   /// The multiple of the probe at which the slope is 0, but no further than the variables' size.
   T step_along(const Secant<T>& probe, T span, Wide<T> rise, Findings<T>& findings) {
     const auto [slope, curvature, first_slope] =
-        model_.space().template reduce<3>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        model_.passes().template reduce<3>([&](const auto& at) DESCENT_INLINE_LAMBDA {
           const auto s = probe.s(at);
           return std::array{at(g()) * s, probe.y(at) * s, at(probe.from.g) * s};
         });
@@ -119,19 +119,19 @@ class Survey {
   /// Moves the virtual point. Returns its distance from x, and the largest entry of its projected
   /// gradient, both in units of the variables' sizes.
   std::array<T, 2> advance(const Secant<T>& probe, T step) {
-    return model_.space().template reduce<2, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto there = probe.walls.project(at, at(x()) + (step * probe.s(at)));
+    return model_.passes().template reduce<2, 2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto there = probe.box.project(at, at(x()) + (step * probe.s(at)));
       const auto gradient = at(g()) + (step * (at(probe.to.g) - at(probe.from.g)));
       at.set(x(), there);
       at.set(g(), gradient);
       return std::array{quotient(abs(there - at(probe.from.x)), at(sizes())),
-                        probe.walls.pull(at, {x(), g()}) * at(sizes())};
+                        pull(probe.box, at, Site<T>{x(), g()}) * at(sizes())};
     });
   }
 
   Model<T, Size>& model_;
   Direction<T, Size>& direction_;
-  Walls<T> walls_;
+  Box<T> box_;
   Table<T, Size, 3> columns_;
 };
 

@@ -48,7 +48,7 @@ class FirstOrderSearch {
     if (!optimizer_.try_measured_step(x, point_.gradient, size_)) return Stop::non_finite;
     idle_steps_ = same_entries(x, previous_) ? idle_steps_ + 1 : 0;
     const bool usable = optimizer_.step_options().check_finite || first_non_finite(x) < 0;
-    if (problem_.box()) problem_.box()->project(x);
+    project(problem_.box(), x);
 
     const Wide<T> value = usable ? problem_.evaluate(x, point_.gradient) : not_a_number();
     size_ = optimizer_.measure(point_.gradient);
@@ -90,19 +90,20 @@ class FirstOrderSearch {
     return residual_norm(optimizer_, problem_.box(), point_, residual_);
   }
 
-  DESCENT_NOINLINE static T residual_norm(const O& optimizer, const std::optional<Box<V>>& box,
+  DESCENT_NOINLINE static T residual_norm(const O& optimizer, const Box<T>& box,
                                           const Point<V>& point, V& residual) {
-    const bool has_l2 = optimizer.plan().largest_l2() > 0;
     Index begin = 0;
     for (const Segment<T>& segment : optimizer.plan().segments()) {
-      const Index end = has_l2 ? (std::min)(segment.end, size_of(residual)) : 0;
-      const auto with_l2 = [l2 = segment.l2](const auto& g, const auto& x)
-                               DESCENT_INLINE_LAMBDA { return g + (l2 * x); };
-      entrywise<extent_of<V>>(end - begin, data_of(residual) + begin, with_l2,
-                              data_of(point.gradient) + begin, data_of(point.x) + begin);
-      begin = end;
+      const Index end = (std::min)(segment.end, size_of(residual));
+      for (; begin < end; ++begin) {
+        data_of(residual)[begin] =
+            data_of(point.gradient)[begin] + (segment.l2 * data_of(point.x)[begin]);
+      }
     }
-    if (box) box->project_gradient(point.x, has_l2 ? residual : point.gradient, residual);
+    passes_over(residual).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      at.set(data_of(residual),
+             box.projected_gradient(at, at(data_of(point.x)), at(data_of(residual))));
+    });
     return optimizer.measure(residual).largest;
   }
 

@@ -39,9 +39,10 @@ struct Point {
 
 /// An objective with a member `evaluate_within(box, x, g)` is told the bounds.
 template <Parameter V, Objective<V> F>
-DESCENT_INLINE auto call_within(F& f, [[maybe_unused]] const Box<V>* box, const V& x, V& g) {
-  if constexpr (requires { f.evaluate_within(*box, x, g); }) {
-    if (box != nullptr) return f.evaluate_within(*box, x, g);
+DESCENT_INLINE auto call_within(F& f, [[maybe_unused]] const Box<ScalarOf<V>>& box, const V& x,
+                                V& g) {
+  if constexpr (requires { f.evaluate_within(box, x, g); }) {
+    if (box) return f.evaluate_within(box, x, g);
   }
   return f(x, g);
 }
@@ -65,8 +66,8 @@ class Problem {
   /// The value at x, with the gradient in g, which must have the shape of x. Only a team of
   /// processes that disagree on x ever changes it.
   DESCENT_INLINE Wide<ScalarOf<V>> evaluate(V& x, V& g) {
-    const Wide<ScalarOf<V>> value = evaluate_with(
-        team_of(*f_), x, g, [&] { return call_within(*f_, box_ ? &*box_ : nullptr, x, g); });
+    const Wide<ScalarOf<V>> value =
+        evaluate_with(team_of(*f_), x, g, [&] { return call_within(*f_, box_, x, g); });
     if (!team_of(*f_).interrupted()) ++evaluations_;
     return value;
   }
@@ -75,14 +76,14 @@ class Problem {
     return evaluations_ < max_evaluations_ && !team_of(*f_).interrupted();
   }
   [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
-  [[nodiscard]] const std::optional<Box<V>>& box() const { return box_; }
+  [[nodiscard]] const Box<ScalarOf<V>>& box() const { return box_; }
   [[nodiscard]] std::optional<double> tolerance() const {
     return has_tolerance_ ? std::optional(tolerance_) : std::nullopt;
   }
 
  private:
   F* f_;
-  std::optional<Box<V>> box_;
+  Box<ScalarOf<V>> box_;
   bool has_tolerance_;  // GCC warns that the copy of an empty optional may be uninitialized
   double tolerance_;
   std::int64_t max_evaluations_;

@@ -25,7 +25,7 @@ struct At {
   DESCENT_INLINE P operator()(const T* vector) const { return P::load(vector + index, count); }
   DESCENT_INLINE void set(T* vector, const P& value) const { value.store(vector + index, count); }
 
-  /// Adds to one of the totals of `Space::tally`.
+  /// Adds to one of the totals of `Passes::tally`.
   DESCENT_INLINE void add(T* totals, Index which, const P& value) const {
     T* partial = totals + (which * lanes) + (index & (lanes - 1));
     (P::load(partial) + value).store(partial);
@@ -62,16 +62,16 @@ struct Widths {};
 
 /// Vectors of one length. `Size` is that length, or negative if it is known only at run time.
 template <Real T, Index Size>
-class Space {
+class Passes {
  public:
-  explicit Space(Index size = 0) : size_(size) {}
+  explicit Passes(Index size = 0) : size_(size) {}
 
   [[nodiscard]] Index size() const { return Size < 0 ? size_ : Size; }
 
   /// Calls `body(at)` for each pack. Bodies should capture by reference: copying what was only just
   /// stored stalls the processor for longer than a short pass takes.
   template <class Body>
-  DESCENT_INLINE void for_each(const Body& body) const {
+  DESCENT_INLINE void map(const Body& body) const {
     run([&]<class P, Index Lanes>(Widths<P, Lanes>)
             DESCENT_INLINE_LAMBDA { walk<P, Lanes>(body); });
   }
@@ -125,7 +125,7 @@ class Space {
   template <class Body>
   void tally(T* totals, Index count, const Body& body) const {
     std::fill_n(totals, is_short() ? count : count * line_size<T>, T{0});
-    for_each(body);
+    map(body);
     for (Index k = 0; k < count && !is_short(); ++k) {
       totals[k] = fold(totals + (k * line_size<T>), false);
     }

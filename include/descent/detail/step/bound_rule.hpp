@@ -17,7 +17,7 @@ namespace descent::detail {
 template <Rule R, Real T>
 class BoundRule {
  public:
-  static constexpr int fixed_slot_count = static_cast<int>(R::slots.size());
+  static constexpr int fixed_slot_count = static_cast<int>(R::slot_names.size());
   static_assert(fixed_slot_count <= most_slots, "descent: a rule may have at most 6 slots");
 
   explicit BoundRule(typename R::Options options) : options_(std::move(options)) {
@@ -27,7 +27,7 @@ class BoundRule {
   [[nodiscard]] const typename R::Options& options() const { return options_; }
   [[nodiscard]] const typename R::Memory& memory() const { return memory_; }
   [[nodiscard]] std::string_view name() const { return R::name; }
-  [[nodiscard]] std::span<const std::string_view> slot_names() const { return R::slots; }
+  [[nodiscard]] std::span<const std::string_view> slot_names() const { return R::slot_names; }
   [[nodiscard]] Index slot_count() const { return fixed_slot_count; }
   [[nodiscard]] std::vector<Setting> settings() const {
     const auto list = R::settings(options_);
@@ -55,21 +55,23 @@ class BoundRule {
   DESCENT_INLINE void step(Tick tick, const std::predicate<Kernel<T>> auto& take) {
     typename R::Memory memory = memory_;
     using Update = decltype(R::template prepare<T>(options_, tick, memory));
-    const Sweeper<E, R::slots.size(), Update> kernel{
+    const Sweeper<E, R::slot_names.size(), Update> kernel{
         R::template prepare<T>(options_, tick, memory)};
     if (take(kernel)) memory_ = memory;
   }
 
   /// A step over a few adjacent entries with nothing around the rule, inlined into the caller.
-  DESCENT_INLINE DESCENT_FLATTEN void step_few(Tick tick, T* x, const T* g, const Slots<T>& slots,
+  DESCENT_INLINE DESCENT_FLATTEN void step_few(Tick tick, T* x, const T* g, const Slots<T>& arrays,
                                                Index size) {
     const auto update = R::template prepare<T>(options_, tick, memory_);
     DESCENT_UNROLL
     for (Index i = 0; i < few_entries; ++i) {
       if (i < size) {
-        update_run<Single<T>, R::slots.size()>(
+        update_run<Single<T>, R::slot_names.size()>(
             update, Treatment<T>{},
-            Run<T>{x + i, g + i, {R::slots.empty() ? nullptr : slots.data + i, slots.stride}}, 1);
+            Run<T>{
+                x + i, g + i, {R::slot_names.empty() ? nullptr : arrays.data + i, arrays.stride}},
+            1);
       }
     }
   }

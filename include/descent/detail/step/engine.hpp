@@ -46,7 +46,7 @@ class Engine {
   /// The state, after checking that it is for this shape.
   [[nodiscard]] Slots<const T> slots_for(Shape shape) const {
     if (!state.fits(shape)) reject_resize(shape);
-    return state.slots();
+    return state.arrays();
   }
 
   template <Source<T> S>
@@ -68,7 +68,7 @@ class Engine {
     if (!state.fits(shape)) size_state(shape);
     Refusal refusal;
     rule.template step<extent>(tick, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
-      Pass<extent, T> pass{kernel, x, state.slots(), plan.segments(), {}, tick.rate};
+      Pass<extent, T> pass{kernel, x, state.arrays(), plan.segments(), {}, tick.rate};
       refusal = guarded_step(plan, pass, g, known, state_is_ordinary);
       return !refusal;
     });
@@ -103,11 +103,11 @@ class Engine {
   DESCENT_INLINE void step_plainly(Tick tick, const View<T>& x, const View<const T>& g,
                                    Index size) {
     if constexpr (rule_is_known) {
-      if (size <= few_entries) return rule.step_few(tick, x.data, g.data, state.slots(), size);
+      if (size <= few_entries) return rule.step_few(tick, x.data, g.data, state.arrays(), size);
     }
     if constexpr (!rule_is_known || extent == Extent::any) {
       rule.template step<extent>(tick, [&](const auto& kernel) DESCENT_INLINE_LAMBDA {
-        kernel(Stretch<T>{0, size, x, g, state.slots(), plan.segments().first, no_clipping<T>,
+        kernel(Stretch<T>{0, size, x, g, state.arrays(), plan.segments().first, no_clipping<T>,
                           tick.rate});
         return true;
       });

@@ -15,7 +15,7 @@ template <Extent E, Real T>
 struct Pass {
   Kernel<T> kernel;
   const View<T>& x;
-  Slots<T> slots;
+  Slots<T> arrays;
   Segments<T> segments;
   Clipping<T> clipping;
   double rate;
@@ -24,7 +24,7 @@ struct Pass {
   DESCENT_INLINE void apply(const G& g, Index begin, Index end) const {
     const View<const T>* gs = in_place<T>(g);
     if (x.direct() && gs != nullptr) {
-      run(begin, end, x, *gs, slots.from(begin));
+      run(begin, end, x, *gs, arrays.from(begin));
     } else {
       stage(g, begin, end, false);
     }
@@ -52,16 +52,17 @@ struct Pass {
   DESCENT_NOINLINE Magnitude<T> stage(const G& g, Index begin, Index end, bool rehearsal) const {
     alignas(64) std::array<T, (2 + most_slots) * stage_size> buffer;
     T* const xs = buffer.data() + stage_size;
-    const Slots<T> copies{xs + stage_size, stage_size, rehearsal ? slots.count : 0};
+    const Slots<T> copies{xs + stage_size, stage_size, rehearsal ? arrays.count : 0};
     Magnitude<T> outcome;
     for (; begin < end; begin += stage_size) {
       const Index count = (std::min)(end - begin, stage_size);
       const bool copies_x = rehearsal || !x.direct();
       const View<T> copy{.data = xs, .origin = begin};
       if (copies_x) x.read(begin, count, xs);
-      for (Index k = 0; k < copies.count; ++k) std::copy_n(slots[k] + begin, count, copies[k]);
+      for (Index k = 0; k < copies.count; ++k) std::copy_n(arrays[k] + begin, count, copies[k]);
       run(begin, begin + count, copies_x ? copy : x,
-          Window<T>(g, begin, count, buffer.data()).view(), rehearsal ? copies : slots.from(begin));
+          Window<T>(g, begin, count, buffer.data()).view(),
+          rehearsal ? copies : arrays.from(begin));
       if (copies_x && !rehearsal) x.write(begin, count, xs);
       for (Index k = 0; rehearsal && k <= copies.count; ++k) {
         const View<const T> entries{.data = xs + (k * stage_size), .origin = begin};

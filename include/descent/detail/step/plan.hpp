@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "descent/detail/simd/box.hpp"
 #include "descent/detail/step/scan.hpp"
 #include "descent/detail/step/segment.hpp"
 #include "descent/detail/step/shares.hpp"
@@ -71,6 +72,16 @@ class Plan {
 
   void require_within(Index size) const {
     for (const Group& group : options_.groups) group.block.require_within(size);
+  }
+
+  /// Frozen entries cannot be projected, so they must be inside already.
+  DESCENT_COLD void require_frozen_inside(const Box<T>& box, const T* x, Index size) const {
+    for (Index i = 0; any_frozen_ && i < size; ++i) {
+      if ((x[i] < box.lower[i] || x[i] > box.upper[i]) && segments().holding(i)->frozen) {
+        reject(
+            {"the start is ", x[i], " at index ", i, ", which is frozen but outside its bounds"});
+      }
+    }
   }
 
  private:

@@ -38,9 +38,9 @@ class State {
   template <int OtherCapacity>
   void assign(const State<T, OtherCapacity>& other) {
     if (!other.fits(other.shape())) return;
-    resize(other.shape(), other.slots().count);
+    resize(other.shape(), other.arrays().count);
     for (Index k = 0; k < slot_count_; ++k) {
-      std::copy_n(other.slots()[k], shape_.size(), slots()[k]);
+      std::copy_n(other.arrays()[k], shape_.size(), arrays()[k]);
     }
   }
 
@@ -51,8 +51,8 @@ class State {
     return shape == shape_ && static_cast<Index>(entries_.size()) == stride_ * slot_count_;
   }
 
-  Slots<T> slots() { return {entries_.data(), stride_, slot_count_}; }
-  [[nodiscard]] Slots<const T> slots() const { return {entries_.data(), stride_, slot_count_}; }
+  Slots<T> arrays() { return {entries_.data(), stride_, slot_count_}; }
+  [[nodiscard]] Slots<const T> arrays() const { return {entries_.data(), stride_, slot_count_}; }
 
  private:
   static constexpr bool on_heap = Capacity == Eigen::Dynamic;

@@ -60,7 +60,7 @@ struct Stretch {
   Index end;
   const View<T>& x;
   const View<const T>& g;
-  Slots<T> slots;
+  Slots<T> arrays;
   const Segment<T>* segment;
   const Clipping<T>& clipping;
   double rate;
@@ -75,7 +75,7 @@ template <Real T>
 struct Run {
   T* x;
   const T* g;
-  Slots<T> slots;
+  Slots<T> arrays;
 };
 
 /// Updates `count` entries, at most a pack's worth, that start `at` entries into a run.
@@ -85,7 +85,7 @@ DESCENT_INLINE DESCENT_FLATTEN void update_pack(const auto& update, const Treatm
                                                 std::index_sequence<Slot...> /*all*/) {
   P x = P::load(run.x + at, count);
   P g = P::load(run.g + at, count);
-  [[maybe_unused]] std::array<P, sizeof...(Slot)> state{P::load(run.slots[Slot] + at, count)...};
+  [[maybe_unused]] std::array<P, sizeof...(Slot)> state{P::load(run.arrays[Slot] + at, count)...};
   if (treatment.shapes_gradient) {
     const Clipping<T>& clip = treatment.clipping;
     if (clip.scales) g = g * clip.coarse * clip.fine;
@@ -99,7 +99,7 @@ DESCENT_INLINE DESCENT_FLATTEN void update_pack(const auto& update, const Treatm
   // Decaying state would turn subnormal and slow every later step. Flushing it here, and not with
   // a processor flag, leaves the caller's floating-point mode alone.
   (select(abs(std::get<Slot>(state)) < smallest_normal<T>, 0, std::get<Slot>(state))
-       .store(run.slots[Slot] + at, count),
+       .store(run.arrays[Slot] + at, count),
    ...);
 }
 
@@ -122,7 +122,7 @@ DESCENT_INLINE void sweep(const Update update, const Stretch<T>& stretch) {
   const Index end = stretch.end;
   Cursor<T> x = stretch.x.cursor(stretch.begin);
   Cursor<const T> g = stretch.g.cursor(stretch.begin);
-  Slots<T> slots{stretch.slots.data, stretch.slots.stride};
+  Slots<T> arrays{stretch.arrays.data, stretch.arrays.stride};
   const Segment<T>* segment = stretch.segment;
   for (Index index = stretch.begin; index < end;) {
     const Index count =
@@ -136,12 +136,12 @@ DESCENT_INLINE void sweep(const Update update, const Stretch<T>& stretch) {
                                    has_l2,
                                    has_l2 || clipping.scales || clipping.limits,
                                    !segment->plain};
-      update_run<P, SlotCount>(update, treatment, Run<T>{x.at, g.at, slots}, count);
+      update_run<P, SlotCount>(update, treatment, Run<T>{x.at, g.at, arrays}, count);
     }
     index += count;
     x.advance(count, index < end);
     g.advance(count, index < end);
-    if constexpr (SlotCount > 0) slots.data += count;
+    if constexpr (SlotCount > 0) arrays.data += count;
     if (index == segment->end) ++segment;
   }
 }

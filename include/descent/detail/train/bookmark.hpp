@@ -57,8 +57,8 @@ struct Bookmark {
 template <Parameter V>
 void describe_bounds(Description& description, const Bounds<V>& bounds, const V& x) {
   if (const auto box = bounds.box_for(x)) {
-    description.add("bounds",
-                    {"fingerprints ", fingerprint(box->lower), " and ", fingerprint(box->upper)});
+    description.add("bounds", {"fingerprints ", fingerprint(box.lower, size_of(x)), " and ",
+                               fingerprint(box.upper, size_of(x))});
   }
 }
 

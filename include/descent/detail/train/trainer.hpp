@@ -48,7 +48,7 @@ class Trainer {
     }
     total_updates_ = (std::min)(options.epochs, longest_run / epoch_length_) * epoch_length_;
     std::iota(order_.begin(), order_.end(), Index{0});
-    if (box_) box_->require_frozen_inside(x, optimizer.plan().segments());
+    if (box_) optimizer.plan().require_frozen_inside(box_, data_of(x), size_of(x));
     project();
   }
 
@@ -179,9 +179,7 @@ class Trainer {
             static_cast<std::size_t>((std::min)(batch_size_, sample_count_ - position))};
   }
 
-  void project() {
-    if (box_) box_->project(x);
-  }
+  void project() { detail::project(box_, x); }
 
   O& optimizer_;
   F& loss_;
@@ -192,7 +190,7 @@ class Trainer {
   Index batch_size_;
   std::int64_t total_updates_ = 0;
   Index last_batch_ = 0;
-  std::optional<Box<V>> box_;
+  Box<T> box_;
   std::vector<Index> order_;
   bool save_is_due_ = false;
   V last_good_x_ = blank<V>();
