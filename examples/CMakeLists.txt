@@ -5,26 +5,44 @@ find_package(Threads REQUIRED)
 set(output "${CMAKE_CURRENT_BINARY_DIR}/output")
 file(MAKE_DIRECTORY "${output}")
 
-add_library(example_support STATIC
-  support/colours.cpp support/figure.cpp support/landscape.cpp support/script.cpp support/table.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(example_support STATIC ${support_sources})
 target_include_directories(example_support PUBLIC .)
-target_link_libraries(example_support PUBLIC descent::descent descent_warnings fmt::fmt)
+target_link_libraries(example_support PUBLIC
+  descent::descent descent_warnings CLI11::CLI11 fmt::fmt Threads::Threads)
 
+# quick_start.cpp is the README's program, letter for letter, so a copy of it gains --help.
+file(READ quick_start.cpp code)
+string(REPLACE "int main() {" [[#include "support/command_line.hpp"
+int main(int argc, char** argv) {
+  support::describe(argc, argv, "The README's first program: Adam minimizes a quadratic.");]]
+  code "${code}")
+file(CONFIGURE OUTPUT quick_start.cpp CONTENT "@code@" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS quick_start.cpp)
+
+# Every .cpp file here is an example. These come first in index.html, and the others follow.
 set(examples
   quick_start learning_rate decay momentum ravine local_minimum saddle race
   batch_size online sparse_features schedules rate_finder custom_rule curve_fit multi_start)
+file(GLOB others CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
+list(TRANSFORM others REPLACE "\\.cpp$" "")
+list(APPEND examples ${others})
+list(REMOVE_DUPLICATES examples)
+
 foreach(example IN LISTS examples)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE example_support)
-  list(APPEND run_examples COMMAND ${example})
+  list(APPEND run_examples COMMAND "${CMAKE_COMMAND}" -E env DESCENT_DEMO_INDEX=index.html
+    "../$<$<BOOL:${CMAKE_CONFIGURATION_TYPES}>:$<CONFIG>/>$<TARGET_FILE_NAME:${example}>")
 endforeach()
-target_link_libraries(race PRIVATE CLI11::CLI11)
-target_link_libraries(multi_start PRIVATE Threads::Threads)
+set_property(TARGET quick_start PROPERTY SOURCES "${CMAKE_CURRENT_BINARY_DIR}/quick_start.cpp")
 
-add_custom_target(demo ${run_examples}
+add_custom_target(demo
+  COMMAND "${CMAKE_COMMAND}" -E copy "${CMAKE_CURRENT_SOURCE_DIR}/support/index_head.html" index.html
+  ${run_examples}
   COMMAND "${CMAKE_COMMAND}" -E echo ""
-  COMMAND "${CMAKE_COMMAND}" -E echo "The pictures and CSV files are in ${output}"
-  COMMENT "Running the examples"
+  COMMAND "${CMAKE_COMMAND}" -E echo "Open ${output}/index.html to see the pictures."
+  DEPENDS ${examples} COMMENT "Running the examples"
   WORKING_DIRECTORY "${output}" USES_TERMINAL VERBATIM)
 
 # Left out of `all`, because it is tuned to the machine that builds it.
@@ -32,7 +50,7 @@ find_package(ZLIB)
 if(ZLIB_FOUND)
   add_executable(fashion_mnist EXCLUDE_FROM_ALL
     fashion_mnist/data.cpp fashion_mnist/main.cpp fashion_mnist/network.cpp)
-  target_link_libraries(fashion_mnist PRIVATE example_support CLI11::CLI11 ZLIB::ZLIB)
+  target_link_libraries(fashion_mnist PRIVATE example_support ZLIB::ZLIB)
   target_compile_definitions(fashion_mnist PRIVATE DEFAULT_OUTPUT="${output}")
   # The flag is for Eigen's matrix products; descent needs none. GCC 12 then warns about its own
   # AVX-512 header.
@@ -44,7 +62,6 @@ endif()
 include("${PROJECT_SOURCE_DIR}/cmake/DescentMpi.cmake")
 if(MPI_FOUND)
   add_executable(mpi_train EXCLUDE_FROM_ALL mpi/train.cpp)
-  target_include_directories(mpi_train PRIVATE .)
-  target_link_libraries(mpi_train PRIVATE descent::descent descent_warnings MPI::MPI_CXX)
+  target_link_libraries(mpi_train PRIVATE example_support MPI::MPI_CXX)
   descent_run_on_two_ranks(mpi_demo mpi_train)
 endif()

@@ -1,4 +1,3 @@
-// Small batches learn soonest but end in noise, which a falling rate removes.
 #include <algorithm>
 #include <descent/descent.hpp>
 
@@ -8,7 +7,10 @@
 
 using Eigen::VectorXd;
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "Small batches lower the loss soonest but end in noise, which a falling "
+                    "learning rate removes.");
   const LeastSquares problem;
   constexpr Eigen::Index samples = LeastSquares::sample_count;
   constexpr int epochs = 20;

@@ -21,7 +21,10 @@ typename X::Scalar peak(const X& p, double t) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "Fits a peak on a background to noisy data, with bounds on the parameters and "
+                    "automatic derivatives.");
   const Vector4d truth(4, 6, 0.8, 0);
   std::mt19937 random(1);
   std::normal_distribution<> noise(0, 0.2);

@@ -1,4 +1,3 @@
-// Runs the rule of custom_rule.hpp beside a built-in one.
 #include "custom_rule.hpp"
 
 #include <descent/descent.hpp>
@@ -9,7 +8,10 @@
 
 using Eigen::Vector2d;
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(
+      argc, argv,
+      "A rule that is defined outside the library, in custom_rule.hpp, beside gradient descent.");
   support::Table table("x^2 + 50 y^2 from (150, 75)", {"optimizer", "stop", "steps", "f"});
   support::Panel panel{.title = "A rule of one's own on f = x² + 50 y², at rate 0.015",
                        .x = {.label = "step"},

@@ -1,4 +1,3 @@
-// Decay: the rate lr / (1 + decay i) tames a rate that is too large, and stalls a small one.
 #include <descent/descent.hpp>
 
 #include "functions.hpp"
@@ -31,7 +30,10 @@ void draw_rates() {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "Gradient descent at the rate lr / (1 + decay i) in step i. Decay stops the "
+                    "zigzag of a rate that is too large, and slows a small rate further.");
   support::show({.optimizer = "DecayedGradientDescent",
                  .option = "decay",
                  .rates = {0.1, 0.3, 0.9, 0.99},

@@ -1,11 +1,13 @@
-// The learning rate: too small crawls, too large zigzags.
 #include <descent/descent.hpp>
 
 #include "functions.hpp"
 #include "support/paths.hpp"
 #include "support/table.hpp"
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "Gradient descent on a parabola at four learning rates. A small rate is slow, "
+                    "a large one zigzags, and any rate above 1 diverges.");
   support::Table table("Gradient descent on x^2", {"rate", "x0", "x1", "x2", "x3", "x4", "x5"});
   support::Figure figure{.title = "Five steps of gradient descent on f = x²", .columns = 3};
 

@@ -1,11 +1,13 @@
-// Rules with momentum roll through a shallow minimum in which the others stop.
 #include <descent/descent.hpp>
 
 #include "functions.hpp"
 #include "support/paths.hpp"
 #include "support/table.hpp"
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(
+      argc, argv,
+      "With enough momentum, a rule passes through a shallow minimum in which the others stop.");
   support::Table table("x cos(pi x / 4) from -4",
                        {"optimizer", "x1", "x2", "x10", "x50", "f(x50)"});
   support::Figure figure{.title = "Fifty steps on f = x cos(πx / 4), from -4", .columns = 3};

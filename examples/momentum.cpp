@@ -1,10 +1,12 @@
-// Momentum speeds up a small rate, and overshoots when there is too much of it.
 #include <descent/descent.hpp>
 
 #include "functions.hpp"
 #include "support/parabola_grid.hpp"
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(
+      argc, argv,
+      "Momentum speeds up a small learning rate, and too much of it overshoots the minimum.");
   const auto run = [](double rate, double momentum) {
     descent::Momentum<double> optimizer({.learning_rate = rate, .momentum = momentum});
     descent::Trace<double> trace;

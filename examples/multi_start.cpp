@@ -1,11 +1,12 @@
-// One run finds the nearest minimum. Runs from many starts find the deepest.
 #include <descent/descent.hpp>
 
 #include "functions.hpp"
 #include "support/paths.hpp"
 #include "support/table.hpp"
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "One run finds the nearest minimum. Runs from many starts find the deepest.");
   const double lower = -4.5;
   const double upper = 6;
   const descent::MinimizeOptions<double> options{.bounds = {lower, upper}};

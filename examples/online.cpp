@@ -35,7 +35,10 @@ class Sensor {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "One step for each reading of a stream. A constant learning rate follows a "
+                    "change in the stream. A decaying rate is smoother, and adapts slowly.");
   support::Table table("A sensor with gain 3 and offset 0.5 at the end",
                        {"rate", "readings", "gain", "offset"});
   support::Panel panel{.title = "Learning a sensor's gain from a stream",

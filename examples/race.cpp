@@ -142,7 +142,7 @@ int main(int argc, char** argv) try {
       ->check(CLI::Range(1, 100000))
       ->capture_default_str();
   app.footer(fmt::format("Optimizers: {}, LBFGS", fmt::join(descent::optimizer_names, ", ")));
-  CLI11_PARSE(app, argc, argv);
+  support::parse(argc, argv, app);
 
   Course course = courses.at(function);
   course.steps = steps;

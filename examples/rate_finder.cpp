@@ -1,4 +1,3 @@
-// The range test: a short run with a growing rate shows which rates work, before the real run.
 #include <descent/descent.hpp>
 #include <iostream>
 
@@ -6,7 +5,10 @@
 #include "support/figure.hpp"
 #include "support/table.hpp"
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(
+      argc, argv,
+      "The range test: a short run with a growing learning rate shows which rates work.");
   const LeastSquares problem;
   const Eigen::VectorXd start = LeastSquares::start();
   descent::Adam<Eigen::VectorXd> adam;

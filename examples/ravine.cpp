@@ -1,4 +1,3 @@
-// In a ravine, plain descent crawls and momentum swings from wall to wall. Nesterov looks ahead.
 #include <descent/descent.hpp>
 
 #include "functions.hpp"
@@ -27,7 +26,10 @@ support::Points descend(auto optimizer) {
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "In a narrow valley, gradient descent is slow and momentum oscillates between "
+                    "the sides. Nesterov's method damps the oscillation.");
   support::Table table("x^2 + 50 y^2 after 50 steps", {"optimizer", "x", "y", "f"});
   auto panel = support::contour_panel("The ravine f = x² + 50 y²: 50 steps at rate 0.012",
                                       functions::ravine, {-60, 160}, {-90, 90});

@@ -1,5 +1,3 @@
-// Beside a saddle the way down has almost no slope. Rules that rescale each coordinate take it at
-// once.
 #include <algorithm>
 #include <cmath>
 #include <descent/descent.hpp>
@@ -10,7 +8,10 @@
 
 using Eigen::Vector2d;
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "Near a saddle, the slope in the downhill direction is almost 0. Rules that "
+                    "rescale each coordinate leave it soonest.");
   support::Table table("x^2 - y^2 from (0.9, 1e-6)",
                        {"optimizer", "rate", "steps until |y| > 0.1"});
   auto panel = support::contour_panel("Escaping the saddle of f = x² − y²", functions::saddle,

@@ -1,11 +1,13 @@
-// Every schedule. Any of them goes where a rate does: {.learning_rate = schedule::cosine(1, 100)}.
 #include <cstdint>
 #include <descent/schedules.hpp>
 
 #include "support/figure.hpp"
 #include "support/table.hpp"
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(
+      argc, argv,
+      "Every learning-rate schedule. Any of them can be given in place of a constant rate.");
   support::Table table("The rate at a step", {"schedule", "0", "10", "50", "99"});
   support::Figure figure{.title = "Learning-rate schedules", .columns = 3};
 

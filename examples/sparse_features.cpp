@@ -69,7 +69,10 @@ Run one_pass(auto optimizer, double rate, const Samples& training, const Samples
 
 }  // namespace
 
-int main() {
+int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "Logistic regression with a few common features and many rare ones. AdaGrad "
+                    "and Adam take larger steps on weights that have seen few gradients.");
   std::mt19937 random(1);
   std::normal_distribution<> normal;
   VectorXd truth(feature_count);

@@ -4,8 +4,11 @@
 #include <iostream>
 
 #include "least_squares.hpp"
+#include "support/command_line.hpp"
 
 int main(int argc, char** argv) {
+  support::describe(argc, argv,
+                    "Trains one model on several MPI ranks. Start it with mpirun -n 2 mpi_train.");
   MPI_Init(&argc, &argv);
   int rank = 0;
   int ranks = 0;

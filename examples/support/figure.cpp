@@ -11,6 +11,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "support/index.hpp"
+#include "support/quoting.hpp"
 #include "support/script.hpp"
 
 namespace support {
@@ -26,7 +28,7 @@ std::string as_csv(const Figure& figure) {
   std::string csv = "panel,series,point,x,y\n";
   for (const Panel& panel : figure.panels) {
     for (const Series& series : panel.series) {
-      const std::string names = quote(panel.title, '"') + ',' + quote(series.label, '"');
+      const std::string names = csv_field(panel.title) + ',' + csv_field(series.label);
       std::size_t index = 0;
       for (const auto [x, y] : series.points) {
         csv += fmt::format("{},{},{},{}\n", names, index++, x, y);
@@ -49,15 +51,17 @@ bool has_gnuplot() {
 }
 
 // The script stays beside the picture, for whoever wants to restyle it.
-void render(const std::string& picture, const std::string& commands) {
+void render(const std::string& picture, const std::string& title, const std::string& commands) {
   const std::string script = picture + ".gp";
-  write_file(script, fmt::format("set encoding utf8\nset output {}\n{}", quote(picture), commands));
+  write_file(script, fmt::format("set encoding utf8\nset output {}\n{}", gnuplot_string(picture),
+                                 commands));
   static const bool can_draw = has_gnuplot();
   if (!can_draw) return;
   if (!succeeds(fmt::format("gnuplot \"{}\" 2> /dev/null", script))) {
     throw std::runtime_error("could not draw; to see why, run: gnuplot " + script);
   }
   fmt::print("Drew {}\n", picture);
+  add_to_index(picture, title);
 }
 
 // Frames crowd at the start, where optimizers move fastest.
@@ -94,9 +98,9 @@ void draw(const std::string& name, const Figure& figure) {
   std::string commands = fmt::format(
       "set terminal pngcairo size {},{} font 'sans,{}'\n"
       "set multiplot layout {},{} title {} noenhanced font 'sans bold,14'\n",
-      width, height, rows > 2 ? 10 : 12, rows, figure.columns, quote(figure.title));
+      width, height, rows > 2 ? 10 : 12, rows, figure.columns, gnuplot_string(figure.title));
   for (const Panel& panel : figure.panels) commands += set_up(panel) + plot(panel);
-  render(name + ".png", commands + "unset multiplot\n");
+  render(name + ".png", figure.title, commands + "unset multiplot\n");
 }
 
 void draw(const std::string& name, const Panel& panel) {
@@ -112,10 +116,10 @@ void animate(const std::string& name, const Panel& panel) {
   std::string commands = "set terminal gif animate delay 12 size 880,540 font 'sans,11'\n";
   commands += set_up(panel);
   for (const std::size_t step : steps) {
-    const std::string title = quote(fmt::format("{}, step {}", panel.title, step));
+    const std::string title = gnuplot_string(fmt::format("{}, step {}", panel.title, step));
     commands += fmt::format("set title {} noenhanced font ',13'\n{}", title, plot(panel, step));
   }
-  render(name + ".gif", commands);
+  render(name + ".gif", panel.title + ", animated", commands);
 }
 
 Points sample(const std::function<double(double)>& f, Range range, int count) {

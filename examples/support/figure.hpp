@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "support/command_line.hpp"  // every example that draws calls describe()
+
 namespace support {
 
 struct Point {

@@ -9,6 +9,7 @@
 
 #include "support/colours.hpp"
 #include "support/landscape.hpp"
+#include "support/quoting.hpp"
 
 namespace support {
 namespace {
@@ -32,7 +33,8 @@ const std::map<Legend, std::string_view> legend_commands{
     {Legend::beside, "outside top right"}};
 
 std::string axis_commands(char name, const Axis& axis) {
-  std::string commands = fmt::format("set {}label {} noenhanced\n", name, quote(axis.label));
+  std::string commands =
+      fmt::format("set {}label {} noenhanced\n", name, gnuplot_string(axis.label));
   if (axis.range) {
     commands += fmt::format("set {}range [{}:{}]\n", name, axis.range->from, axis.range->to);
   }
@@ -55,12 +57,6 @@ std::string_view landscape_clause(const Panel& panel) {
 
 }  // namespace
 
-std::string quote(std::string_view text, char mark) {
-  std::string quoted{mark};
-  for (const char letter : text) quoted.append(letter == mark ? 2 : 1, letter);
-  return quoted + mark;
-}
-
 std::string set_up(const Panel& panel) {
   std::string commands = "reset\n";
   if (panel.landscape) commands += landscape_data(panel);
@@ -69,7 +65,7 @@ std::string set_up(const Panel& panel) {
       "set title {} noenhanced\n"
       "set key Left reverse samplen 2 spacing 1.15 noenhanced  {}\n"
       "set clip two; set tics out nomirror scale 0.6, 0.3\n",
-      quote(panel.title), legend_commands.at(panel.legend));
+      gnuplot_string(panel.title), legend_commands.at(panel.legend));
   if (panel.in_3d) {
     commands += "set view 45, 150, 1.05; set xyplane 0.05; set zlabel 'f'; set tics 0.5\n";
   } else if (!panel.landscape) {
@@ -89,7 +85,7 @@ std::string plot(const Panel& panel, std::optional<std::size_t> step) {
     const auto add = [&](std::size_t first, std::size_t last, std::string_view look,
                          std::string_view title) {
       clauses.push_back(fmt::format("$series{} every ::{}::{} with {} linecolor '{}' title {}", i,
-                                    first, last, look, colours[i], quote(title)));
+                                    first, last, look, colours[i], gnuplot_string(title)));
     };
     const bool grows = step && (style == Style::line || style == Style::steps);
     const std::size_t last = grows ? std::min(*step, points.size() - 1) : points.size() - 1;

@@ -4,14 +4,10 @@
 #include <cstddef>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "support/figure.hpp"
 
 namespace support {
-
-// Puts the mark around the text and doubles it inside, as both gnuplot and CSV want.
-std::string quote(std::string_view text, char mark = '\'');
 
 // The panel's data, axes and legend.
 std::string set_up(const Panel& panel);
