@@ -9,6 +9,7 @@
 #include "descent/detail/step/bound_rule.hpp"
 #include "descent/detail/step/stepper.hpp"
 #include "descent/detail/support/empty_braces.hpp"
+#include "descent/detail/support/renamed_slots.hpp"
 
 namespace descent {
 

@@ -8,6 +8,10 @@ using V = Eigen::VectorXd;
 
 double objective(const V& x, V& g);
 
+struct OldRule : descent::rules::Momentum {
+  static constexpr auto slots = descent::slots_named("velocity");
+};
+
 void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
 #if defined(OBJECTIVE_WITHOUT_GRADIENT)  // write the objective as double f
   descent::minimize(adam, [](const V& at) { return at.squaredNorm(); }, x);
@@ -30,6 +34,8 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   descent::minimize(adam, descent::autodiff([](const V& at) { return at.squaredNorm(); }), x);
 #elif defined(AUTODIFF_DANGLES)               // would dangle
   descent::minimize(adam, descent::autodiff([](const auto& at) { return at[0] * at[1]; }), x);
+#elif defined(RULE_WITH_SLOTS)                // rename the rule's member `slots` to `slot_names`
+  descent::RuleOptimizer<OldRule, V>({.learning_rate = 0.1}).step(x, x);
 #elif defined(CONST_X)                        // x must be a variable
   adam.step(std::as_const(x), x);
 #elif defined(TEMPORARY_X)                    // x must be a variable

@@ -33,18 +33,36 @@ constexpr std::array<std::string_view, sizeof...(Names)> slots_named(const Names
 /// The Memory of a rule that carries no scalars from step to step.
 struct NoMemory {};
 
+namespace detail {
+
+// `slot_names` under its name in version 0.1, which Qt defines as a macro.
+#pragma push_macro("slots")
+#undef slots
+template <class R>
+concept HasOldSlots = requires { R::slots.size(); };
+
+template <HasOldSlots R>
+struct WithSlotNames : R {
+  static constexpr auto slot_names = R::slots;
+  static constexpr int slots = 0;  // hides R's
+};
+#pragma pop_macro("slots")
+
+}  // namespace detail
+
 /// `prepare<T>` computes one step's scalars and returns the update: a generic function of
 /// (x, g, slots...) that changes the slots and returns what to subtract from x. `Memory` is a
 /// struct of doubles that `prepare` may change; it is kept only if the step is taken.
 template <class R>
-concept Rule = std::is_trivially_copyable_v<typename R::Memory> &&
-               requires(const typename R::Options& options, typename R::Memory& memory) {
-                 { R::name } -> std::convertible_to<std::string_view>;
-                 { R::slot_names.size() } -> std::same_as<std::size_t>;
-                 { options.learning_rate } -> std::convertible_to<LearningRate>;
-                 { *R::settings(options).data() } -> std::convertible_to<Setting>;
-                 R::template prepare<double>(options, Tick{}, memory);
-               };
+concept Rule =
+    (detail::HasOldSlots<R> || std::same_as<decltype(R::slot_names.size()), std::size_t>) &&
+    std::is_trivially_copyable_v<typename R::Memory> &&
+    requires(const typename R::Options& options, typename R::Memory& memory) {
+      { R::name } -> std::convertible_to<std::string_view>;
+      { options.learning_rate } -> std::convertible_to<LearningRate>;
+      { *R::settings(options).data() } -> std::convertible_to<Setting>;
+      R::template prepare<double>(options, Tick{}, memory);
+    };
 
 /// An exponential moving average.
 template <Real T>
