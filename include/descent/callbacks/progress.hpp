@@ -7,13 +7,8 @@
 #include <sstream>
 #include <string>
 
-#ifdef _WIN32
-#include <io.h>
-#else
-#include <unistd.h>
-#endif
-
 #include "descent/callbacks/callback.hpp"
+#include "descent/detail/io/terminal.hpp"
 #include "descent/detail/support/stopwatch.hpp"
 
 namespace descent {
@@ -26,7 +21,8 @@ class Progress {
 
   Progress() : Progress(std::cerr) {}
   explicit Progress(std::ostream& out, Style style = Style::automatic)
-      : out_(&out), bar_(style == Style::automatic ? is_terminal(out) : style == Style::bar) {}
+      : out_(&out),
+        bar_(style == Style::automatic ? detail::is_terminal(out) : style == Style::bar) {}
 
   void on_start() { run_ = {}; }
 
@@ -51,11 +47,6 @@ class Progress {
   }
 
  private:
-  static bool is_terminal(const std::ostream& out) {
-    if (&out == &std::cout) return isatty(1) != 0;
-    return (&out == &std::cerr || &out == &std::clog) && isatty(2) != 0;
-  }
-
   static std::string clock_text(double seconds) {
     const auto whole = static_cast<std::int64_t>((std::min)(seconds + 0.5, 1e9));
     const auto padded = [](std::int64_t n) { return detail::join({n < 10 ? ":0" : ":", n}); };
@@ -100,10 +91,7 @@ class Progress {
     if (!status.empty()) line << "  " << status;
     std::string text = line.str();
     if (last) text += " in " + clock_text(seconds);
-    if (bar_) {
-      // Wrapping is off while the bar is drawn: a wrapped line would scroll on every redraw.
-      text = "\x1b[?7l\r" + text + "\x1b[K\x1b[?7h";
-    }
+    if (bar_) text = detail::overwriting_line(text);
     *out_ << text << (bar_ && !last ? "" : "\n") << std::flush;
   }
 

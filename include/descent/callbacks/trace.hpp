@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "descent/callbacks/callback.hpp"
+#include "descent/detail/io/path_text.hpp"
 #include "descent/detail/support/setting.hpp"
 
 namespace descent {
@@ -68,7 +69,7 @@ class Trace {
     if (file) file.close();
     if (!file) {
       detail::raise(std::system_error(errno, std::generic_category(),
-                                      "descent: cannot write " + path.string()));
+                                      "descent: cannot write " + detail::quoted(path)));
     }
   }
 

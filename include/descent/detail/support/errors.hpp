@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <charconv>
 #include <concepts>
 #include <cstdint>
 #include <cstdio>
@@ -12,6 +10,7 @@
 #include <string_view>
 
 #include "descent/detail/support/compiler.hpp"
+#include "descent/detail/support/number_text.hpp"
 #include "descent/detail/support/real.hpp"
 
 namespace descent {
@@ -36,14 +35,6 @@ class CheckpointError : public std::runtime_error {
 };
 
 namespace detail {
-
-/// Appends the shortest text that reads back as the same number, in any locale.
-template <Number N>
-void append(std::string& text, N number) {
-  std::array<char, 48> digits{};
-  text.append(digits.data(),
-              std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
-}
 
 /// Text or a number, held without allocating until a message is needed.
 class Phrase {
