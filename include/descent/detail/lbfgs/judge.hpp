@@ -15,7 +15,7 @@ template <Real T>
 class Judge {
  public:
   /// What a survey must find.
-  enum class Test : std::uint8_t { near, near_and_level, near_and_spent, spent };
+  enum class Test : std::uint8_t { is_near, near_and_level, near_and_spent, spent };
 
   void note_iterate(Wide<T> value, T gradient_norm) {
     if (iterations_ == 0) first_value_ = value;
@@ -49,7 +49,7 @@ class Judge {
   /// With probes in proportion to x, to see how much the value has left to lose.
   [[nodiscard]] Nearness<T> broad() const { return {loose_tolerance, {}, last_resort().rise}; }
 
-  /// Whether the heading suggests that the minimum is near. The slower a run, the more steps of
+  /// Whether the heading suggests that the minimum is is_near. The slower a run, the more steps of
   /// this length are still to come.
   [[nodiscard]] bool is_short(const Heading<T>& heading) const {
     return heading.reach * static_cast<T>(20 + iterations_) <= 20 * tolerance_;
@@ -63,7 +63,7 @@ class Judge {
     // Where numbers lie this far apart, even the shortest probe may be too long.
     if (64 * ulps * extent_ > 1 && value != 0 && !is_quadratic(findings, value)) return false;
     if (test == Test::spent) return is_spent(findings, value);
-    if (!findings.near || test == Test::near) return findings.near;
+    if (!findings.is_near || test == Test::is_near) return findings.is_near;
     return test == Test::near_and_level ? is_level(findings, value) : is_spent(findings, value);
   }
 
@@ -81,7 +81,7 @@ class Judge {
     if (findings.curvature <= 0) return false;
     if (std::abs(value) <= findings.stiffness * rounding) return true;
     if (!is_quadratic(findings, value)) return false;
-    return findings.decrease <= trifle(value) || (findings.near && is_level(findings, value));
+    return findings.decrease <= trifle(value) || (findings.is_near && is_level(findings, value));
   }
 
   /// Probes that are too long for the objective meet walls that hide the way down.

@@ -15,7 +15,7 @@ namespace descent::detail {
 template <Real T, Index Size>
 class Solver {
  public:
-  /// An `eager` run ends as soon as the minimum is near; any other only when it cannot move.
+  /// An `eager` run ends as soon as the minimum is is_near; any other only when it cannot move.
   Solver(Model<T, Size>& model, Box<T> box, bool eager)
       : model_(model),
         box_(box),
@@ -79,14 +79,14 @@ class Solver {
 
   /// The verdict on one that cannot.
   bool is_settled(const Station<T>& here, const Trial<T>& trial) {
-    return confirms(here, trial, judge_.last_resort(), Test::near) ||
+    return confirms(here, trial, judge_.last_resort(), Test::is_near) ||
            confirms(here, trial, judge_.broad(), Test::spent);
   }
 
   /// After a failed search: tries again with measured curvature, then after an audit, then afresh,
   /// then afresh with each variable scaled by its size.
   DESCENT_COLD std::optional<Stop> recover(Station<T>& here, const Trial<T>& trial) {
-    if (confirms(here, trial, judge_.loose(), Test::near) && eager_) return Stop::converged;
+    if (confirms(here, trial, judge_.loose(), Test::is_near) && eager_) return Stop::converged;
     if (search(here, trial, aim(here))) return std::nullopt;
     if (survey_.audit(here.site, trial, judge_.loose()) && search(here, trial, aim(here)))
       return std::nullopt;
@@ -97,7 +97,8 @@ class Solver {
       if (search(here, trial, aim(here))) return std::nullopt;
     }
     // A gradient that has led this close to its own zero is hardly to blame.
-    const bool close = judge_.has_moved() && survey_.run(here, trial, judge_.broad(), false).near;
+    const bool close =
+        judge_.has_moved() && survey_.run(here, trial, judge_.broad(), false).is_near;
     return close ? Stop::stalled : Stop::line_search;
   }
 

@@ -8,21 +8,21 @@
 #include "descent/detail/lbfgs/audit.hpp"
 #include "descent/detail/lbfgs/direction.hpp"
 
-// A short quasi-Newton step does not prove that the minimum is near: the model may simply not have
-// met the flattest direction yet. So before a run ends, the curvature is measured. x stays where it
-// is, while a virtual point takes exact line searches on the quadratic that differences of the
-// gradient reveal. Those are conjugate gradient steps, and how far they go is how far off x is.
+// A short quasi-Newton step does not prove that the minimum is is_near: the model may simply not
+// have met the flattest direction yet. So before a run ends, the curvature is measured. x stays
+// where it is, while a virtual point takes exact line searches on the quadratic that differences of
+// the gradient reveal. Those are conjugate gradient steps, and how far they go is how far off x is.
 
 namespace descent::detail {
 
 /// A survey that is cut short finds the defaults.
 template <Real T>
 struct Findings {
-  bool near = false;   ///< whether the gradient vanishes within the tolerance
-  Wide<T> misfit = 0;  ///< the most that a probe's value is off the quadratic of its gradients
-  T curvature = 0;     ///< the most that any probe met
-  T stiffness = 0;     ///< x'D^-1 x, the scale of the objective's response to relative changes of x
-  T decrease = 0;      ///< by how much the objective could still fall
+  bool is_near = false;  ///< whether the gradient vanishes within the tolerance
+  Wide<T> misfit = 0;    ///< the most that a probe's value is off the quadratic of its gradients
+  T curvature = 0;       ///< the most that any probe met
+  T stiffness = 0;  ///< x'D^-1 x, the scale of the objective's response to relative changes of x
+  T decrease = 0;   ///< by how much the objective could still fall
 };
 
 template <Real T, Index Size>
@@ -31,7 +31,7 @@ class Survey {
   Survey(Model<T, Size>& model, Direction<T, Size>& direction, Box<T> box)
       : model_(model), direction_(direction), box_(box), columns_(model.passes().size(), 3) {}
 
-  /// The model keeps what the probes teach it, so that where the minimum is not near, the next
+  /// The model keeps what the probes teach it, so that where the minimum is not is_near, the next
   /// direction leads to it. A `thorough` survey goes on after that is clear.
   Findings<T> run(const Station<T>& here, const Trial<T>& trial, const Nearness<T>& nearness,
                   bool thorough) {
@@ -39,7 +39,7 @@ class Survey {
     begin(site, nearness);
     const T span = nearness.span();
     const Index size = model_.passes().size();
-    Findings<T> findings{.near = true, .stiffness = stiffness_at(site.x)};
+    Findings<T> findings{.is_near = true, .stiffness = stiffness_at(site.x)};
     T first_residual = 0;
     for (Index k = 0; k < (std::min)(2 * size - 1, most_probes); ++k) {
       if (!is_finite(direction_.aim({x(), g()}, {}).slope)) return {};
@@ -56,8 +56,8 @@ class Survey {
       if (!is_finite(step + there.value)) return {};
       const auto [distance, residual] = advance(probe, step);
       model_.learn(probe, true);
-      findings.near = findings.near && distance <= nearness.tolerance;
-      if (!findings.near && !thorough) break;
+      findings.is_near = findings.is_near && distance <= nearness.tolerance;
+      if (!findings.is_near && !thorough) break;
       if (k == 0) first_residual = residual;
       if (residual * nearness.tolerance <= first_residual * std::numeric_limits<T>::epsilon())
         break;
@@ -108,7 +108,7 @@ class Survey {
     findings.curvature = (std::max)(findings.curvature, curvature);
     findings.misfit = (std::max)(findings.misfit, std::abs(rise - first_slope - (curvature / 2)));
     // Less than this may be rounding, along a flat valley.
-    if (16 * curvature < -findings.curvature) findings.near = false;
+    if (16 * curvature < -findings.curvature) findings.is_near = false;
     if (slope == 0) return 0;
     const bool flat = std::abs(curvature) <= std::abs(slope) * span;
     const T step = flat ? std::copysign(1 / span, -slope) : -slope / curvature;

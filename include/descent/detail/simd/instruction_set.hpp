@@ -80,7 +80,7 @@ template <Real T>
 using Single = Pack<Portable<T, 1>>;
 
 template <Real T>
-using PortablePack = Pack<Portable<T, 16 / sizeof(T)>>;
+using PortablePack = Pack<Portable<T, portable_width<T>>>;
 
 /// A lambda `[&]<class P>() DESCENT_INLINE_LAMBDA {...}` that computes with packs of type P.
 template <class Job, class T>

@@ -10,8 +10,22 @@
 
 namespace descent::detail {
 
-/// Lanes on the packets with which Eigen vectorises for the compiler's target. With `Width` 1, or
-/// where Eigen has no packet, the register is a plain number.
+// Elsewhere Eigen has no packets, or divides them approximately, as on 32-bit ARM.
+#if defined(EIGEN_VECTORIZE_SSE2) || defined(EIGEN_VECTORIZE_VSX) || \
+    (defined(EIGEN_VECTORIZE_NEON) && defined(__aarch64__))
+constexpr int portable_bytes = 16;
+#else
+constexpr int portable_bytes = 0;
+#endif
+
+/// The width is part of the type's name, so files that Eigen vectorises differently, such as a .cu
+/// and a .cpp file, can be in one program.
+template <Real T>
+constexpr int portable_width =
+    portable_bytes == 0 || std::is_same_v<T, long double> ? 1 : portable_bytes / int{sizeof(T)};
+
+/// Lanes on the packets with which Eigen vectorises for the compiler's target. With `Width` 1, the
+/// register is a plain number.
 template <Real T, int Width>
 struct Portable {
   using Scalar = T;
@@ -86,6 +100,10 @@ struct Portable {
       asm("" : "+x"(a));
 #elif defined(__GNUC__) && defined(__aarch64__)
       asm("" : "+w"(a));
+#elif defined(__GNUC__) && defined(__VSX__)
+      asm("" : "+wa"(a));
+#elif defined(__GNUC__)
+      asm("" : "+m"(a));
 #endif
     }
   }

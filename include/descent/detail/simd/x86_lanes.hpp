@@ -24,12 +24,12 @@
   } else {                                                       \
     asm(mnemonic "pd " operands : "=v"(output) : __VA_ARGS__);   \
   }                                                              \
-  result = output;
+  result = output
 
 // In `min` and `max` the operands are swapped, so that a NaN in `a` stays, as in std::min.
-#define DESCENT_X86_BINARY(TARGET, name, mnemonic, first, second)                            \
-  TARGET static void name(Register& a, const Register& b) {                                  \
-    DESCENT_X86_INSTRUCTION(mnemonic, "{%2, %1, %0|%0, %1, %2}", a, "v"(first), "v"(second)) \
+#define DESCENT_X86_BINARY(TARGET, name, mnemonic, first, second)                             \
+  TARGET static void name(Register& a, const Register& b) {                                   \
+    DESCENT_X86_INSTRUCTION(mnemonic, "{%2, %1, %0|%0, %1, %2}", a, "v"(first), "v"(second)); \
   }
 
 // A template cannot choose its target attribute, so a macro writes what both widths share.
@@ -53,9 +53,14 @@
   DESCENT_X86_BINARY(TARGET, divide, "vdiv", a, b)                                         \
   DESCENT_X86_BINARY(TARGET, minimum, "vmin", b, a)                                        \
   DESCENT_X86_BINARY(TARGET, maximum, "vmax", b, a)                                        \
-  TARGET static void root(Register& a){DESCENT_X86_INSTRUCTION(                            \
-      "vsqrt", "{%1, %0|%0, %1}", a, "v"(a))} TARGET static void magnitude(Register& a) {  \
-    a = reinterpret_cast<Register>(reinterpret_cast<Bits>(a) & (~Bit{0} >> 1U));           \
+  TARGET static void root(Register& a) {                                                   \
+    DESCENT_X86_INSTRUCTION("vsqrt", "{%1, %0|%0, %1}", a, "v"(a));                        \
+  }                                                                                        \
+  TARGET static void magnitude(Register& a) {                                              \
+    Bits bits; /* nvcc refuses a cast between these two types */                           \
+    std::memcpy(&bits, &a, bytes);                                                         \
+    bits &= ~Bit{0} >> 1U;                                                                 \
+    std::memcpy(&a, &bits, bytes);                                                         \
   }                                                                                        \
   TARGET static void take_if_less(Register& a, const Register& b, const Register& smaller, \
                                   const Register& larger) {                                \

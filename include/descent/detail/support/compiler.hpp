@@ -10,14 +10,19 @@
 #define DESCENT_FLATTEN __attribute__((flatten))
 #define DESCENT_NOINLINE __attribute__((noinline))
 #define DESCENT_COLD __attribute__((cold, noinline))
-#define DESCENT_UNROLL _Pragma("GCC unroll 32")
-#define DESCENT_UNROLL_BY_FOUR _Pragma("GCC unroll 4")
 #else
 #define DESCENT_INLINE inline
 #define DESCENT_INLINE_LAMBDA
 #define DESCENT_FLATTEN
 #define DESCENT_NOINLINE
 #define DESCENT_COLD
+#endif
+
+// nvcc warns about this pragma.
+#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__NVCC__)
+#define DESCENT_UNROLL _Pragma("GCC unroll 32")
+#define DESCENT_UNROLL_BY_FOUR _Pragma("GCC unroll 4")
+#else
 #define DESCENT_UNROLL
 #define DESCENT_UNROLL_BY_FOUR
 #endif
