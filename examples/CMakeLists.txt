@@ -1,5 +1,6 @@
 descent_require(CLI11)
 descent_require(fmt)
+descent_require(muparser)
 find_package(Threads REQUIRED)
 
 set(output "${CMAKE_CURRENT_BINARY_DIR}/output")
@@ -46,7 +47,6 @@ add_custom_target(demo
   WORKING_DIRECTORY "${output}" USES_TERMINAL VERBATIM)
 
 # Left out of `all`, because it is tuned to the machine that builds it.
-find_package(ZLIB)
 if(ZLIB_FOUND)
   add_executable(fashion_mnist EXCLUDE_FROM_ALL
     fashion_mnist/data.cpp fashion_mnist/main.cpp fashion_mnist/network.cpp)

@@ -9,6 +9,9 @@ descent_require(Catch2)
 find_package(OpenMP COMPONENTS CXX)
 find_package(Threads REQUIRED)
 
+# For code that takes much longer to optimize than to run.
+set(descent_unoptimized $<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-O0>)
+
 add_library(descent_test_support STATIC EXCLUDE_FROM_ALL support/allocations.cpp)
 target_include_directories(descent_test_support PUBLIC . "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(descent_test_support PUBLIC
@@ -24,7 +27,7 @@ target_precompile_headers(descent_test_support PRIVATE support/catch.hpp <Eigen/
 # Nothing is gained by optimizing Catch2's runner, and it takes long.
 add_library(descent_test_main OBJECT EXCLUDE_FROM_ALL support/main.cpp)
 target_link_libraries(descent_test_main PUBLIC descent_test_support)
-target_compile_options(descent_test_main PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0>)
+target_compile_options(descent_test_main PRIVATE ${descent_unoptimized})
 
 # Builds the Catch2 program <suite>_tests from the given sources and registers it as <suite>.
 function(descent_add_test suite)

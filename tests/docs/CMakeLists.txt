@@ -1,6 +1,8 @@
 # Every cpp block in the README and docs/ is a whole program. Each is built and run, but those
 # that use MPI, which are built where MPI is found.
 
+option(DESCENT_TEST_ONLY_MPI_DOCS "Build only the programs of the manual that use MPI" OFF)
+
 include("${PROJECT_SOURCE_DIR}/cmake/DescentMpi.cmake")
 
 add_library(docs_support OBJECT "${CMAKE_CURRENT_BINARY_DIR}/support.cpp")
@@ -16,7 +18,7 @@ function(add_block name code)
   if(code MATCHES "descent/mpi\\.hpp")
     set(uses_mpi ON)
   endif()
-  if(uses_mpi AND NOT MPI_FOUND)
+  if((uses_mpi AND NOT MPI_FOUND) OR (DESCENT_TEST_ONLY_MPI_DOCS AND NOT uses_mpi))
     return()
   endif()
   file(CONFIGURE OUTPUT ${name}/main.cpp CONTENT "@code@" @ONLY)
@@ -47,5 +49,7 @@ foreach(page IN LISTS pages)
   endwhile()
 endforeach()
 
-add_test(NAME docs.quick_start_is_the_example COMMAND "${CMAKE_COMMAND}" -E compare_files
-  README_1/main.cpp "${PROJECT_SOURCE_DIR}/examples/quick_start.cpp")
+if(TARGET docs_README_1)
+  add_test(NAME docs.quick_start_is_the_example COMMAND "${CMAKE_COMMAND}" -E compare_files
+    --ignore-eol README_1/main.cpp "${PROJECT_SOURCE_DIR}/examples/quick_start.cpp")
+endif()

@@ -10,10 +10,24 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
 # With no mistake chosen, the file compiles.
 add_library(mistakes OBJECT mistakes.cpp)
 target_link_libraries(mistakes PRIVATE descent::descent descent_warnings)
+target_compile_options(mistakes PRIVATE ${descent_unoptimized})
 
 separate_arguments(flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS}")
-set(compile "${CMAKE_CXX_COMPILER}" ${flags} -std=c++20 -fsyntax-only
-  "-I$<JOIN:$<TARGET_PROPERTY:mistakes,INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>" "${source}")
+set(compiler "${CMAKE_CXX_COMPILER}" ${flags} -std=c++${CMAKE_CXX_STANDARD}
+  "-I${PROJECT_SOURCE_DIR}/include"
+  "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-isystem>")
+
+# The file is compiled once for each mistake, so its includes are precompiled.
+file(STRINGS "${source}" includes REGEX "^#include <")
+string(JOIN "\n" includes ${includes} "")
+set(header "${CMAKE_CURRENT_BINARY_DIR}/includes.hpp")
+file(CONFIGURE OUTPUT "${header}" CONTENT "@includes@" @ONLY)
+add_custom_command(OUTPUT "${header}.gch"
+  COMMAND "${compiler}" -c -x c++-header "${header}" -o "${header}.gch" -MD -MF "${header}.d"
+  DEPFILE "${header}.d" DEPENDS "${header}" COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(mistakes_includes ALL DEPENDS "${header}.gch")
+add_dependencies(mistakes mistakes_includes)
+set(compile ${compiler} -fsyntax-only -include "${header}" "${source}")
 
 set(pattern "^#(el)?if defined\\(([A-Z_]+)\\) +// (.*)")
 file(STRINGS "${source}" lines REGEX "${pattern}")
