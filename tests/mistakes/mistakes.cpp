@@ -32,8 +32,8 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   descent::minimize(adam, objective, std::vector<double>(3));
 #elif defined(AUTODIFF_NOT_GENERIC)           // must be generic
   descent::minimize(adam, descent::autodiff([](const V& at) { return at.squaredNorm(); }), x);
-#elif defined(AUTODIFF_DANGLES)               // would dangle
-  descent::minimize(adam, descent::autodiff([](const auto& at) { return at[0] * at[1]; }), x);
+#elif defined(AUTODIFF_RETURNS_VECTOR)        // one such number
+  descent::minimize(adam, descent::autodiff([](const auto& at) { return at.eval(); }), x);
 #elif defined(RULE_WITH_SLOTS)                // rename the rule's member `slots` to `slot_names`
   descent::RuleOptimizer<OldRule, V>({.learning_rate = 0.1}).step(x, x);
 #elif defined(CONST_X)                        // x must be a variable

@@ -102,30 +102,6 @@ TEST_CASE("Finite differences stay in the box, however narrow, and keep their ac
   CHECK(distance<double>(result.x - point({1, 1, 2 + 1e-7, 3, 1}), 0) < 1e-8);
 }
 
-TEST_CASE("autodiff is exact, at sizes around its batch of derivatives") {
-  const auto f = descent::autodiff([]<class X>(const X& x) -> typename X::Scalar {
-    typename X::Scalar sum = 1.5;
-    for (Eigen::Index i = 0; i < x.size(); ++i) sum += sin(x(i)) * x(0);
-    return sum;
-  });
-  const auto x = support::Random().filled<VectorXd>(GENERATE(0, 1, 7, 8, 9, 17));
-  VectorXd g = VectorXd::Zero(x.size());
-  const double sines = x.array().sin().sum();
-  CHECK_THAT(f(x, g), WithinAbs(1.5 + (x.size() > 0 ? sines * x[0] : 0), 1e-14));
-  for (Eigen::Index i = 0; i < x.size(); ++i) {
-    CHECK_THAT(g[i], WithinAbs((std::cos(x[i]) * x[0]) + (i == 0 ? sines : 0), 1e-14));
-  }
-}
-
-TEST_CASE("autodiff takes Eigen expressions that mix in plain data") {
-  using Matrix = Eigen::Matrix<double, 2, 3, Eigen::RowMajor>;
-  const Matrix target{{1, 2, 3}, {4, 5, 6}};
-  const auto f = descent::autodiff([&](const auto& x) { return (x - target).squaredNorm(); });
-  Matrix g;
-  CHECK(f(Matrix(Matrix::Zero()), g) == 91);
-  CHECK(g == -2 * target);
-}
-
 TEMPLATE_TEST_CASE("check_gradient passes a right gradient at any scale", "", float, double) {
   using V = Vector<TestType>;
   const auto scale = static_cast<TestType>(GENERATE(1e-6, 1.0, 1e6));

@@ -1,110 +1,140 @@
 #pragma once
 
-#include <Eigen/Core>
-#include <algorithm>
 #include <concepts>
 #include <type_traits>
-#include <unsupported/Eigen/AutoDiff>
 #include <utility>
 
-#include "descent/parameters.hpp"
+#include "descent/detail/autodiff/modes.hpp"
+#include "descent/detail/support/wrapper.hpp"
 
 namespace descent {
-namespace detail {
-
-/// How many derivatives one call of the functor carries. A fixed number keeps them off the heap.
-template <Parameter V>
-inline constexpr int derivatives_per_call =
-    fixed_size<V> > 0 && fixed_size<V> <= 16 ? fixed_size<V> : 8;
-
-template <class X, class Scalar>
-struct WithScalar {
-  using Type = Scalar;
-};
-template <class T, int Rows, int Cols, int Layout, int MostRows, int MostCols, class Scalar>
-struct WithScalar<Eigen::Matrix<T, Rows, Cols, Layout, MostRows, MostCols>, Scalar> {
-  using Type = Eigen::Matrix<Scalar, Rows, Cols, Layout, MostRows, MostCols>;
-};
-template <class T, int Rows, int Cols, int Layout, int MostRows, int MostCols, class Scalar>
-struct WithScalar<Eigen::Array<T, Rows, Cols, Layout, MostRows, MostCols>, Scalar> {
-  using Type = Eigen::Array<Scalar, Rows, Cols, Layout, MostRows, MostCols>;
-};
-
-}  // namespace detail
 
 /// A number with its derivatives: the scalar that `autodiff` passes for parameters of type V.
 template <Parameter V>
-using Dual = Eigen::AutoDiffScalar<Eigen::Matrix<ScalarOf<V>, detail::derivatives_per_call<V>, 1>>;
+using Dual =
+    std::conditional_t<detail::ad::is_small<V>, detail::ad::Forward<V>, detail::ad::Reverse<V>>;
 
 /// V with Dual entries: what the functor of `autodiff` receives.
 template <Parameter V>
-using DualParameters = typename detail::WithScalar<V, Dual<V>>::Type;
+using DualParameters = detail::ad::WithScalar<V, Dual<V>>;
 
-/// An objective whose gradient comes from forward-mode automatic differentiation.
+/// An objective, a loss or residuals, whose derivatives come from automatic differentiation.
 template <std::move_constructible Value>
-class AutoDiffObjective {
+class AutoDiffObjective : public detail::ValueWrapper<Value> {
  public:
-  explicit AutoDiffObjective(Value value) : value_(std::move(value)) {}
+  using detail::ValueWrapper<Value>::ValueWrapper;
 
+  /// From `value(x)`.
   template <Parameter V>
   ScalarOf<V> operator()(const V& x, V& g) const {
-    // Eigen claims that any matrix converts to any other, so the result has to give the functor
-    // away.
-    constexpr bool generic = requires(const DualParameters<V>& duals) {
-      requires !Number<std::remove_cvref_t<decltype(value_(duals))>>;
-    };
-    static_assert(
-        generic,
-        "descent: the functor of autodiff must be generic in its scalar type: write "
-        "[]<class X>(const X& x) -> typename X::Scalar, or use descent::finite_difference");
-    if constexpr (generic) {
-      using Returned = std::invoke_result_t<Value&, const DualParameters<V>&>;
-      constexpr bool plain = std::same_as<std::remove_cvref_t<Returned>, Dual<V>>;
-      static_assert(plain,
-                    "descent: the functor of autodiff must return the scalar type of x, since an "
-                    "expression would dangle: write []<class X>(const X& x) -> typename X::Scalar, "
-                    "or []<class T>(const T& x) -> T for one variable");
-      if constexpr (plain) return differentiate(x, g);
-    }
-    return 0;
+    return differentiate(x, g);
+  }
+
+  /// From `value(x, batch)`.
+  template <Parameter V, class Batch>
+    requires std::invocable<Value&, const DualParameters<V>&, Batch&>
+  ScalarOf<V> operator()(const V& x, Batch&& batch, V& g) const {
+    return differentiate(x, g, batch);
+  }
+
+  /// From a `value(x)` that returns a vector. It sizes both results.
+  template <Parameter V, class R, class J>
+    requires detail::JacobianOutputs<R, J> &&
+             std::invocable<Value&, const detail::ad::WithScalar<V, detail::ad::Forward<V>>&>
+  void operator()(const V& x, R& r, J& jacobian) const {
+    detail::ad::forward_passes(x, [&](const auto& variables, Index first, Index count) {
+      const auto store = [&](const auto& result) {
+        if (first == 0) {
+          detail::resize(r, detail::checked_shape<R>(result, "the residuals"));
+          jacobian.resize(r.size(), detail::size_of(x));
+        }
+        detail::require_shape<R>(result, "the residuals", detail::shape_as<R>(r), "before");
+        const Eigen::internal::evaluator<std::remove_cvref_t<decltype(result)>> entries(result);
+        for (Index i = 0; i < r.size(); ++i) {
+          const detail::ad::Forward<V> entry =
+              result.cols() == 1 ? entries.coeff(i, 0) : entries.coeff(0, i);
+          r.data()[i] = entry.value();
+          const auto* slopes = entry.derivative().entries.data();
+          for (Index k = 0; k < count; ++k) jacobian(i, first + k) = slopes[k];
+        }
+      };
+      store(this->functor()(variables));
+    });
   }
 
  private:
-  template <Parameter V>
-  ScalarOf<V> differentiate(const V& x, V& g) const {
-    constexpr Index width = detail::derivatives_per_call<V>;
-    const Index size = detail::size_of(x);
-    DualParameters<V> duals;
-    Dual<V>* entries = nullptr;
-    if constexpr (Real<V>) {
-      entries = &duals;
-    } else {
-      g.resizeLike(x);
-      duals.resize(x.rows(), x.cols());
-      entries = duals.data();
-    }
-    for (Index i = 0; i < size; ++i) entries[i] = Dual<V>(detail::data_of(x)[i]);
-
-    for (Index first = 0;; first += width) {
-      const Index count = (std::min)(width, size - first);
-      for (Index k = 0; k < count; ++k) entries[first + k].derivatives()[k] = 1;
-      const Dual<V> result = value_(std::as_const(duals));
-      for (Index k = 0; k < count; ++k) {
-        detail::data_of(g)[first + k] = result.derivatives()[k];
-        entries[first + k].derivatives()[k] = 0;
+  template <Parameter V, class... Batch>
+  ScalarOf<V> differentiate(const V& x, V& g, Batch&... batch) const {
+    // Eigen claims that any matrix converts to any other, so the result has to give the functor
+    // away.
+    constexpr bool generic =
+        requires(Value& value, const DualParameters<V>& duals, Batch&... rest) {
+          requires !Number<std::remove_cvref_t<decltype(value(duals, rest...))>>;
+          { value(duals, rest...) } -> std::convertible_to<Dual<V>>;
+        };
+    static_assert(generic,
+                  "descent: the functor of autodiff must be generic in its scalar type, and return "
+                  "one such number: write [](const auto& x) with no `-> double`, or use "
+                  "descent::finite_difference");
+    if constexpr (generic) {
+      const auto f = [&](const DualParameters<V>& duals) DESCENT_INLINE_LAMBDA -> Dual<V> {
+        return this->functor()(duals, batch...);
+      };
+      if constexpr (!Real<V>) g.resize(x.rows(), x.cols());
+      if constexpr (detail::ad::is_small<V>) {
+        return detail::ad::forward_gradient(f, x, g);
+      } else {
+        return tapes_.get<detail::ad::ReverseMode<V>>().gradient(f, x, g);
       }
-      if (first + count == size) return result.value();
+    } else {
+      return 0;
     }
   }
 
-  mutable Value value_;  // as in std::function, it may count or cache
+  detail::PerThread tapes_;
 };
 
-/// An objective with exact derivatives, from a functor `value(x)` that takes any scalar type. Each
-/// evaluation calls it once for a fixed size up to 16, else once for every 8 variables.
+/// Exact derivatives of a functor that takes any scalar type: `value(x)` for `minimize`, or
+/// `value(x, batch)` for `train`. A gradient calls it once.
 template <std::move_constructible Value>
 AutoDiffObjective<Value> autodiff(Value value) {
   return AutoDiffObjective<Value>(std::move(value));
+}
+
+/// The plain value of a number, with or without derivatives. What is computed from it counts as
+/// a constant.
+template <class N>
+  requires detail::ad::Passive<N> || detail::ad::ActiveNumber<N>
+constexpr auto value_of(const N& number) {
+  if constexpr (detail::ad::Passive<N>) {
+    return number;
+  } else {
+    return number.value();
+  }
+}
+
+/// A function for use inside `autodiff`, from a function of plain numbers and its derivative with
+/// respect to each argument. All of them take the same arguments.
+template <std::copy_constructible F, std::copy_constructible... Partials>
+auto differentiable(F f, Partials... partials) {
+  return [=]<class... Arguments>(const Arguments&... arguments) {
+    static_assert(sizeof...(Arguments) == sizeof...(Partials),
+                  "descent: differentiable needs one derivative for each argument");
+    if constexpr ((detail::ad::Passive<Arguments> && ...)) {
+      return f(arguments...);
+    } else {
+      using Active = detail::ad::ActiveOf<Arguments...>;
+      const auto call = [&](const auto& function) {
+        return static_cast<typename Active::Value>(function(value_of(arguments)...));
+      };
+      Active sum = 0;
+      const auto add = [&]<class Argument>(const Argument& argument, const auto& partial) {
+        if constexpr (!detail::ad::Passive<Argument>) sum += argument.compose(0, call(partial));
+      };
+      (add(arguments, partials), ...);
+      return Active(call(f), sum.derivative());
+    }
+  };
 }
 
 }  // namespace descent

@@ -1,0 +1,146 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <utility>
+
+#include "descent/detail/autodiff/decompositions.hpp"
+#include "descent/detail/autodiff/products.hpp"
+#include "descent/detail/autodiff/tangent.hpp"
+#include "descent/detail/autodiff/tape.hpp"
+#include "descent/detail/support/per_thread.hpp"
+#include "descent/parameters.hpp"
+
+// Runs a functor on active numbers, in forward or in reverse mode.
+
+namespace descent::detail::ad {
+
+template <class X, class Scalar>
+struct Rebind {
+  using Type = Scalar;
+};
+template <template <class, int, int, int, int, int> class Dense, class T, int Rows, int Cols,
+          int Layout, int MostRows, int MostCols, class Scalar>
+struct Rebind<Dense<T, Rows, Cols, Layout, MostRows, MostCols>, Scalar> {
+  using Type = Dense<Scalar, Rows, Cols, Layout, MostRows, MostCols>;
+};
+
+/// The shape of V with other entries.
+template <Parameter V, class Scalar>
+using WithScalar = typename Rebind<V, Scalar>::Type;
+
+template <Parameter V>
+inline constexpr int largest_size = MatrixOf<V>::MaxSizeAtCompileTime;
+
+/// Whether one forward pass carries all derivatives, which keeps them off the heap.
+template <Parameter V>
+inline constexpr bool is_small = largest_size<V> > 0 && largest_size<V> <= 16;
+
+template <Parameter V>
+using Forward =
+    Active<Tangent<ScalarOf<V>, static_cast<std::size_t>(is_small<V> ? largest_size<V> : 8)>>;
+
+template <Parameter V>
+using Reverse = Active<TapeLink<ScalarOf<V>>>;
+
+/// Gives `variables` the shape of x, and returns its entries.
+template <class X, Parameter V>
+DESCENT_INLINE auto* entries_like(X& variables, [[maybe_unused]] const V& x) {
+  if constexpr (Real<V>) {
+    return &variables;
+  } else {
+    variables.resize(x.rows(), x.cols());
+    return variables.data();
+  }
+}
+
+/// Calls `pass(variables, first, count)` with unit tangents on `count` variables from `first`,
+/// until all have had one.
+template <Parameter V, class Pass>
+DESCENT_INLINE void forward_passes(const V& x, const Pass& pass) {
+  using Tangent = typename Forward<V>::Derivative;
+  WithScalar<V, Forward<V>> variables;
+  Forward<V>* const entries = entries_like(variables, x);
+  const Index size = size_of(x);
+  Index first = 0;
+  do {
+    const Index count = (std::min)(Tangent::width, size - first);
+    DESCENT_UNROLL_BY_FOUR
+    for (Index i = 0; i < size; ++i) {
+      Tangent seed;
+      if (i >= first && i < first + count) seed.entries[static_cast<std::size_t>(i - first)] = 1;
+      entries[i] = {data_of(x)[i], seed};
+    }
+    pass(std::as_const(variables), first, count);
+    first += count;
+  } while (!is_small<V> && first < size);
+}
+
+template <Parameter V, class F>
+DESCENT_INLINE ScalarOf<V> forward_gradient(const F& f, const V& x, V& g) {
+  ScalarOf<V> value = 0;
+  forward_passes(x, [&](const auto& variables, Index first, Index count) DESCENT_INLINE_LAMBDA {
+    const Forward<V> result = f(variables);
+    value = result.value();
+    for (Index k = 0; k < count; ++k) data_of(g)[first + k] = result.derivative().entries.data()[k];
+  });
+  return value;
+}
+
+/// What reverse mode keeps between calls.
+template <Parameter V>
+class ReverseMode {
+  using T = ScalarOf<V>;
+
+ public:
+  template <class F>
+  T gradient(const F& f, const V& x, V& g) {
+    if (tape_.is_recording()) return ReverseMode().gradient(f, x, g);  // f has called itself
+    const Index size = size_of(x);
+    Reverse<V>* const entries = entries_like(variables_, x);
+    for (Index i = 0; i < size; ++i) {
+      entries[i] = {data_of(x)[i], {1, static_cast<NodeIndex>(i + 1)}};
+    }
+    const Reverse<V> result = [&] {
+      const typename Tape<T>::Recording recording(tape_, static_cast<std::size_t>(size));
+      return f(std::as_const(variables_));
+    }();
+
+    const auto [seed, output] = result.derivative();
+    const T* adjoints = tape_.template sweep<false>(output, seed);
+    if (has_nan(adjoints, size + 1)) adjoints = tape_.template sweep<true>(output, seed);
+    if (is_nan(adjoints[0])) {
+      gradient_without_tape(f, x, g);
+    } else {
+      std::copy_n(adjoints + 1, size, data_of(g));
+    }
+    return result.value();
+  }
+
+ private:
+  static bool has_nan(const T* entries, Index count) {
+    return is_nan(Eigen::Array<T, Eigen::Dynamic, 1>::Map(entries, count).abs().sum());
+  }
+
+  /// For a functor that spreads its work over threads, which have no tape. Numbers that all refer
+  /// to node 0 need none, and their scales are the tangents of forward mode, one variable a call.
+  template <class F>
+  DESCENT_COLD void gradient_without_tape(const F& f, const V& x, V& g) {
+    WithScalar<V, Reverse<V>> variables;
+    Reverse<V>* const entries = entries_like(variables, x);
+    std::copy_n(data_of(x), size_of(x), entries);
+    const Cursor<T> outer = std::exchange(cursor<T>(), {});
+    const auto restore = [](const Cursor<T>* saved) { cursor<T>() = *saved; };
+    const std::unique_ptr<const Cursor<T>, decltype(restore)> guard(&outer, restore);
+    for (Index i = 0; i < size_of(x); ++i) {
+      entries[i] = {data_of(x)[i], {1, 0}};
+      data_of(g)[i] = f(std::as_const(variables)).derivative().scale;
+      entries[i] = data_of(x)[i];
+    }
+  }
+
+  Tape<T> tape_;
+  WithScalar<V, Reverse<V>> variables_;
+};
+
+}  // namespace descent::detail::ad

@@ -1,0 +1,162 @@
+// The objective that autodiff makes: its forms, its memory, and its threads.
+#include <array>
+#include <descent/objective.hpp>
+#include <span>
+#include <stdexcept>
+#include <thread>
+
+#include "derivatives/reference.hpp"
+#include "support/allocations.hpp"
+
+namespace derivatives {
+namespace {
+
+using Dual = descent::Dual<VectorXd>;
+using Duals = descent::DualParameters<VectorXd>;
+
+/// Its gradient is `neighbours`.
+Dual chain_product(const Duals& x) {
+  Dual sum = 0;
+  for (Index i = 1; i < x.size(); ++i) sum += x[i - 1] * x[i];
+  return sum;
+}
+
+VectorXd neighbours(const VectorXd& x) {
+  VectorXd sums = VectorXd::Zero(x.size());
+  for (Index i = 1; i < x.size(); ++i) sums[i] += x[i - 1], sums[i - 1] += x[i];
+  return sums;
+}
+
+std::size_t nodes_so_far() { return descent::detail::ad::cursor<double>().size; }
+
+TEST_CASE("A gradient takes one call at any size, and the tape is reused") {
+  int calls = 0;
+  const auto f = descent::autodiff([&](const Duals& x) { return ++calls, chain_product(x); });
+  for (const Index size : {0, 1, 17, 5000, 3}) {
+    const auto x = support::Random().filled<VectorXd>(size);
+    VectorXd g;
+    calls = 0;
+    f(x, g);
+    CHECK(calls == 1);
+    CHECK(support::count_allocations([&] { f(x, g); }) == 0);
+    CHECK(support::same(g, neighbours(x)));
+  }
+}
+
+TEST_CASE("A small matrix stays off the heap and keeps its layout") {
+  using Matrix = Eigen::Matrix<float, 2, 3, Eigen::RowMajor>;
+  const Matrix target{{1, 2, 3}, {4, 5, 6}};
+  const auto f = descent::autodiff([&](const auto& x) { return 0.5 * (x - target).squaredNorm(); });
+  Matrix g;
+  float value = 0;
+  CHECK(support::count_allocations([&] { value = f(Matrix(Matrix::Zero()), g); }) == 0);
+  CHECK(value == 45.5F);
+  CHECK(g == -target);
+}
+
+TEST_CASE("A product with a data matrix takes one node for each entry of its result") {
+  const auto data = support::Random().filled<MatrixXd>(30, 200);
+  const auto f = descent::autodiff([&](const Duals& x) {
+    const std::size_t before = nodes_so_far();
+    const Duals product = data * x;
+    CHECK(nodes_so_far() - before == 30);
+    return product.sum();
+  });
+  VectorXd g;
+  f(VectorXd(VectorXd::Ones(200)), g);
+  CHECK(g.isApprox(data.colwise().sum().transpose()));
+}
+
+TEST_CASE("An exception or a nested gradient leaves the tape sound") {
+  const auto x = support::Random().filled<VectorXd>(20);
+  VectorXd g;
+  std::function<void()> interruption;
+  const auto f = descent::autodiff([&](const Duals& at) {
+    const Dual first = chain_product(at);
+    if (interruption) std::exchange(interruption, nullptr)();
+    return first + chain_product(at);
+  });
+  interruption = [] { throw std::runtime_error("no value"); };
+  CHECK_THROWS(f(x, g));
+  interruption = [&] {
+    VectorXd inner;
+    f(VectorXd(-x), inner);
+    CHECK(inner.isApprox(-2 * neighbours(x)));
+  };
+  f(x, g);
+  CHECK(g.isApprox(2 * neighbours(x)));
+}
+
+TEST_CASE("Threads share one objective") {
+  const auto f = descent::autodiff(&chain_product);
+  std::array<bool, 3> right{};
+  std::vector<std::thread> threads;
+  threads.reserve(right.size());
+  for (std::size_t k = 0; k < right.size(); ++k) {
+    threads.emplace_back([&, k] {
+      const auto x = support::Random(k).filled<VectorXd>(1000);
+      VectorXd g;
+      right[k] = true;
+      for (int call = 0; call < 200; ++call) f(x, g), right[k] &= g == neighbours(x);
+    });
+  }
+  for (auto& thread : threads) thread.join();
+  CHECK(right == std::array{true, true, true});
+}
+
+TEST_CASE("A functor may do some of its work on another thread") {
+  const auto f = descent::autodiff([](const Duals& x) {
+    Dual part;
+    std::thread([&] { part = chain_product(x); }).join();
+    return part + chain_product(x);
+  });
+  const auto x = support::Random().filled<VectorXd>(5);
+  VectorXd g;
+  f(x, g);
+  CHECK(g.isApprox(2 * neighbours(x)));
+}
+
+TEST_CASE("A loss gets its batch, and keeps its state in a checkpoint") {
+  struct Loss {
+    int calls = 0;
+    Dual operator()(const Duals& x, std::span<const Index> batch) {
+      return ++calls, x[batch[0]] * x[batch[1]];
+    }
+    void remember(const std::function<void(int&)>& keep) { keep(calls); }
+  };
+  auto loss = descent::autodiff(Loss{});
+  STATIC_REQUIRE(
+      descent::detail::is_sound_objective<decltype(loss), VectorXd, std::span<const Index>>());
+  const std::array<Index, 2> batch{2, 0};
+  VectorXd g;
+  CHECK(loss(VectorXd(Eigen::Vector3d(2, 3, 4)), batch, g) == 8);
+  CHECK(g == Eigen::Vector3d(4, 0, 2));
+  int kept = 0;
+  loss.remember([&](int& calls) { kept = calls; });
+  CHECK(kept == 1);
+}
+
+TEST_CASE("A functor that returns a vector has a Jacobian") {
+  const auto f = descent::autodiff([](const auto& p) { return p.array().square() * p[0]; });
+  const auto x = support::Random().filled<VectorXd>(11);
+  VectorXd r;
+  VectorXd alone;
+  MatrixXd jacobian;
+  f(x, r, jacobian);
+  f.residuals(x, alone);
+  MatrixXd expected = (2 * x[0] * x).asDiagonal();
+  expected.col(0) += x.cwiseAbs2();
+  CHECK(jacobian.isApprox(expected));
+  CHECK(r.isApprox(x.cwiseAbs2() * x[0]));
+  CHECK(alone.isApprox(r));
+}
+
+// A call through std:: or a conversion would lose the derivative.
+template <class N>
+concept LosesDerivative = requires(N x) { std::exp(x); } || requires(N x) { std::abs(x); } ||
+                          requires(N x) { std::pow(x, 2); } || std::constructible_from<double, N> ||
+                          std::constructible_from<float, N> || std::convertible_to<N, int>;
+static_assert(!LosesDerivative<Dual> && !LosesDerivative<descent::Dual<double>>);
+
+}  // namespace
+}  // namespace derivatives
