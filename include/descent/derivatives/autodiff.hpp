@@ -54,8 +54,8 @@ class AutoDiffObjective : public detail::ValueWrapper<Value> {
           const detail::ad::Forward<V> entry =
               result.cols() == 1 ? entries.coeff(i, 0) : entries.coeff(0, i);
           r.data()[i] = entry.value();
-          const auto* slopes = entry.derivative().entries.data();
-          for (Index k = 0; k < count; ++k) jacobian(i, first + k) = slopes[k];
+          const auto slopes = entry.derivative().entries();
+          for (Index k = 0; k < count; ++k) jacobian(i, first + k) = slopes.data()[k];
         }
       };
       store(this->functor()(variables));

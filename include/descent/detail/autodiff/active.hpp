@@ -53,7 +53,9 @@ class Active {
   }
   DESCENT_INLINE friend Active operator+(Passive auto a, const Active& b) { return b + a; }
 
-  DESCENT_INLINE friend Active operator-(const Active& a, const Active& b) { return a + -b; }
+  DESCENT_INLINE friend Active operator-(const Active& a, const Active& b) {
+    return {a.value_ - b.value_, a.derivative_ - b.derivative_};
+  }
   DESCENT_INLINE friend Active operator-(const Active& a, Passive auto b) {
     return a + -static_cast<T>(b);
   }

@@ -25,20 +25,20 @@ DESCENT_INLINE bool is_regular(T factor) {
   return bits - 1 < infinity_bits - 1;
 }
 
+/// x == 0, which -ffast-math would also find true of NaN.
+template <Real T>
+DESCENT_INLINE bool is_plain_zero(T x) {
+  return assumes_finite_math ? magnitude_bits(static_cast<double>(x)) == 0 : x == 0;
+}
+
 /// A product in the chain rule. A zero factor gives zero, even against infinity or NaN.
 template <Real T>
 DESCENT_INLINE T chain(T partial, T seed) {
   const T product = partial * seed;
-  if constexpr (assumes_finite_math) {
-    const bool has_zero = magnitude_bits(static_cast<double>(partial)) == 0 ||
-                          magnitude_bits(static_cast<double>(seed)) == 0;
-    return has_zero ? T{0} : product;
-  } else {
-    if (std::isnan(product)) [[unlikely]] {
-      if (partial == 0 || seed == 0) return 0;
-    }
-    return product;
+  if (assumes_finite_math || std::isnan(product)) [[unlikely]] {
+    if (is_plain_zero(partial) || is_plain_zero(seed)) return 0;
   }
+  return product;
 }
 
 }  // namespace descent::detail::ad

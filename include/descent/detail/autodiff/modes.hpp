@@ -65,12 +65,7 @@ DESCENT_INLINE void forward_passes(const V& x, const Pass& pass) {
   Index first = 0;
   do {
     const Index count = (std::min)(Tangent::width, size - first);
-    DESCENT_UNROLL_BY_FOUR
-    for (Index i = 0; i < size; ++i) {
-      Tangent seed;
-      if (i >= first && i < first + count) seed.entries[static_cast<std::size_t>(i - first)] = 1;
-      entries[i] = {data_of(x)[i], seed};
-    }
+    for (Index i = 0; i < size; ++i) entries[i] = {data_of(x)[i], Tangent::unit(i - first)};
     pass(std::as_const(variables), first, count);
     first += count;
   } while (!is_small<V> && first < size);
@@ -82,7 +77,7 @@ DESCENT_INLINE ScalarOf<V> forward_gradient(const F& f, const V& x, V& g) {
   forward_passes(x, [&](const auto& variables, Index first, Index count) DESCENT_INLINE_LAMBDA {
     const Forward<V> result = f(variables);
     value = result.value();
-    for (Index k = 0; k < count; ++k) data_of(g)[first + k] = result.derivative().entries.data()[k];
+    std::copy_n(result.derivative().entries().data(), count, data_of(g) + first);
   });
   return value;
 }

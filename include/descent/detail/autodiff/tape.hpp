@@ -101,19 +101,27 @@ class Tape {
     return true;
   }
 
-  /// The adjoint of every node, given that of one. Only a guarded sweep takes 0 × ∞ for 0.
+  /// The adjoints of node 0 and the variables, given that of one node. Only a guarded sweep takes 0
+  /// × ∞ for 0.
   template <bool Guarded>
   const T* sweep(NodeIndex output, T seed) {
-    std::fill_n(adjoints_.get(), size_, T{0});
-    adjoints_.get()[output] = seed;
+    T* const adjoints = adjoints_.get();
+    const std::size_t zeroed = std::exchange(zeroed_, 0);
+    std::fill_n(adjoints, results_end_, T{0});
+    if (zeroed < size_) std::fill(adjoints + zeroed, adjoints + size_, T{0});
+    adjoints[output] = seed;
     std::size_t end = size_;
     for (std::size_t k = matrices ? matrices->results.size() : 0; k-- > 0;) {
-      sweep_nodes<Guarded>(matrices->results[k].end, end);
-      matrices->propagate(k, adjoints_.get(), Guarded);
-      end = matrices->results[k].begin;
+      const auto results = matrices->results[k];
+      sweep_nodes<Guarded>(results.end, end);
+      matrices->propagate(k, adjoints, Guarded);
+      std::fill(adjoints + results.begin, adjoints + results.end, T{0});
+      end = results.begin;
     }
     sweep_nodes<Guarded>(first_operation_, end);
-    return adjoints_.get();
+    results_end_ = first_operation_;
+    zeroed_ = (std::max)(zeroed, size_);
+    return adjoints;
   }
 
  private:
@@ -128,17 +136,26 @@ class Tape {
     const auto times = [](T partial, T adjoint) {
       return Guarded ? chain(partial, adjoint) : partial * adjoint;
     };
-    for (std::size_t i = end; i > begin;) {
-      T adjoint = adjoints[--i];
-      // Along a running sum the adjoint stays in a register.
-      for (; nodes[i].left == i - 1 && i > begin; --i) {
-        adjoints[nodes[i].right] += times(nodes[i].right_partial, adjoint);
-        adjoint = adjoints[i - 1] + times(nodes[i].left_partial, adjoint);
+    // Most nodes use the one before them. Its adjoint then waits in a register, not in memory.
+    T carried = 0;
+    for (std::size_t i = end; i-- > begin;) {
+      const Node<T>& node = nodes[i];
+      const T adjoint = std::exchange(adjoints[i], T{0}) + carried;
+      const T to_left = times(node.left_partial, adjoint);
+      const T to_right = times(node.right_partial, adjoint);
+      if (node.left == i - 1) {
+        carried = to_left;
+        adjoints[node.right] += to_right;
+      } else if (node.right == i - 1) {
+        carried = to_right;
+        adjoints[node.left] += to_left;
+      } else {
+        carried = 0;
+        adjoints[node.left] += to_left;
+        adjoints[node.right] += to_right;
       }
-      const Node<T> node = nodes[i];
-      adjoints[node.left] += times(node.left_partial, adjoint);
-      adjoints[node.right] += times(node.right_partial, adjoint);
     }
+    adjoints[begin - 1] += carried;
   }
 
   void reserve(std::size_t count) {
@@ -165,6 +182,9 @@ class Tape {
   std::size_t first_operation_ = 0;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
+  // A sweep leaves zeros from results_end_ to zeroed_, which saves a pass over the adjoints.
+  std::size_t results_end_ = 0;
+  std::size_t zeroed_ = 0;
   bool recording_ = false;
 };
 
@@ -181,13 +201,14 @@ struct TapeLink {
   /// What a thread with no tape gives. It shows as a NaN in the adjoint of node 0.
   static TapeLink unrecorded() { return {static_cast<T>(not_a_number()), 0}; }
 
-  [[nodiscard]] bool is_zero() const { return !is_nan(scale) && scale == 0; }
+  [[nodiscard]] bool is_zero() const { return is_plain_zero(scale); }
   bool operator==(const TapeLink&) const = default;
 
   [[nodiscard]] DESCENT_INLINE TapeLink times(T partial, bool /*regular*/) const {
     return {chain(partial, scale), node};
   }
   DESCENT_INLINE TapeLink operator-() const { return {-scale, node}; }
+  DESCENT_INLINE TapeLink operator-(const TapeLink& other) const { return *this + -other; }
   DESCENT_INLINE TapeLink operator+(const TapeLink& other) const {
     if (node == other.node) return {scale + other.scale, node};
     Cursor<T>& at = cursor<T>();

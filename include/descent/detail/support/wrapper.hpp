@@ -29,6 +29,10 @@ class ValueWrapper {
     evaluate_into(r, value_(x).matrix().template cast<ScalarOf<R>>(), "the residuals");
   }
 
+  /// For use in decltype: what the functor returns for plain parameters.
+  template <Parameter V>
+  std::invoke_result_t<Value&, const V&> residual_type(const V& x) const;
+
  protected:
   [[nodiscard]] std::unwrap_reference_t<Value>& functor() const { return value_; }
 
