@@ -3,6 +3,10 @@ descent_require(fmt)
 descent_require(muparser)
 find_package(Threads REQUIRED)
 
+# The small examples take far longer to optimize than to run.
+set(gcc_style_release "$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU,Clang,AppleClang>>")
+add_compile_options($<${gcc_style_release}:-O1>)
+
 set(output "${CMAKE_CURRENT_BINARY_DIR}/output")
 file(MAKE_DIRECTORY "${output}")
 
@@ -11,6 +15,11 @@ add_library(example_support STATIC ${support_sources})
 target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC
   descent::descent descent_warnings CLI11::CLI11 fmt::fmt Threads::Threads)
+
+file(CONFIGURE OUTPUT includes.cpp CONTENT "")
+add_library(example_includes OBJECT "${CMAKE_CURRENT_BINARY_DIR}/includes.cpp")
+target_link_libraries(example_includes PRIVATE example_support)
+target_precompile_headers(example_includes PRIVATE <descent/descent.hpp> <fmt/core.h>)
 
 # quick_start.cpp is the README's program, letter for letter, so a copy of it gains --help.
 file(READ quick_start.cpp code)
@@ -29,13 +38,19 @@ file(GLOB others CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
 list(TRANSFORM others REPLACE "\\.cpp$" "")
 list(APPEND examples ${others})
 list(REMOVE_DUPLICATES examples)
+set(descent_examples ${examples} PARENT_SCOPE)
 
 foreach(example IN LISTS examples)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE example_support)
+  target_precompile_headers(${example} REUSE_FROM example_includes)
   list(APPEND run_examples COMMAND "${CMAKE_COMMAND}" -E env DESCENT_DEMO_INDEX=index.html
     "../$<$<BOOL:${CMAKE_CONFIGURATION_TYPES}>:$<CONFIG>/>$<TARGET_FILE_NAME:${example}>")
 endforeach()
+file(GLOB race_sources CONFIGURE_DEPENDS race/*.cpp)
+add_library(race_parts STATIC ${race_sources})
+target_link_libraries(race_parts PUBLIC example_support PRIVATE muparser::muparser)
+target_link_libraries(race PRIVATE race_parts)
 set_property(TARGET quick_start PROPERTY SOURCES "${CMAKE_CURRENT_BINARY_DIR}/quick_start.cpp")
 
 add_custom_target(demo
@@ -55,6 +70,7 @@ if(ZLIB_FOUND)
   # The flag is for Eigen's matrix products; descent needs none. GCC 12 then warns about its own
   # AVX-512 header.
   target_compile_options(fashion_mnist PRIVATE
+    $<${gcc_style_release}:-O3>
     $<$<CXX_COMPILER_ID:GNU,Clang>:-march=native>
     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()

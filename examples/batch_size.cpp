@@ -17,9 +17,10 @@ int main(int argc, char** argv) {
 
   support::Table table("Least squares after 20 epochs",
                        {"method", "updates", "loss above the least"});
-  support::Panel panel{.title = "Batch, mini-batch and stochastic descent on least squares",
-                       .x = {.label = "samples seen"},
-                       .y = {.label = "loss above the least", .log = true}};
+  support::Panel panel{
+      .title = "Gradient descent on least squares: 20 epochs, shuffled with seed 1",
+      .x = {.label = "samples seen"},
+      .y = {.label = "loss above the least", .log = true}};
 
   const auto run = [&](const char* label, Eigen::Index batch_size,
                        const descent::LearningRate& rate) {

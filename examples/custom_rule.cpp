@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
       argc, argv,
       "A rule that is defined outside the library, in custom_rule.hpp, beside gradient descent.");
   support::Table table("x^2 + 50 y^2 from (150, 75)", {"optimizer", "stop", "steps", "f"});
-  support::Panel panel{.title = "A rule of one's own on f = x² + 50 y², at rate 0.015",
+  support::Panel panel{.title = "A rule of one's own on f = x² + 50 y², from (150, 75)",
                        .x = {.label = "step"},
                        .y = {.label = "f", .log = true}};
 
@@ -22,7 +22,7 @@ int main(int argc, char** argv) {
     const auto result =
         descent::minimize(optimizer, functions::ravine, Vector2d(150, 75), {}, trace);
     table.add_row(optimizer.name(), to_string(result.stop), result.iterations, result.value);
-    panel.add(optimizer.name(), support::values_of(trace));
+    panel.add(support::label_of(optimizer), support::values_of(trace));
   };
 
   run(descent::GradientDescent<Vector2d>({.learning_rate = 0.015}));

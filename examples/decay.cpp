@@ -5,10 +5,12 @@
 
 namespace {
 
+constexpr int steps = 10;
+
 descent::Trace<double> run(double rate, double decay) {
   descent::DecayedGradientDescent<double> optimizer({.learning_rate = rate, .decay = decay});
   descent::Trace<double> trace;
-  descent::minimize(optimizer, functions::parabola, -5.0, {.max_iterations = 10}, trace);
+  descent::minimize(optimizer, functions::parabola, -5.0, {.max_iterations = steps}, trace);
   return trace;
 }
 
@@ -36,6 +38,7 @@ int main(int argc, char** argv) {
                     "zigzag of a rate that is too large, and slows a small rate further.");
   support::show({.optimizer = "DecayedGradientDescent",
                  .option = "decay",
+                 .steps = steps,
                  .rates = {0.1, 0.3, 0.9, 0.99},
                  .values = {0, 0.01, 0.5, 0.9}},
                 run);

@@ -18,8 +18,9 @@ int main(int argc, char** argv) {
       optimizer, functions::wave, descent::starts_in_box(lower, upper, 8, 1), {.each = options});
 
   support::Table table("x cos(pi x / 4) on [-4.5, 6], best first", {"run", "start", "x", "f"});
-  auto panel =
-      support::curve_panel("Eight starts on f = x cos(πx / 4)", functions::wave, {lower, upper});
+  auto panel = support::curve_panel(
+      "Gradient descent at rate 0.2 on f = x cos(πx / 4), bounded to [-4.5, 6]", functions::wave,
+      {lower, upper});
   support::Points starts;
   for (const auto& run : runs) {
     table.add_row(run.start_index, run.start, run.x, run.value);
@@ -30,7 +31,7 @@ int main(int argc, char** argv) {
   table.print();
 
   panel.add("GradientDescent from -4 alone", support::path_of(trace), support::Style::steps);
-  panel.add("starts", starts, support::Style::start);
+  panel.add("eight starts, seed 1", starts, support::Style::start);
   panel.add("best of the eight", {{runs.front().x, runs.front().value}}, support::Style::landmark);
   support::draw("multi_start", panel);
 }

@@ -36,10 +36,11 @@ int main(int argc, char** argv) {
 
   support::Points curve;
   for (const double loss : test.losses) curve.push_back({test.rates[curve.size()], loss});
-  support::Panel panel{.title = "The range test on least squares",
-                       .x = {.label = "learning rate", .log = true},
-                       .y = {.label = "smoothed batch loss", .range = {{0.1, 100}}, .log = true},
-                       .legend = support::Legend::top_left};
+  support::Panel panel{
+      .title = "The range test on least squares: rates from 1e-5 to 100, batches of 25",
+      .x = {.label = "learning rate", .log = true},
+      .y = {.label = "smoothed batch loss", .range = {{0.1, 100}}, .log = true},
+      .legend = support::Legend::top_left};
   panel.add("Adam", curve);
   panel.add(fmt::format("suggestion: {:.2g}", suggestion), {{suggestion, 0.1}, {suggestion, 100}},
             support::Style::guide);

@@ -14,10 +14,10 @@ int main(int argc, char** argv) {
                     "rescale each coordinate leave it soonest.");
   support::Table table("x^2 - y^2 from (0.9, 1e-6)",
                        {"optimizer", "rate", "steps until |y| > 0.1"});
-  auto panel = support::contour_panel("Escaping the saddle of f = x² − y²", functions::saddle,
-                                      {-1, 1}, {-1, 1});
+  auto panel = support::contour_panel("f = x² − y² from (0.9, 1e-6), gradient_tolerance 0",
+                                      functions::saddle, {-1, 1}, {-1, 1});
   panel.in_3d = true;
-  support::Panel distances{.title = "Distance from the ridge y = 0",
+  support::Panel distances{.title = "Distance from the ridge y = 0, with gradient_tolerance 0",
                            .x = {.label = "step"},
                            .y = {.label = "|y|", .log = true},
                            .legend = support::Legend::bottom_right};
@@ -26,19 +26,19 @@ int main(int argc, char** argv) {
     return std::abs(view.x.y()) > 0.9 ? descent::Control::stop : descent::Control::proceed;
   };
   const auto run = [&](auto optimizer) {
-    const auto name = optimizer.name();
+    const auto label = support::label_of(optimizer);
     descent::Trace<Vector2d> trace;
     descent::minimize(optimizer, functions::saddle, Vector2d(0.9, 1e-6),
                       {.max_iterations = 1000, .gradient_tolerance = 0}, trace, stop_near_edge);
     const auto path = support::path_of(trace);
     const auto escape =
         std::find_if(path.begin(), path.end(), [](auto p) { return std::abs(p.y) > 0.1; });
-    table.add_row(name, optimizer.learning_rate(), escape - path.begin());
-    panel.add(name, path);
+    table.add_row(optimizer.name(), optimizer.learning_rate(), escape - path.begin());
+    panel.add(label, path);
     support::Points distance;
     for (const auto& p : path)
       distance.push_back({static_cast<double>(distance.size()), std::abs(p.y)});
-    distances.add(name, distance);
+    distances.add(label, distance);
   };
 
   run(descent::GradientDescent<Vector2d>({.learning_rate = 0.01}));

@@ -153,7 +153,7 @@ int main(int argc, char** argv) try {
   Settings settings;
   CLI::App app("Trains classifiers on Fashion-MNIST, and saves a checkpoint after every epoch.");
   settings.add_to(app);
-  CLI11_PARSE(app, argc, argv);
+  support::parse(argc, argv, app);
 
   // Told of a 48 KB first-level cache, Eigen 3.4 picks blocks that halve the widest product's
   // speed.

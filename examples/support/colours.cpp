@@ -1,8 +1,13 @@
 #include "support/colours.hpp"
 
+#include <fmt/format.h>
+
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <map>
+#include <numbers>
+#include <string_view>
 
 namespace support {
 namespace {
@@ -26,23 +31,36 @@ const std::map<std::string_view, std::string_view> optimizer_colours{
     {"LBFGS", "#14143c"}};
 
 // For series that differ in something other than the optimizer.
-constexpr std::array other_colours{"#3b1f6e", "#2a9d9f", "#f26b21", "#8fbc2b",
+constexpr std::array other_colours{"#f26b21", "#3b1f6e", "#2a9d9f", "#8fbc2b",
                                    "#c2418c", "#6f8fe8", "#7a6a53"};
+
+// After those, hues a golden angle apart, which never repeat.
+std::string other_colour(std::size_t index) {
+  if (index < other_colours.size()) return other_colours.at(index);
+  std::string colour = "#";
+  for (const double third : {0, 1, 2}) {
+    const double turns = (static_cast<double>(index) / std::numbers::phi) + (third / 3);
+    colour +=
+        fmt::format("{:02x}", std::lround(120 + (90 * std::cos(2 * std::numbers::pi * turns))));
+  }
+  return colour;
+}
 
 }  // namespace
 
-std::vector<std::string_view> colours_of(const std::vector<Series>& all_series) {
-  std::vector<std::string_view> colours;
+std::vector<std::string> colours_of(const std::vector<Series>& all_series) {
+  std::vector<std::string> colours;
+  auto unused = optimizer_colours;
   std::size_t others = 0;
-  for (const auto& [label, points, style] : all_series) {
-    const auto optimizer = optimizer_colours.find(label.substr(0, label.find_first_of(" ,")));
-    if (optimizer != optimizer_colours.end()) {
-      colours.push_back(optimizer->second);
-    } else if (style == Style::line || style == Style::steps) {
-      colours.emplace_back(other_colours.at(others++ % other_colours.size()));
+  for (const Series& series : all_series) {
+    const auto optimizer = unused.find(series.label.substr(0, series.label.find_first_of(" ,")));
+    if (optimizer != unused.end()) {
+      colours.emplace_back(unused.extract(optimizer).mapped());
+    } else if (is_path(series.style)) {
+      colours.push_back(other_colour(others++));
     } else {
-      colours.emplace_back(style == Style::backdrop || style == Style::dots ? "#999999"
-                                                                            : "#000000");
+      const bool is_grey = series.style == Style::backdrop || series.style == Style::dots;
+      colours.emplace_back(is_grey ? "#999999" : "#000000");
     }
   }
   return colours;

@@ -1,43 +1,42 @@
 // The options --optimizers and --rates, for the examples that compare optimizers.
 #pragma once
 
-#include <CLI/CLI.hpp>
-#include <cstddef>
 #include <optional>
-#include <stdexcept>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
+
+#include "support/command_line.hpp"
 
 namespace support {
 
 struct Entrant {
   std::string name{};
   std::optional<double> rate{};
+  std::vector<std::pair<std::string, double>> options{};
 };
 
+// Lower case, without spaces, hyphens and underscores.
+std::string simplified(std::string_view name);
+
+// Reads lists such as "gd:0.1, adam:rate=0.01:beta1=0.99" or "adam(beta1=0.99, beta2=0.9)".
+std::vector<Entrant> parse_entrants(const std::vector<std::string>& lists);
+
+// One rate goes to all entrants, one entrant runs at all rates, or else each gets one. An entrant's
+// own rate stays.
+std::vector<Entrant> with_rates(std::vector<Entrant> entrants, const std::vector<double>& rates);
+
+void add_rates_option(CLI::App& app, std::vector<double>& rates);
+
+// For an example that takes names and rates, and no other options.
 struct EntrantOptions {
   std::vector<std::string> names;
   std::vector<double> rates;
 
-  void add_to(CLI::App& app) {
-    app.add_option("-o,--optimizers", names, "Names, such as adam,momentum")->delimiter(',');
-    app.add_option("-r,--rates", rates, "One learning rate for all optimizers, or one for each")
-        ->delimiter(',');
-  }
-
+  void add_to(CLI::App& app);
   // The optimizers that were named, or else `usual`, with the rates that were given.
-  [[nodiscard]] std::vector<Entrant> chosen(const std::vector<Entrant>& usual) const {
-    std::vector<Entrant> entrants = names.empty() ? usual : std::vector<Entrant>{};
-    for (const std::string& name : names) entrants.push_back({.name = name});
-    if (rates.size() > 1 && rates.size() != entrants.size()) {
-      throw std::invalid_argument("--rates takes one rate, or one for each of the " +
-                                  std::to_string(entrants.size()) + " optimizers");
-    }
-    for (std::size_t i = 0; i < entrants.size() && !rates.empty(); ++i) {
-      entrants[i].rate = rates[i % rates.size()];
-    }
-    return entrants;
-  }
+  [[nodiscard]] std::vector<Entrant> chosen(std::vector<Entrant> usual) const;
 };
 
 }  // namespace support

@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "support/frame.hpp"
 #include "support/index.hpp"
 #include "support/quoting.hpp"
 #include "support/script.hpp"
@@ -64,11 +65,22 @@ void render(const std::string& picture, const std::string& title, const std::str
   add_to_index(picture, title);
 }
 
+// In pixels. A legend beside the plot must not squeeze it, or cut its title.
+int width_of(const Panel& panel) {
+  std::size_t longest = 0;
+  for (const Series& series : panel.series) longest = std::max(longest, series.label.size());
+  const int legend = panel.legend == Legend::beside ? 12 * static_cast<int>(longest) : 0;
+  const int title = 13 * static_cast<int>(panel.title.size());
+  return std::max(960, std::max(660, title) + legend);
+}
+
 // Frames crowd at the start, where optimizers move fastest.
 std::vector<std::size_t> frame_steps(const Panel& panel) {
   constexpr std::size_t frames = 60;
   std::size_t last = 0;
-  for (const Series& series : panel.series) last = std::max(last + 1, series.points.size()) - 1;
+  for (const Series& series : panel.series) {
+    if (is_path(series.style)) last = std::max(last + 1, series.points.size()) - 1;
+  }
   std::vector<std::size_t> steps{0};
   for (std::size_t frame = 1; steps.back() < last; ++frame) {
     const double time = static_cast<double>(frame) / frames;
@@ -93,13 +105,16 @@ Panel& Panel::add(std::string_view label, Points points, Style style) {
 void draw(const std::string& name, const Figure& figure) {
   write_file(name + ".csv", as_csv(figure));
   const int rows = (static_cast<int>(figure.panels.size()) + figure.columns - 1) / figure.columns;
-  const int width = figure.columns == 1 ? 960 : 1280;
+  const int width = figure.columns == 1 ? width_of(figure.panels.front()) : 1280;
   const int height = figure.columns == 1 ? 600 : 220 + (240 * rows);
   std::string commands = fmt::format(
       "set terminal pngcairo size {},{} font 'sans,{}'\n"
       "set multiplot layout {},{} title {} noenhanced font 'sans bold,14'\n",
       width, height, rows > 2 ? 10 : 12, rows, figure.columns, gnuplot_string(figure.title));
-  for (const Panel& panel : figure.panels) commands += set_up(panel) + plot(panel);
+  for (const Panel& whole : figure.panels) {
+    const Panel panel = cut_at_frame(whole);
+    commands += set_up(panel) + plot(panel);
+  }
   render(name + ".png", figure.title, commands + "unset multiplot\n");
 }
 
@@ -109,11 +124,13 @@ void draw(const std::string& name, const Panel& panel) {
   draw(name, figure);
 }
 
-void animate(const std::string& name, const Panel& panel) {
+void animate(const std::string& name, const Panel& whole) {
+  const Panel panel = cut_at_frame(whole);
   constexpr std::size_t pause_frames = 12;
   std::vector<std::size_t> steps = frame_steps(panel);
   steps.insert(steps.end(), pause_frames, steps.back());
-  std::string commands = "set terminal gif animate delay 12 size 880,540 font 'sans,11'\n";
+  std::string commands = fmt::format(
+      "set terminal gif animate delay 12 size {},540 font 'sans,11'\n", width_of(panel) * 11 / 12);
   commands += set_up(panel);
   for (const std::size_t step : steps) {
     const std::string title = gnuplot_string(fmt::format("{}, step {}", panel.title, step));

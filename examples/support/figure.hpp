@@ -35,11 +35,14 @@ enum class Style {
   landmark,  // a black diamond
 };
 
+inline bool is_path(Style style) { return style == Style::line || style == Style::steps; }
+
 struct Series {
-  // A label that starts with an optimizer's name gets that optimizer's colour.
+  // A label that starts with an optimizer's name gets that optimizer's colour, if that is free.
   std::string label{};
   Points points{};
   Style style = Style::line;
+  bool ends_in_arrow = false;
 };
 
 struct Axis {
@@ -74,7 +77,7 @@ void draw(const std::string& name, const Figure& figure);
 void draw(const std::string& name, const Panel& panel);
 
 // Writes NAME.gif, in which the panel's paths grow step by step, and its script NAME.gif.gp.
-void animate(const std::string& name, const Panel& panel);
+void animate(const std::string& name, const Panel& whole);
 
 Points sample(const std::function<double(double)>& f, Range range, int count = 301);
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <stdexcept>
 #include <vector>
@@ -19,13 +20,14 @@ struct Grid {
 Grid grid_of(const Panel& panel, int lines) {
   if (!panel.x.range || !panel.y.range)
     throw std::invalid_argument("a landscape needs both ranges");
+  constexpr double wall = 1e300;  // drawn where the function is not defined
   Grid grid;
   const auto unused = [](double /*x*/) { return 0.0; };
   for (const Point& column : sample(unused, *panel.x.range, lines)) {
     const auto height = [&](double y) { return panel.landscape(column.x, y); };
     for (const auto [y, z] : sample(height, *panel.y.range, lines)) {
-      grid.text += fmt::format("{:.6g} {:.6g} {:.6g}\n", column.x, y, z);
-      grid.heights.push_back(z);
+      grid.text += fmt::format("{:.9g} {:.9g} {:.12g}\n", column.x, y, std::isfinite(z) ? z : wall);
+      if (std::isfinite(z)) grid.heights.push_back(z);
     }
     grid.text += '\n';
   }
@@ -38,7 +40,7 @@ std::vector<double> contour_levels(std::vector<double> heights) {
   constexpr std::size_t count = 14;
   std::sort(heights.begin(), heights.end());
   std::vector<double> levels;
-  for (std::size_t k = 1; k < count; ++k) {
+  for (std::size_t k = 1; k < count && !heights.empty(); ++k) {
     levels.push_back(heights[heights.size() * k * k / (count * count)]);
   }
   return levels;

@@ -15,7 +15,8 @@ namespace support {
 
 struct ParabolaGrid {
   std::string optimizer;
-  std::string option;          // names the columns, the table and the files
+  std::string option;  // names the columns, the table and the files
+  int steps;
   std::vector<double> rates;   // one row each
   std::vector<double> values;  // of the option, one column each
 };
@@ -25,7 +26,7 @@ inline void show(const ParabolaGrid& grid,
                  const std::function<descent::Trace<double>(double, double)>& run) {
   Table table(grid.optimizer + " on x^2 from -5: the last x", {"rate \\ " + grid.option});
   for (const double value : grid.values) table.extend_row(value);
-  Figure figure{.title = grid.optimizer + " on f = x², from -5",
+  Figure figure{.title = fmt::format("{} on f = x²: {} steps from -5", grid.optimizer, grid.steps),
                 .columns = static_cast<int>(grid.values.size())};
   for (const double rate : grid.rates) {
     table.add_row(rate);

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "support/figure.hpp"
+#include "support/labels.hpp"
 
 namespace support {
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <vector>
 
@@ -55,6 +56,41 @@ std::string_view landscape_clause(const Panel& panel) {
                      : "$landscape with lines linecolor '#c4cad4' title 'contours of f'";
 }
 
+// Whether a later path starts along the same points, as RMSProp does along AdaGrad's.
+bool is_covered(const Panel& panel, std::size_t index) {
+  constexpr std::size_t compared = 10;
+  const Points& path = panel.series[index].points;
+  if (!panel.landscape || !panel.x.range || path.size() < compared) return false;
+  const double tolerance = (panel.x.range->to - panel.x.range->from) / 100;
+  const auto is_close = [&](Point a, Point b) {
+    return std::hypot(a.x - b.x, a.y - b.y) < tolerance;
+  };
+  for (std::size_t later = index + 1; later < panel.series.size(); ++later) {
+    const Points& other = panel.series[later].points;
+    if (other.size() >= compared &&
+        std::equal(path.begin(), path.begin() + compared, other.begin(), is_close))
+      return true;
+  }
+  return false;
+}
+
+std::string look_of(const Panel& panel, std::size_t index, bool animated) {
+  const Style style = panel.series[index].style;
+  // On a surface several paths take the same way down. Dashes let those beneath show through.
+  if (style == Style::line && panel.in_3d && !animated) {
+    return fmt::format("lines linewidth 3 dashtype {}", 1 + (index % 3));
+  }
+  if (style == Style::line && !panel.in_3d && is_covered(panel, index)) return "lines linewidth 6";
+  return std::string(style_commands.at(style));
+}
+
+std::string arrow_clause(std::size_t series, Point from, Point to, std::string_view colour) {
+  return fmt::format(
+      "$series{} every ::0::0 using ({:e}):({:e}):({:e}):({:e}) with vectors filled head "
+      "size character 1.8,20 fixed linewidth 2 linecolor '{}' notitle",
+      series, from.x, from.y, to.x - from.x, to.y - from.y, colour);
+}
+
 }  // namespace
 
 std::string set_up(const Panel& panel) {
@@ -80,22 +116,22 @@ std::string plot(const Panel& panel, std::optional<std::size_t> step) {
   if (panel.landscape) clauses.emplace_back(landscape_clause(panel));
   const auto colours = colours_of(panel.series);
   for (std::size_t i = 0; i < panel.series.size(); ++i) {
-    const auto& [label, points, style] = panel.series[i];
+    const auto& [label, points, style, ends_in_arrow] = panel.series[i];
     if (points.empty()) continue;
     const auto add = [&](std::size_t first, std::size_t last, std::string_view look,
                          std::string_view title) {
       clauses.push_back(fmt::format("$series{} every ::{}::{} with {} linecolor '{}' title {}", i,
                                     first, last, look, colours[i], gnuplot_string(title)));
     };
-    const bool grows = step && (style == Style::line || style == Style::steps);
+    const bool grows = step && is_path(style);
     const std::size_t last = grows ? std::min(*step, points.size() - 1) : points.size() - 1;
-    // On a surface several paths take the same way down. Dashes let those beneath show through.
-    const bool dashed = panel.in_3d && !step && style == Style::line;
-    add(0, last,
-        dashed ? fmt::format("lines linewidth 3 dashtype {}", 1 + (i % 3))
-               : style_commands.at(style),
-        label);
-    if (grows) add(last, last, "points pointtype 7 pointsize 1.6", "");
+    const bool has_arrow = ends_in_arrow && last == points.size() - 1;
+    add(0, has_arrow ? last - 1 : last, look_of(panel, i, step.has_value()), label);
+    if (has_arrow) {
+      clauses.push_back(arrow_clause(i, points[last - 1], points[last], colours[i]));
+    } else if (grows) {
+      add(last, last, "points pointtype 7 pointsize 1.6", "");
+    }
   }
   return fmt::format("{} {}\n", panel.in_3d ? "splot" : "plot", fmt::join(clauses, ", \\\n  "));
 }

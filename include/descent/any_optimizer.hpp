@@ -20,6 +20,7 @@ inline std::string simplified(std::string_view name) {
     if (std::string_view("-_ \t\r\n").find(c) != std::string_view::npos) continue;
     simple += c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
   }
+  if (simple == "nag") return "nesterov";
   return simple == "gd" || simple == "sgd" ? "gradientdescent" : simple;
 }
 
@@ -73,7 +74,8 @@ class AnyOptimizer : public detail::Stepper<detail::AnyRule<ScalarOf<V>>, V> {
   AnyOptimizer(const RuleOptimizer<R, V>& optimizer) : Base(optimizer) {}
 
   /// A built-in rule with its default options, and its default rate unless one is given. The name
-  /// may be in any letter case and have separators; "GD" and "SGD" mean GradientDescent.
+  /// may be in any letter case and have separators; "GD" and "SGD" mean GradientDescent, "NAG"
+  /// Nesterov.
   explicit AnyOptimizer(std::string_view rule_name, std::optional<LearningRate> rate = {},
                         StepOptions options = {})
       : AnyOptimizer(detail::BuiltInRules::find<ScalarOf<V>>(rule_name), std::move(rate),
