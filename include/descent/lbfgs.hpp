@@ -9,8 +9,9 @@
 namespace descent {
 
 struct LBFGSOptions {
-  /// How many past steps shape the next one. Each takes two vectors like x.
-  Index memory = 10;
+  /// How many past steps shape the next one. Each takes two vectors like x. Unset, it suits the
+  /// number of variables.
+  std::optional<Index> memory{};
 };
 
 /// The limited-memory BFGS method, for smooth objectives, with or without bounds. It needs no
@@ -25,7 +26,7 @@ class LBFGS {
   LBFGS() = default;
   explicit LBFGS(detail::EmptyBraces /*defaults*/) {}
   explicit LBFGS(const Options& options) : options_(options) {
-    detail::at_least("LBFGS", "memory", options.memory, 1);
+    detail::at_least("LBFGS", "memory", options.memory.value_or(1), 1);
   }
 
   [[nodiscard]] const Options& options() const { return options_; }
@@ -37,7 +38,7 @@ class LBFGS {
   friend detail::QuasiNewtonSearch<V, F> start_search(LBFGS& self, detail::Problem<V, F>& problem,
                                                       detail::Point<V>& point) {
     self.fit(point.x);
-    return {self.model_, self.footprint_, problem, point};
+    return {self.hessian_, self.last_, problem, point};
   }
 
  private:
@@ -46,15 +47,16 @@ class LBFGS {
       detail::require_shape<V>(x, "the start", *shape_,
                                "the x of earlier runs (reset() starts afresh)");
     } else {
-      model_.resize(detail::size_of(x), options_.memory);
+      const Index size = detail::size_of(x);
+      hessian_.resize(size, options_.memory.value_or(detail::default_memory(size)));
       shape_ = detail::shape_as<V>(x);
     }
   }
 
   Options options_;
   std::optional<detail::Shape> shape_;
-  detail::Footprint<ScalarOf<V>> footprint_{};
-  detail::Model<ScalarOf<V>, detail::fixed_size<V>> model_;
+  detail::LastIterate<ScalarOf<V>> last_{};
+  detail::InverseHessian<ScalarOf<V>, detail::fixed_size<V>> hessian_;
 };
 
 }  // namespace descent

@@ -21,6 +21,8 @@ enum class Stop : std::uint8_t {
   time_limit,
   early_stopping,  ///< the validation loss stopped improving
   completed,       ///< `train` ran all its epochs
+  saddle,          ///< the gradient is small, but f curves down
+  plateau,         ///< f has ceased to depend on a variable
 };
 
 namespace detail {
@@ -60,6 +62,13 @@ constexpr StopText text_of(Stop stop) {
       return {"early_stopping", "The validation loss stopped improving", ""};
     case Stop::completed:
       return {"completed", "Completed", ""};
+    case Stop::saddle:
+      return {"saddle", "Reached a saddle",
+              " The gradient vanishes here, but f curves down. Start from a point with less "
+              "symmetry, or use LBFGS, which leaves saddles."};
+    case Stop::plateau:
+      return {"plateau", "Reached a plateau",
+              " f has ceased to depend on a variable. Start nearer to the answer, or add bounds."};
   }
   return {};
 }

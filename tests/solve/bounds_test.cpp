@@ -114,7 +114,7 @@ TEMPLATE_TEST_CASE("LBFGS solves quadratics built from their optimality conditio
   };
   const auto result = run_within<T>(f, 3 * random.filled<V>(size), lower, upper);
   CHECK(distance<T>(result.x - solution, 0) < (std::same_as<T, float> ? 1e-3 : 1e-7));
-  CHECK(result.evaluations < 200);
+  CHECK(result.evaluations < 200 + (2 * size));  // the stopping test may measure the Hessian
 }
 
 }  // namespace

@@ -80,7 +80,7 @@ TEST_CASE("LBFGS takes no iteration at a minimum, or where nothing is finite") {
     const auto result = run(rosenbrock, start);
     CHECK(result.converged());
     CHECK(result.iterations == 0);
-    CHECK(result.evaluations == 1);
+    CHECK(result.evaluations == 1 + (2 * start.size()));  // two for each column of the Hessian
   }
   const auto no_slope = [](double, double& slope) { return slope = support::infinity(), 1.0; };
   CHECK(run(sum_of(no_slope), point({1})).stop == Stop::non_finite);

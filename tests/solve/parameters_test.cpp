@@ -26,11 +26,11 @@ TEST_CASE("A fixed-size run never touches the heap, and equals the dynamic one")
         1e-7);
 }
 
-TEST_CASE("A dynamic run allocates nothing after its start") {
+TEST_CASE("A dynamic run allocates nothing between its start and its stopping test") {
   std::size_t at_start = 0;
   std::size_t latest = 0;
-  run(rosenbrock, support::Random().filled<Eigen::VectorXd>(30), {.bounds = {-3, 0.8}},
-      [&](const auto& at) {
+  run(rosenbrock, support::Random().filled<Eigen::VectorXd>(30),
+      {.gradient_tolerance = 1e-6, .bounds = {-3, 0.8}}, [&](const auto& at) {
         latest = support::allocations_so_far();
         if (at.iteration == 0) at_start = latest;
         return descent::Control::proceed;

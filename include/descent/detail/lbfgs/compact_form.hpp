@@ -4,7 +4,7 @@
 #include <array>
 #include <cstddef>
 
-#include "descent/detail/lbfgs/model.hpp"
+#include "descent/detail/lbfgs/inverse_hessian.hpp"
 
 // The quasi-Newton step in the compact form of Byrd, Nocedal and Schnabel (1994):
 //
@@ -15,8 +15,9 @@
 
 namespace descent::detail {
 
-/// S or Y, from the oldest pair to the newest. Processors learn to prefetch by instruction, so each
-/// of the first columns has a load of its own: in a plain loop they are read at half the speed.
+/// S or Y, from the oldest pair to the newest. Processors update to prefetch by instruction, so
+/// each of the first columns has a load of its own: in a plain loop they are read at half the
+/// speed.
 template <Real T, Index Size>
 class Columns {
  public:
@@ -65,25 +66,25 @@ class CompactForm {
   explicit CompactForm(Index pairs) : numbers_(2 * pairs, 2) {}
 
   /// Writes D (g - Y a) to `remainder`, and returns c.
-  const T* begin_step(Model<T, Size>& model, const T* g, T* remainder) {
-    const Pairs<T> pairs = model.pairs();
+  const T* begin_step(InverseHessian<T, Size>& hessian, const T* g, T* remainder) {
+    const Pairs<T> pairs = hessian.pairs();
     T* products = numbers_[0];
     T* a = numbers_[1];
     T* c = a + pairs.count;
 
-    multiply_steps(model, pairs, g, products);
-    model.set_newest_overlaps(products + 1, 2);
+    multiply_steps(hessian, pairs, g, products);
+    hessian.set_newest_products(products + 1, 2);
     for (Index j = pairs.count - 1; j >= 0; --j) {
       T sum = products[2 * j];
-      for (Index k = pairs.count - 1; k > j; --k) sum -= model.overlap(j, k) * a[k];
-      a[j] = sum * (1 / model.overlap(j, j));
+      for (Index k = pairs.count - 1; k > j; --k) sum -= hessian.s_dot_y(j, k) * a[k];
+      a[j] = sum * (1 / hessian.s_dot_y(j, j));
     }
 
-    multiply_changes(model, pairs, g, a, remainder, products);
+    multiply_changes(hessian, pairs, g, a, remainder, products);
     for (Index j = 0; j < pairs.count; ++j) {
       T sum = products[j];
-      for (Index k = 0; k < j; ++k) sum += model.overlap(k, j) * c[k];
-      c[j] = a[j] - (sum * (1 / model.overlap(j, j)));
+      for (Index k = 0; k < j; ++k) sum += hessian.s_dot_y(k, j) * c[k];
+      c[j] = a[j] - (sum * (1 / hessian.s_dot_y(j, j)));
     }
     return c;
   }
@@ -92,12 +93,12 @@ class CompactForm {
   static constexpr Index batch = Columns<T, Size>::batch;
 
   /// For each step s, the products s'g and s'y with the newest y.
-  DESCENT_INLINE static void multiply_steps(const Model<T, Size>& model, const Pairs<T>& pairs,
-                                            const T* g, T* products) {
+  DESCENT_INLINE static void multiply_steps(const InverseHessian<T, Size>& hessian,
+                                            const Pairs<T>& pairs, const T* g, T* products) {
     for (Index first = 0; first < pairs.count; first += batch) {
       const Columns<T, Size> steps(pairs, pairs.steps, first);
       const T* newest_y = pairs.y(pairs.count - 1);
-      model.passes().template accumulate<2 * batch>(
+      hessian.passes().template accumulate<2 * batch>(
           products + (2 * first), 2 * steps.count(),
           [&](const auto& at, auto& sums) DESCENT_INLINE_LAMBDA {
             const auto gradient = at(g);
@@ -111,12 +112,13 @@ class CompactForm {
   }
 
   /// The remainder D (g - Y a), and its product with each change y.
-  DESCENT_INLINE static void multiply_changes(const Model<T, Size>& model, const Pairs<T>& pairs,
-                                              const T* g, const T* a, T* remainder, T* products) {
-    const T* diagonal = model.diagonal();
+  DESCENT_INLINE static void multiply_changes(const InverseHessian<T, Size>& hessian,
+                                              const Pairs<T>& pairs, const T* g, const T* a,
+                                              T* remainder, T* products) {
+    const T* diagonal = hessian.diagonal();
     for (Index first = 0; first == 0 || first < pairs.count; first += batch) {
       const Columns<T, Size> changes(pairs, pairs.changes, first);
-      model.passes().template accumulate<batch>(
+      hessian.passes().template accumulate<batch>(
           products + first, changes.count(), [&](const auto& at, auto& sums) DESCENT_INLINE_LAMBDA {
             const auto pack =
                 first == 0 ? at(diagonal) * (at(g) - changes.times(at, a)) : at(remainder);

@@ -19,8 +19,8 @@ struct Sample {
   T step = 0;
   T value = 0;
   T slope = 0;
-  T promised = 0;     ///< the decrease that the gradient at the origin predicts
-  bool bent = false;  ///< whether a wall deflected the path on the way here
+  T predicted = 0;    ///< the decrease that the gradient at the origin predicts
+  bool bent = false;  ///< whether a bound deflected the path on the way here
   bool moved = true;  ///< false if the step is too short to change x; nothing was evaluated then
 
   [[nodiscard]] bool finite() const { return is_finite(value) && is_finite(slope); }
@@ -63,11 +63,11 @@ class LineSearch {
 
   [[nodiscard]] bool is_bracketed() const { return high_.step > 0; }
   [[nodiscard]] bool is_level(const Sample<T>& s) const {
-    return std::abs(s.value - origin_.value) <= noise_ && s.promised <= noise_;
+    return std::abs(s.value - origin_.value) <= noise_ && s.predicted <= noise_;
   }
   [[nodiscard]] bool descends(const Sample<T>& s) const {
     return s.moved && s.finite() && s.value < origin_.value &&
-           s.value <= origin_.value - (sufficient_decrease * s.promised);
+           s.value <= origin_.value - (sufficient_decrease * s.predicted);
   }
   [[nodiscard]] bool is_low(const Sample<T>& s) const {
     return s.moved && s.finite() && ((descends(s) && s.value < low_.value) || is_level(s));

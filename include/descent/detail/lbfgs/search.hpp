@@ -4,72 +4,161 @@
 #include <optional>
 #include <utility>
 
+#include "descent/detail/lbfgs/progress.hpp"
 #include "descent/detail/lbfgs/solver.hpp"
-#include "descent/detail/minimize/problem.hpp"
+#include "descent/detail/termination/assess.hpp"
 
 namespace descent::detail {
 
-/// The value and the largest gradient entry at an iterate. A run that starts with the very numbers
-/// on which the last one ended continues it. Any other has another point or another objective.
+/// The value and the largest gradient entry at the last iterate. A run that starts with these very
+/// numbers continues the last one. Any other has another point or another objective.
 template <Real T>
-using Footprint = std::array<Wide<T>, 2>;
+using LastIterate = std::array<Wide<T>, 2>;
 
-/// Joins the solver to the loop of `minimize`.
+/// L-BFGS under the loop of `minimize`: when to search, when to test, and what to do on a verdict.
 template <Parameter V, Objective<V> F>
 class QuasiNewtonSearch {
   using T = ScalarOf<V>;
+  using W = Wide<T>;
+  static constexpr Index size = fixed_size<V>;
 
  public:
-  QuasiNewtonSearch(Model<T, fixed_size<V>>& model, Footprint<T>& footprint, Problem<V, F>& problem,
+  QuasiNewtonSearch(InverseHessian<T, size>& hessian, LastIterate<T>& last, Problem<V, F>& problem,
                     Point<V>& point)
-      : footprint_(footprint),
+      : hessian_(hessian),
+        last_(last),
         problem_(problem),
         point_(point),
         trial_x_(point.x),
         trial_gradient_(point.x),
-        solver_(model, problem.box(), !problem.tolerance()) {
-    const bool finite = first_non_finite(point.gradient) < 0;
-    point.gradient_norm = finite ? Wide<T>{solver_.gradient_norm(site())} : not_a_number();
-    if (!finite || footprint != Footprint<T>{point.value, point.gradient_norm}) model.forget();
+        solver_(hessian, problem.box()),
+        termination_(data_of(point.x), size_of(point.x), point.value) {
+    measure_gradient();
+    if (is_nan(point.gradient_norm) || last != LastIterate<T>{point.value, point.gradient_norm}) {
+      hessian.clear();
+    }
   }
 
   [[nodiscard]] bool converged() const {
     const std::optional<double> tolerance = problem_.tolerance();
-    return tolerance != 0.0 && point_.gradient_norm <= tolerance.value_or(0);
+    return confirmed_ || (tolerance > 0.0 && point_.gradient_norm <= *tolerance);
   }
 
   /// Each line search tries the whole quasi-Newton step first.
   [[nodiscard]] double learning_rate() const { return 1; }
 
   std::optional<Stop> advance() {
-    const auto is_possible = [this] { return problem_.can_evaluate(); };
+    const auto can_evaluate = [this] { return problem_.can_evaluate(); };
     const auto evaluate = [this] {
-      const Wide<T> value = problem_.evaluate(trial_x_, trial_gradient_);
-      return Evaluation<T>{value, data_of(trial_gradient_)};
+      const W value = problem_.evaluate(trial_x_, trial_gradient_);
+      zero_blocked_infinities(problem_.box(), data_of(trial_x_), data_of(trial_gradient_),
+                              size_of(trial_x_));
+      return PointView<T>{data_of(trial_x_), data_of(trial_gradient_), value};
     };
-    Station<T> here{site(), point_.value, static_cast<T>(point_.gradient_norm)};
-    if (const auto stop = solver_.step(here, {data_of(trial_x_), is_possible, evaluate})) {
-      if (stop != Stop::converged) return is_possible() ? *stop : Stop::max_evaluations;
-      // A minimum that misses the caller's own tolerance is as far as rounding lets the run go.
-      return problem_.tolerance() && here.gradient_norm > 0 ? Stop::stalled : Stop::converged;
+    const Evaluator<T> f{size_of(trial_x_), problem_.box(), data_of(trial_x_), can_evaluate,
+                         evaluate};
+    if (const std::optional<Stop> stop = step(f)) {
+      return *stop == Stop::converged || can_evaluate() ? *stop : Stop::max_evaluations;
     }
     std::swap(point_.x, trial_x_);
     std::swap(point_.gradient, trial_gradient_);
-    point_.value = here.value;
-    point_.gradient_norm = here.gradient_norm;
-    footprint_ = {point_.value, point_.gradient_norm};
+    point_.value = solver_.trial().value;
+    point_.gradient_norm = solver_.trial_gradient_norm();
+    last_ = {point_.value, point_.gradient_norm};
     return std::nullopt;
   }
 
  private:
-  [[nodiscard]] Site<T> site() const { return {data_of(point_.x), data_of(point_.gradient)}; }
+  [[nodiscard]] PointView<T> here() const {
+    return {data_of(point_.x), data_of(point_.gradient), point_.value};
+  }
 
-  Footprint<T>& footprint_;
+  /// Two values within this cannot be told apart (Berahas, Byrd and Nocedal, 2019).
+  [[nodiscard]] W noise() const {
+    return (std::max<W>)(measured_noise_, 2 * value_noise(problem_));
+  }
+
+  void measure_gradient() {
+    zero_blocked_infinities(problem_.box(), data_of(point_.x), data_of(point_.gradient),
+                            size_of(point_.x));
+    const bool finite = first_non_finite(point_.gradient) < 0;
+    point_.gradient_norm = finite ? W{solver_.gradient_norm(here())} : not_a_number();
+  }
+
+  /// Leaves the next iterate as the trial point, or says why there is none.
+  std::optional<Stop> step(const Evaluator<T>& f) {
+    progress_.record(point_.value, point_.gradient_norm);
+    if (point_.gradient_norm == 0 && problem_.tolerance()) return Stop::converged;
+    if (point_.gradient_norm == 0 || progress_.is_stuck()) return test(f, true);
+    const W decrease = solver_.find_direction(here());
+    if (!problem_.tolerance() && (progress_.is_level() || seems_converged(decrease))) {
+      return test(f, false);
+    }
+    return solver_.search(f, here(), noise()) ? std::nullopt : test(f, true);
+  }
+
+  [[nodiscard]] bool seems_converged(W decrease) const {
+    return progress_.is_negligible(decrease, point_.value,
+                                   noise() + rounding_error<T>(point_.value)) &&
+           solver_.is_direction_short(here(), termination_.start(), progress_.steps_to_come());
+  }
+
+  /// Applies the stopping test and acts on its verdict. `stuck` if L-BFGS's own step has failed.
+  DESCENT_COLD std::optional<Stop> test(const Evaluator<T>& f, bool stuck) {
+    if (refine_gradient(problem_)) {
+      point_.value = problem_.evaluate(point_.x, point_.gradient);
+      measure_gradient();
+      if (is_nan(point_.gradient_norm)) return Stop::non_finite;
+      if (stuck && !progress_.is_stuck() && search_again(f)) return std::nullopt;
+    }
+    const Assessment<T> found =
+        assess(termination_, problem_, f, here(), stuck, [](Index) { return false; });
+    measured_noise_ = found.noise;
+    if (found.verdict == Verdict::out_of_evaluations) return Stop::max_evaluations;
+    if (found.verdict == Verdict::wrong_gradient) return Stop::line_search;
+    if (found.verdict == Verdict::minimum) return finish(f, found.step);
+    if (found.found_lower && solver_.move_by(found.step, f, here())) {
+      hessian_.clear();
+      return std::nullopt;
+    }
+    if (found.verdict == Verdict::plateau) return Stop::plateau;
+    if (!progress_.is_stuck()) {
+      if (solver_.search_along(found.step, f, here(), noise())) return std::nullopt;
+      if (stuck) hessian_.clear();
+      if (search_again(f)) return std::nullopt;
+      if (!stuck) return test(f, true);
+    }
+    return found.at_precision ? Stop::stalled : Stop::line_search;
+  }
+
+  bool search_again(const Evaluator<T>& f) {
+    return point_.gradient_norm > 0 && solver_.find_direction(here()) > 0 &&
+           solver_.search(f, here(), noise());
+  }
+
+  /// At a minimum, the test's Newton step doubles the digits of x for one more evaluation.
+  std::optional<Stop> finish(const Evaluator<T>& f, const T* newton_step) {
+    confirmed_ = !problem_.tolerance();
+    if (solver_.move_by(newton_step, f, here()) &&
+        solver_.trial_gradient_norm() < point_.gradient_norm &&
+        solver_.trial().value <= point_.value + measured_noise_) {
+      return std::nullopt;
+    }
+    // A minimum that misses the caller's own tolerance is as far as rounding lets the run go.
+    return confirmed_ ? Stop::converged : Stop::stalled;
+  }
+
+  InverseHessian<T, size>& hessian_;
+  LastIterate<T>& last_;
   Problem<V, F>& problem_;
   Point<V>& point_;
   V trial_x_;
   V trial_gradient_;
-  Solver<T, fixed_size<V>> solver_;
+  Solver<T, size> solver_;
+  Termination<T, size> termination_;
+  ProgressMonitor<T> progress_;
+  W measured_noise_ = 0;
+  bool confirmed_ = false;
 };
 
 }  // namespace descent::detail

@@ -2,158 +2,116 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 
-#include "descent/detail/lbfgs/judge.hpp"
+#include "descent/detail/lbfgs/direction.hpp"
+#include "descent/detail/lbfgs/initial_diagonal.hpp"
 #include "descent/detail/lbfgs/line_search.hpp"
-#include "descent/result.hpp"
+#include "descent/detail/lbfgs/projected_path.hpp"
+#include "descent/detail/termination/tolerance.hpp"
 
 namespace descent::detail {
 
-/// The iterations of one run. It knows neither the parameter type nor the objective's, so it is
-/// compiled once for each scalar type and size.
+/// The moves of L-BFGS. One that succeeds leaves the next iterate as the evaluator's trial point.
+/// It knows neither the parameter type nor the objective's, so it is compiled once for each scalar
+/// type and size.
 template <Real T, Index Size>
 class Solver {
+  using W = Wide<T>;
+
  public:
-  /// An `eager` run ends as soon as the minimum is is_near; any other only when it cannot move.
-  Solver(Model<T, Size>& model, Box<T> box, bool eager)
-      : model_(model),
-        box_(box),
-        direction_(model, box),
-        survey_(model, direction_, box),
-        eager_(eager) {}
-  Solver(const Solver&) = delete;
-  Solver& operator=(const Solver&) = delete;
-  ~Solver() = default;
+  Solver(InverseHessian<T, Size>& hessian, const Box<T>& box)
+      : hessian_(hessian), box_(box), direction_(hessian, box) {}
 
   /// The largest entry of the projected gradient.
-  [[nodiscard]] T gradient_norm(const Site<T>& site) const {
-    return model_.passes().template reduce<1, 1>(
-        [&](const auto& at) DESCENT_INLINE_LAMBDA { return std::array{pull(box_, at, site)}; })[0];
+  [[nodiscard]] T gradient_norm(const PointView<T>& point) const {
+    return path(point, point.x).slope_and_norm(point)[1];
   }
 
-  /// Leaves the next iterate as the trial point, with its value and norm in `here`, or says why it
-  /// cannot.
-  std::optional<Stop> step(Station<T>& here, const Trial<T>& trial) {
-    if (here.gradient_norm == 0) return Stop::converged;
-    if (!model_.is_started()) restart(here, false);
-    judge_.note_iterate(here.value, here.gradient_norm);
-    if (judge_.is_stuck()) return is_settled(here, trial) ? Stop::converged : Stop::stalled;
+  /// Finds the quasi-Newton direction d, and returns the decrease -g'd / 2 that it predicts.
+  W find_direction(const PointView<T>& point) {
+    if (!hessian_.is_started()) restart_by_size(hessian_, box_, point);
+    slope_ = direction_.find(point);
+    return -slope_ / 2;
+  }
 
-    Heading<T> heading = aim(here);
-    if (eager_ && (judge_.is_short(heading) || judge_.is_idle())) {
-      if (has_arrived(here, trial, heading)) return Stop::converged;
-      heading = aim(here);
+  /// Whether `steps` moves like d stay within the stopping test's tolerance.
+  [[nodiscard]] bool is_direction_short(const PointView<T>& point, const T* start, W steps) const {
+    const Index size = hessian_.passes().size();
+    const T fallback = fallback_scale(point.x, start, size);
+    for (Index i = 0; i < size; ++i) {
+      const T allowed = distance_tolerance<T> * variable_scale(point.x[i], start[i], fallback);
+      const T move = std::abs(direction_.d()[i]);
+      if (move * steps > allowed && move > epsilon_of<T> * std::abs(point.x[i])) return false;
     }
-    if (search(here, trial, heading)) return std::nullopt;
-    return recover(here, trial);
-  }
-
- private:
-  using Test = typename Judge<T>::Test;
-
-  DESCENT_INLINE Heading<T> aim(const Station<T>& here) {
-    const Heading<T> heading = direction_.aim(here.site, judge_.tight().ruler);
-    judge_.note_heading(heading);
-    return heading;
-  }
-
-  /// Whether a survey passes the `test`, and again if an audit finds that it overlooked a variable.
-  DESCENT_COLD bool confirms(const Station<T>& here, const Trial<T>& trial,
-                             const Nearness<T>& nearness, Test test) {
-    const auto passes = [&] {
-      return judge_.passes(test, survey_.run(here, trial, nearness, test == Test::spent),
-                           here.value);
-    };
-    if (!passes()) return false;
-    return survey_.audit(here.site, trial, nearness) ? passes() : trial.is_possible();
-  }
-
-  /// The verdict on a run that can still move.
-  bool has_arrived(const Station<T>& here, const Trial<T>& trial, const Heading<T>& heading) {
-    if (judge_.is_short(heading))
-      return confirms(here, trial, judge_.tight(), Test::near_and_level);
-    return confirms(here, trial, judge_.loose(), Test::near_and_level) ||
-           confirms(here, trial, judge_.broad(), Test::near_and_spent);
-  }
-
-  /// The verdict on one that cannot.
-  bool is_settled(const Station<T>& here, const Trial<T>& trial) {
-    return confirms(here, trial, judge_.last_resort(), Test::is_near) ||
-           confirms(here, trial, judge_.broad(), Test::spent);
-  }
-
-  /// After a failed search: tries again with measured curvature, then after an audit, then afresh,
-  /// then afresh with each variable scaled by its size.
-  DESCENT_COLD std::optional<Stop> recover(Station<T>& here, const Trial<T>& trial) {
-    if (confirms(here, trial, judge_.loose(), Test::is_near) && eager_) return Stop::converged;
-    if (search(here, trial, aim(here))) return std::nullopt;
-    if (survey_.audit(here.site, trial, judge_.loose()) && search(here, trial, aim(here)))
-      return std::nullopt;
-    if (is_settled(here, trial)) return Stop::converged;
-    for (const bool by_size : {false, true}) {
-      if (!trial.is_possible()) break;
-      restart(here, by_size);
-      if (search(here, trial, aim(here))) return std::nullopt;
-    }
-    // A gradient that has led this close to its own zero is hardly to blame.
-    const bool close =
-        judge_.has_moved() && survey_.run(here, trial, judge_.broad(), false).is_near;
-    return close ? Stop::stalled : Stop::line_search;
-  }
-
-  /// Begins a model whose first step moves no variable by more than 1/4, or 1/4 of its size.
-  void restart(const Station<T>& here, bool by_size) {
-    const auto weight = [&](const auto& at) DESCENT_INLINE_LAMBDA {
-      return by_size ? select(abs(at(here.site.x)) > 0, abs(at(here.site.x)), 1) : 1;
-    };
-    const auto [largest] =
-        model_.passes().template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-          return std::array{pull(box_, at, here.site) * weight(at)};
-        });
-    const T scale = T{0.25} / largest;
-    model_.restart([&](const auto& at)
-                       DESCENT_INLINE_LAMBDA { return weight(at) * scale * weight(at); });
-  }
-
-  bool search(Station<T>& here, const Trial<T>& trial, const Heading<T>& heading) {
-    using W = Wide<T>;
-    if (!heading.is_downhill()) return false;
-    const Path<T, Size> path = direction_.path_from(here.site);
-    Site<T> reached{trial.x, nullptr};
-    T norm = 0;
-    LineSearch<W> line(here.value, heading.slope, noise_in<T>(here.value));
-    const bool accepted = line.run([&](Sample<W>& sample) DESCENT_INLINE_LAMBDA {
-      const auto placement = path.place(static_cast<T>(sample.step), trial.x);
-      sample.moved = !is_finite(placement.distance) || placement.distance > 0;
-      if (!is_finite(placement.distance)) sample.value = not_a_number();
-      if (!is_finite(placement.distance) || !sample.moved) return true;
-      if (!trial.is_possible()) return false;
-      const Evaluation<T> there = trial.evaluate();
-      reached.g = there.g;
-      const auto [slope, largest] = path.slope_and_norm(reached);
-      norm = largest;
-      sample.value = there.value;
-      sample.slope = slope;
-      sample.bent = placement.deflection > 0;
-      sample.promised =
-          sample.bent ? (std::max)(placement.promised, T{0}) : -sample.step * heading.slope;
-      return true;
-    });
-    if (!accepted) return false;
-    judge_.note_step(heading, static_cast<T>(line.latest().step));
-    model_.learn({here.site, reached, box_}, line.latest().step == 1);
-    here.value = line.latest().value;
-    here.gradient_norm = norm;
     return true;
   }
 
-  Model<T, Size>& model_;
+  /// Searches along that direction. Values within `noise` cannot be told apart.
+  bool search(const Evaluator<T>& f, const PointView<T>& point, W noise) {
+    return search(f, path(point, direction_.d()), slope_, noise);
+  }
+
+  /// The same along another, whose whole length is tried first.
+  bool search_along(const T* d, const Evaluator<T>& f, const PointView<T>& point, W noise) {
+    return search(f, path(point, d), path(point, d).slope_and_norm(point)[0], noise);
+  }
+
+  /// Evaluates at x + step. Returns whether that is another point, and all is finite there.
+  bool move_by(const T* step, const Evaluator<T>& f, const PointView<T>& point) {
+    Sample<W> sample{.step = 1};
+    return evaluate(f, path(point, step), 0, sample) && sample.moved && sample.finite();
+  }
+
+  /// The latest trial point.
+  [[nodiscard]] const PointView<T>& trial() const { return trial_; }
+  [[nodiscard]] T trial_gradient_norm() const { return trial_gradient_norm_; }
+
+ private:
+  using Path = ProjectedPath<T, Size>;
+
+  [[nodiscard]] Path path(const PointView<T>& origin, const T* d) const {
+    return {hessian_.passes(), box_, origin, d};
+  }
+
+  bool search(const Evaluator<T>& f, const Path& path, T slope, W noise) {
+    if (!is_finite(slope) || slope >= 0) return false;
+    // The line search only risks a poor step by overestimating the noise, so it allows for
+    // cancellation within f.
+    constexpr T relative_noise = root_of_epsilon<T>(2) * root_of_epsilon<T>(4);
+    const W value = path.origin.value;
+    LineSearch<W> line(value, slope, (std::max)(noise, relative_noise * std::abs(value)));
+    if (!line.run([&](Sample<W>& sample)
+                      DESCENT_INLINE_LAMBDA { return evaluate(f, path, slope, sample); })) {
+      return false;
+    }
+    hessian_.update({path.origin, trial_, box_}, line.latest().step == 1);
+    return true;
+  }
+
+  /// Fills in the sample for its step, or returns false if no evaluation is left.
+  bool evaluate(const Evaluator<T>& f, const Path& path, T first_slope, Sample<W>& sample) {
+    const auto placement = path.place(static_cast<T>(sample.step), f.x);
+    sample.moved = !is_finite(placement.distance) || placement.distance > 0;
+    if (!is_finite(placement.distance)) sample.value = not_a_number();
+    if (!is_finite(placement.distance) || !sample.moved) return true;
+    if (!f.can_evaluate()) return false;
+    trial_ = f.evaluate();
+    const auto [slope, norm] = path.slope_and_norm(trial_);
+    trial_gradient_norm_ = norm;
+    sample.value = trial_.value;
+    sample.slope = slope;
+    sample.bent = placement.deflection > 0;
+    sample.predicted =
+        sample.bent ? (std::max)(placement.predicted, T{0}) : -sample.step * first_slope;
+    return true;
+  }
+
+  InverseHessian<T, Size>& hessian_;
   Box<T> box_;
   Direction<T, Size> direction_;
-  Survey<T, Size> survey_;
-  Judge<T> judge_;
-  bool eager_;
+  T slope_ = 0;  // g'd
+  PointView<T> trial_{};
+  T trial_gradient_norm_ = 0;
 };
 
 }  // namespace descent::detail

@@ -2,7 +2,7 @@
 
 #include "descent/detail/lbfgs/compact_form.hpp"
 
-// The minimum of the model over the free variables F, given the moves d_H of those held at a wall:
+// The minimum of the model over the free variables F, given the moves d_H of those held at a bound:
 // the subspace step of L-BFGS-B (Byrd, Lu, Nocedal and Zhu, 1995). Eliminating the multipliers of
 // the held variables from the compact form leaves 2m equations,
 //
@@ -53,14 +53,14 @@ class Subspace {
   explicit Subspace(Index pairs) : totals_(line_size<T>, totals_for(pairs)) {}
 
   /// Sets the entries of `d` where `free` is 1, and keeps those where it is 0.
-  void step(Model<T, Size>& model, const T* g, const T* free, T* d) {
-    const Pairs<T> pairs = model.pairs();
-    const T* diagonal = model.diagonal();
-    assemble(model, g, free, d);
+  void step(InverseHessian<T, Size>& hessian, const T* g, const T* free, T* d) {
+    const Pairs<T> pairs = hessian.pairs();
+    const T* diagonal = hessian.diagonal();
+    assemble(hessian, g, free, d);
     const T* a = solve_quasi_definite(totals_[0], 2 * pairs.count);
     const Columns<T, Size> steps(pairs, pairs.steps);
     const Columns<T, Size> changes(pairs, pairs.changes);
-    model.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto remainder = at(diagonal) * (at(g) - changes.times(at, a));
       at.set(d, select(at(free) > 0, -(remainder + steps.times(at, a + pairs.count)), at(d)));
     });
@@ -70,13 +70,13 @@ class Subspace {
   /// The triangle, its right-hand side, and the newest column of R.
   static constexpr Index totals_for(Index pairs) { return packed(2 * pairs, 3 * pairs); }
 
-  void assemble(Model<T, Size>& model, const T* g, const T* free, const T* d) {
-    const Pairs<T> pairs = model.pairs();
+  void assemble(InverseHessian<T, Size>& hessian, const T* g, const T* free, const T* d) {
+    const Pairs<T> pairs = hessian.pairs();
     const Index m = pairs.count;
     if (m == 0) return;
-    const T* diagonal = model.diagonal();
+    const T* diagonal = hessian.diagonal();
     T* totals = totals_[0];
-    model.passes().tally(totals, totals_for(m), [&](const auto& at) DESCENT_INLINE_LAMBDA {
+    hessian.passes().tally(totals, totals_for(m), [&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto is_free = at(free);
       const auto is_held = 1 - is_free;
       const auto held_per_d = quotient(is_held, at(diagonal));
@@ -102,8 +102,8 @@ class Subspace {
         at.add(totals, packed(2 * m, (2 * m) + j), s * at(pairs.y(m - 1)));
       }
     });
-    model.set_newest_overlaps(totals + packed(2 * m, 2 * m), 1);
-    for (Index j = 0; j < m; ++j) totals[packed(j, j)] += model.overlap(j, j);
+    hessian.set_newest_products(totals + packed(2 * m, 2 * m), 1);
+    for (Index j = 0; j < m; ++j) totals[packed(j, j)] += hessian.s_dot_y(j, j);
   }
 
   Table<T, (Size < 0 ? -1 : line_size<T>), totals_for(pairs_inside(Size))> totals_;

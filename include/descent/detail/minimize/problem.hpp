@@ -76,6 +76,7 @@ class Problem {
     return evaluations_ < max_evaluations_ && !team_of(*f_).interrupted();
   }
   [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
+  [[nodiscard]] F& objective() const { return *f_; }
   [[nodiscard]] const Box<ScalarOf<V>>& box() const { return box_; }
   [[nodiscard]] std::optional<double> tolerance() const {
     return has_tolerance_ ? std::optional(tolerance_) : std::nullopt;

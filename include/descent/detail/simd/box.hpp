@@ -47,4 +47,13 @@ struct Box {
   }
 };
 
+/// An infinite slope does no harm where a bound blocks it, as for sqrt(x) at 0, so it becomes 0.
+template <Real T>
+void zero_blocked_infinities(const Box<T>& box, const T* x, T* g, Index size) {
+  for (Index i = 0; box && i < size; ++i) {
+    if (is_finite(g[i]) || is_nan(g[i])) continue;
+    if (g[i] > 0 ? x[i] <= box.lower[i] : x[i] >= box.upper[i]) g[i] = 0;
+  }
+}
+
 }  // namespace descent::detail

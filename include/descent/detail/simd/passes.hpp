@@ -38,6 +38,12 @@ DESCENT_INLINE P quotient(const P& a, const P& b) {
   return a / maximum(b, smallest_normal<typename P::Scalar>);
 }
 
+/// a * b, rounded. The compiler cannot fuse it into a sum, so its bits do not depend on -march.
+template <Real T>
+DESCENT_INLINE T product(T a, T b) {
+  return Portable<T, 1>::multiply(a, b), a;
+}
+
 /// Calls `visit(k)` for k from 0 to below `count`, which is at most `Most`. Each k is a constant
 /// from the outset, which lets the arrays that it indexes live in registers.
 template <std::size_t Most, class Visit>

@@ -7,7 +7,7 @@ namespace {
 
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
-using Model = descent::detail::Model<double, Eigen::Dynamic>;
+using Model = descent::detail::InverseHessian<double, Eigen::Dynamic>;
 
 MatrixXd hessian_of(const Model& model) {
   const Eigen::Index size = model.passes().size();
@@ -36,17 +36,17 @@ TEST_CASE("Steps minimize the BFGS model, over all variables or over the free on
   for (int pair = 0; pair < 20; ++pair) {
     const auto s = random.filled<VectorXd>(size);
     const VectorXd y = stiffness.cwiseProduct(s) + (0.3 * s.cwiseAbs2());
-    model.learn({{zero.data(), zero.data()}, {s.data(), y.data()}, {}}, pair % 3 == 0);
+    model.update({{zero.data(), zero.data()}, {s.data(), y.data()}, {}}, pair % 3 == 0);
     const MatrixXd hessian = hessian_of(model);
     const auto g = random.filled<VectorXd>(size);
-    const descent::detail::Site<double> site{zero.data(), g.data()};
+    const descent::detail::PointView<double> point{zero.data(), g.data()};
 
     VectorXd free = VectorXd::Ones(size);
     auto d = random.filled<VectorXd>(size);
     const VectorXd given = d;
     if (pair % 2 == 0) {
-      direction.aim(site, {});
-      d = VectorXd::Map(direction.path_from(site).d, size);
+      direction.find(point);
+      d = VectorXd::Map(direction.d(), size);
     } else {
       for (double& entry : free) entry = random.below(2);
       subspace.step(model, g.data(), free.data(), d.data());

@@ -20,9 +20,9 @@ DESCENT_INLINE P invertible(const P& entry) {
 
 /// What one pair (s, y) does to D and E.
 template <Real T>
-class Rescaling {
+class DiagonalUpdate {
  public:
-  DESCENT_INLINE Rescaling(T sy, T y_d_y, T s_over_d, T y_over_e, T s_e_s)
+  DESCENT_INLINE DiagonalUpdate(T sy, T y_d_y, T s_over_d, T y_over_e, T s_e_s)
       : per_sy_(1 / sy), per_s_e_s_(1 / s_e_s), d_scale_(sy / y_d_y), e_scale_(y_over_e * per_sy_) {
     // Each misfit is 1 if the diagonal maps y to a multiple of s, and larger otherwise.
     const T d_misfit = (y_d_y * per_sy_) * (s_over_d * per_sy_);

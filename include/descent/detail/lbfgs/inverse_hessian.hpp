@@ -4,13 +4,15 @@
 #include <array>
 
 #include "descent/detail/lbfgs/conjugation.hpp"
-#include "descent/detail/lbfgs/geometry.hpp"
-#include "descent/detail/lbfgs/scaling.hpp"
+#include "descent/detail/lbfgs/diagonal_update.hpp"
+#include "descent/detail/lbfgs/secant.hpp"
 
 namespace descent::detail {
 
 /// More pairs than this say nothing new about `size` variables.
 constexpr Index useful_pairs(Index size) { return size + 2; }
+
+constexpr Index default_memory(Index size) { return size <= 200 ? 32 : 10; }
 
 /// The pairs for which a fixed-size optimizer has room inside itself. Negative for dynamic sizes.
 constexpr Index pairs_inside(Index size) {
@@ -37,18 +39,18 @@ struct Pairs {
 /// What L-BFGS knows about curvature: a diagonal inverse Hessian D, and the latest pairs (s, y)
 /// whose BFGS updates refine it.
 template <Real T, Index Size>
-class Model {
+class InverseHessian {
  public:
   void resize(Index size, Index memory) {
     passes_ = Passes<T, Size>(size);
     capacity_ = (std::min)(memory, useful_pairs(size));
     columns_.resize(size, first_pair + (2 * capacity_));
-    overlaps_.resize(capacity_, capacity_);
-    forget();
+    s_dot_y_.resize(capacity_, capacity_);
+    clear();
   }
 
   /// Leaves the model in need of a `restart`.
-  void forget() {
+  void clear() {
     oldest_ = count_ = cut_steps_ = 0;
     started_ = false;
   }
@@ -56,7 +58,7 @@ class Model {
   /// Forgets every pair, and sets each entry of D to `inverse(at)`.
   template <class Inverse>
   void restart(const Inverse& inverse) {
-    forget();
+    clear();
     started_ = true;
     passes_.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto entry = invertible(inverse(at));
@@ -67,14 +69,14 @@ class Model {
 
   /// Takes in a pair, unless its curvature s'y is not positive. `whole` is false if a line search
   /// changed the length of the step.
-  void learn(const Secant<T>& secant, bool whole) {
+  void update(const Secant<T>& secant, bool whole) {
     const auto [sy, s_last_y, last_s_y, y_d_y, s_over_d, y_over_e, s_e_s] = measure(secant);
-    const Rescaling<T> rescaling(sy, y_d_y, s_over_d, y_over_e, s_e_s);
-    if (!rescaling.is_usable()) return;
+    const DiagonalUpdate<T> diagonals(sy, y_d_y, s_over_d, y_over_e, s_e_s);
+    if (!diagonals.is_usable()) return;
     const Conjugation<T> conjugation =
-        count_ > 0 ? Conjugation<T>(sy, overlap(count_ - 1, count_ - 1), s_last_y, last_s_y)
+        count_ > 0 ? Conjugation<T>(sy, s_dot_y(count_ - 1, count_ - 1), s_last_y, last_s_y)
                    : Conjugation<T>(sy);
-    store(secant, rescaling, conjugation);
+    store(secant, diagonals, conjugation);
     // A step that was cut leaves x short of the minimum along one more of the earlier steps.
     Index older = count_ - 3;
     for (Index k = 0; conjugation.applies && k < cut_steps_ && older >= 0; ++k)
@@ -84,8 +86,8 @@ class Model {
 
   /// Completes R with the products s'y of each older step and the newest change, `stride` apart.
   /// They come from the next pass over S, which saves a pass here.
-  void set_newest_overlaps(const T* products, Index stride) {
-    for (Index j = 0; j + 1 < count_; ++j) overlaps_[count_ - 1][j] = products[j * stride];
+  void set_newest_products(const T* products, Index stride) {
+    for (Index j = 0; j + 1 < count_; ++j) s_dot_y_[count_ - 1][j] = products[j * stride];
   }
 
   [[nodiscard]] const Passes<T, Size>& passes() const { return passes_; }
@@ -101,7 +103,7 @@ class Model {
             count_};
   }
   /// R, the upper triangle of S'Y.
-  [[nodiscard]] T overlap(Index row, Index column) const { return overlaps_[column][row]; }
+  [[nodiscard]] T s_dot_y(Index row, Index column) const { return s_dot_y_[column][row]; }
 
  private:
   static constexpr Index in_use = 0;    // D
@@ -111,7 +113,7 @@ class Model {
   T* s_of(Index j) { return columns_[first_pair + pairs().slot(j)]; }
   T* y_of(Index j) { return columns_[first_pair + capacity_ + pairs().slot(j)]; }
 
-  /// The sums that `learn` needs.
+  /// The sums that `update` needs.
   DESCENT_INLINE std::array<T, 7> measure(const Secant<T>& secant) {
     const T* last_s = count_ > 0 ? s_of(count_ - 1) : secant.from.x;  // unused without a pair
     const T* last_y = count_ > 0 ? y_of(count_ - 1) : secant.from.g;
@@ -127,7 +129,7 @@ class Model {
   }
 
   /// Writes the pair and updates both diagonals, in one pass.
-  DESCENT_INLINE void store(const Secant<T>& secant, const Rescaling<T>& rescaling,
+  DESCENT_INLINE void store(const Secant<T>& secant, const DiagonalUpdate<T>& diagonals,
                             const Conjugation<T>& conjugation) {
     const T* last_s = conjugation.applies ? s_of(count_ - 1) : nullptr;
     const T* last_y = conjugation.applies ? y_of(count_ - 1) : nullptr;
@@ -137,7 +139,7 @@ class Model {
     passes_.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto s = secant.s(at);
       const auto y = secant.y(at);
-      rescaling.apply(at, s, y, columns_[in_use], columns_[estimate]);
+      diagonals.apply(at, s, y, columns_[in_use], columns_[estimate]);
       at.set(new_s, conjugation.applies ? s - (conjugation.of_s * at(last_s)) : s);
       at.set(new_y, conjugation.applies ? y - (conjugation.of_y * at(last_y)) : y);
     });
@@ -147,14 +149,14 @@ class Model {
   void conjugate_to(Index j) {
     T* s = s_of(count_ - 1);
     T* y = y_of(count_ - 1);
-    T& sy = overlaps_[count_ - 1][count_ - 1];
+    T& sy = s_dot_y_[count_ - 1][count_ - 1];
     const T* old_s = s_of(j);
     const T* old_y = y_of(j);
     const auto [s_old_y, old_s_y] =
         passes_.template reduce<2>([&](const auto& at) DESCENT_INLINE_LAMBDA {
           return std::array{at(s) * at(old_y), at(old_s) * at(y)};
         });
-    const Conjugation<T> conjugation(sy, overlap(j, j), s_old_y, old_s_y);
+    const Conjugation<T> conjugation(sy, s_dot_y(j, j), s_old_y, old_s_y);
     if (!conjugation.applies) return;
     sy = conjugation.sy;
     passes_.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
@@ -170,17 +172,17 @@ class Model {
       --count_;
       for (Index column = 0; column < count_; ++column) {
         for (Index row = 0; row <= column; ++row) {
-          overlaps_[column][row] = overlaps_[column + 1][row + 1];
+          s_dot_y_[column][row] = s_dot_y_[column + 1][row + 1];
         }
       }
     }
-    overlaps_[count_][count_] = sy;
+    s_dot_y_[count_][count_] = sy;
     ++count_;
   }
 
   Passes<T, Size> passes_;
   Table<T, Size, first_pair + (2 * pairs_inside(Size))> columns_;
-  Table<T, pairs_inside(Size), pairs_inside(Size)> overlaps_;
+  Table<T, pairs_inside(Size), pairs_inside(Size)> s_dot_y_;
   Index capacity_ = 0;
   Index oldest_ = 0;
   Index count_ = 0;

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "descent/detail/termination/tolerance.hpp"
+
+namespace descent::detail {
+
+/// Follows the values and gradients of a run, to tell when the stopping test is worth its cost.
+template <Real T>
+class ProgressMonitor {
+  using W = Wide<T>;
+
+ public:
+  void record(W value, W gradient_norm) {
+    if (iterations_ == 0) first_value_ = value;
+    const bool lower = value < best_value_ - rounding_error<T>(value);
+    level_ = lower ? 0 : level_ + 1;
+    idle_ = lower || gradient_norm < best_gradient_norm_ ? 0 : idle_ + 1;
+    if (lower) best_value_ = value;
+    best_gradient_norm_ = (std::min)(best_gradient_norm_, gradient_norm);
+    ++iterations_;
+  }
+
+  /// The model sees only the next step, and the slower a run, the more of them are still to come.
+  [[nodiscard]] W steps_to_come() const { return 2 * (1 + (static_cast<W>(iterations_) / 16)); }
+
+  /// Whether the test would neglect what is left, if the next step gains `decrease`.
+  [[nodiscard]] bool is_negligible(W decrease, W value, W noise) const {
+    return decrease * steps_to_come() <= noise + decrease_tolerance<T>(first_value_ - value);
+  }
+
+  /// True now and then while f does not fall. On a plateau the gradient still does.
+  [[nodiscard]] bool is_level() const {
+    return level_ >= patience + (iterations_ / 4) && level_ % patience == 0;
+  }
+
+  /// Neither has fallen for a third of the run.
+  [[nodiscard]] bool is_stuck() const { return idle_ > (2 * patience) + (iterations_ / 3); }
+
+ private:
+  /// The gradient of a converging run can rise for about as many steps as the memory holds.
+  static constexpr std::int64_t patience = 8;
+
+  W first_value_ = 0;
+  W best_value_ = largest_finite<W>;
+  W best_gradient_norm_ = largest_finite<W>;
+  std::int64_t iterations_ = 0;
+  std::int64_t level_ = 0;  // iterations since f fell by more than rounding
+  std::int64_t idle_ = 0;   // since f or the gradient did
+};
+
+}  // namespace descent::detail

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "descent/detail/termination/local_model.hpp"
+
+// On a plateau, f has ceased to depend on a variable that it does depend on elsewhere: a rate so
+// large that its term has vanished, or a peak that has left the data. A variable that f ignores
+// everywhere is merely unused.
+
+namespace descent::detail {
+
+template <Real T>
+class PlateauTest {
+  using W = Wide<T>;
+
+ public:
+  PlateauTest(LocalModel<T>& model, const T* start) : model_(model), start_(start) {}
+
+  /// A variable that is on a plateau, or -1. The model gets the lowest point that was seen.
+  Index find() {
+    constexpr int most_candidates = 32;  // bounds the cost where thousands of variables are unused
+    std::fill_n(model_.direction, model_.f.size, T{0});
+    Index found = -1;
+    int candidates = 0;
+    for (Index i = 0; i < model_.f.size && candidates < most_candidates; ++i) {
+      if (!model_.is_free(i) || !has_small_derivatives(i)) continue;
+      ++candidates;
+      if (is_level(i) && matters_elsewhere(i)) found = i;
+      if (model_.is_settled()) break;
+    }
+    return found;
+  }
+
+ private:
+  /// A quarter of the variable's size.
+  [[nodiscard]] T reach(Index i) const {
+    return (std::max)({std::abs(model_.point.x[i]), std::abs(start_[i]), model_.scale[i]}) / 4;
+  }
+
+  [[nodiscard]] bool has_small_derivatives(Index i) const {
+    const W slope = std::abs(model_.point.g[i]);
+    // Derivatives only pick the candidates, with room for their noise. Values decide.
+    constexpr W room = 1024;
+    // f has reached 0 exactly, as a penalty does that is met.
+    if (model_.point.value == 0 && slope == 0 && model_.has_descended) return false;
+    const W bend = model_.response[i] / model_.scale[i] * reach(i);
+    return (std::max)(slope, bend) * reach(i) <= room * model_.negligible() ||
+           (slope * reach(i) <= room * model_.negligible() && !model_.is_quadratic);
+  }
+
+  Probe<T> probe(Index i, T move) {
+    model_.direction[i] = 1;
+    const Probe<T> result = model_.differences.probe(model_.direction, move);
+    model_.direction[i] = 0;
+    return result;
+  }
+
+  /// Whether on some side f stays the same, nearby and further out. Where a large f hides a
+  /// minimum, the gradient still points back to it from both.
+  bool is_level(Index i) {
+    constexpr T further = 64;
+    const auto is_same = [&](const Probe<T>& side) {
+      return side.finite && std::abs(side.rise) <= model_.negligible() + std::abs(side.slope);
+    };
+    for (const T move : {reach(i), -reach(i)}) {
+      const T there = model_.point.x[i] + move;
+      if (there < model_.f.lower(i) || there > model_.f.upper(i)) continue;
+      const Probe<T> inner = probe(i, move);
+      if (!is_same(inner)) continue;
+      const Probe<T> outer = probe(i, further * move);
+      const bool points_back =
+          inner.curvature > 0 && 2 * outer.curvature > further * inner.curvature;
+      if (is_same(outer) && !points_back) return true;
+    }
+    return false;
+  }
+
+  /// Whether f changes as the variable goes back to its start, or to 0 if it hardly moved. The
+  /// points halve the distance on both sides of that, since a run may have jumped over a pole.
+  bool matters_elsewhere(Index i) {
+    constexpr int most_halvings = 64;
+    const T x = model_.point.x[i];
+    const bool moved = 4 * std::abs(x - start_[i]) > std::abs(start_[i]);
+    const T origin = moved ? start_[i] : 0;
+    const Probe<T> back = probe(i, origin - x);
+    model_.keep_if_lower(back);
+    if (back.finite && std::abs(back.rise) <= model_.negligible() && !moved) return false;
+    bool matters = !back.finite || std::abs(back.rise) > model_.negligible();
+    T distance = x - origin;
+    for (int k = 0; k < most_halvings && 4 * std::abs(distance) > std::abs(origin); ++k) {
+      distance /= 2;
+      for (const T there : {origin + distance, origin - distance}) {
+        matters = model_.keep_if_lower(probe(i, there - x)) || matters;
+      }
+    }
+    return matters;
+  }
+
+  LocalModel<T>& model_;
+  const T* start_;
+};
+
+}  // namespace descent::detail
