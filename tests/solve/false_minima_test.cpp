@@ -12,16 +12,6 @@ namespace {
 using descent::Stop;
 using Eigen::VectorXd;
 
-/// f in the variables (x - origin) / unit.
-template <class T>
-Function<T> moved(const Function<T>& f, T origin, T unit = 1) {
-  return [=](const Vector<T>& x, Vector<T>& g) {
-    const double value = f((x.array() - origin) / unit, g);
-    g /= unit;
-    return value;
-  };
-}
-
 TEMPLATE_TEST_CASE("A large offset in x does not loosen the test", "", float, double) {
   using T = TestType;
   const double share = GENERATE(1e-3, 0.1, 1.0);

@@ -70,6 +70,16 @@ Function<T> sum_of(Term term) {
   };
 }
 
+/// f in the variables (x - origin) / unit.
+template <class T>
+Function<T> moved(const Function<T>& f, T origin, T unit = 1) {
+  return [=](const Vector<T>& x, Vector<T>& g) {
+    const double value = f((x.array() - origin) / unit, g);
+    g /= unit;
+    return value;
+  };
+}
+
 inline constexpr auto square = [](auto x, auto& slope) {
   slope = 2 * x;
   return x * x;

@@ -23,6 +23,13 @@ class ProgressMonitor {
     ++iterations_;
   }
 
+  /// Even at a flat minimum, a Newton step more than halves the decrease that is left.
+  void record_test(bool at_precision, W decrease) {
+    const bool halved = 2 * decrease < least_decrease_;
+    tests_in_noise_ = at_precision && !halved ? tests_in_noise_ + 1 : 0;
+    if (halved || !at_precision) least_decrease_ = decrease;
+  }
+
   /// The model sees only the next step, and the slower a run, the more of them are still to come.
   [[nodiscard]] W steps_to_come() const { return 2 * (1 + (static_cast<W>(iterations_) / 16)); }
 
@@ -36,17 +43,23 @@ class ProgressMonitor {
     return level_ >= patience + (iterations_ / 4) && level_ % patience == 0;
   }
 
-  /// Neither has fallen for a third of the run.
-  [[nodiscard]] bool is_stuck() const { return idle_ > (2 * patience) + (iterations_ / 3); }
+  /// Neither has fallen for a third of the run, or Newton's steps only move within the noise.
+  [[nodiscard]] bool is_stuck() const {
+    return idle_ > (2 * patience) + (iterations_ / 3) || tests_in_noise_ > most_newton_steps;
+  }
 
  private:
   /// The gradient of a converging run can rise for about as many steps as the memory holds.
   static constexpr std::int64_t patience = 8;
+  /// Within the noise, a step or two may fail by chance.
+  static constexpr int most_newton_steps = 2;
 
   W first_value_ = 0;
   W best_value_ = largest_finite<W>;
   W best_gradient_norm_ = largest_finite<W>;
   std::int64_t iterations_ = 0;
+  W least_decrease_ = largest_finite<W>;
+  int tests_in_noise_ = 0;
   std::int64_t level_ = 0;  // iterations since f fell by more than rounding
   std::int64_t idle_ = 0;   // since f or the gradient did
 };

@@ -114,6 +114,7 @@ class QuasiNewtonSearch {
     const Assessment<T> found =
         assess(termination_, problem_, f, here(), stuck, [](Index) { return false; });
     measured_noise_ = found.noise;
+    progress_.record_test(found.at_precision, found.decrease);
     if (found.verdict == Verdict::out_of_evaluations) return Stop::max_evaluations;
     if (found.verdict == Verdict::wrong_gradient) return Stop::line_search;
     if (found.verdict == Verdict::minimum) return finish(f, found.step);
@@ -124,10 +125,12 @@ class QuasiNewtonSearch {
     if (found.verdict == Verdict::plateau) return Stop::plateau;
     if (!progress_.is_stuck()) {
       if (solver_.search_along(found.step, f, here(), noise())) return std::nullopt;
+      // Neither values nor slopes show the gain in a variable that hardly affects f.
+      if (!stuck && move_unless_higher(f, found.step)) return std::nullopt;
       if (stuck) hessian_.clear();
       if (search_again(f)) return std::nullopt;
-      if (!stuck) return test(f, true);
     }
+    if (!stuck) return test(f, true);
     return found.at_precision ? Stop::stalled : Stop::line_search;
   }
 
@@ -136,12 +139,15 @@ class QuasiNewtonSearch {
            solver_.search(f, here(), noise());
   }
 
+  bool move_unless_higher(const Evaluator<T>& f, const T* step) {
+    return solver_.move_by(step, f, here()) && solver_.trial().value <= point_.value + noise();
+  }
+
   /// At a minimum, the test's Newton step doubles the digits of x for one more evaluation.
   std::optional<Stop> finish(const Evaluator<T>& f, const T* newton_step) {
     confirmed_ = !problem_.tolerance();
-    if (solver_.move_by(newton_step, f, here()) &&
-        solver_.trial_gradient_norm() < point_.gradient_norm &&
-        solver_.trial().value <= point_.value + measured_noise_) {
+    if (move_unless_higher(f, newton_step) &&
+        solver_.trial_gradient_norm() < point_.gradient_norm) {
       return std::nullopt;
     }
     // A minimum that misses the caller's own tolerance is as far as rounding lets the run go.

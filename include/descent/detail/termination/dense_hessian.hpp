@@ -85,6 +85,15 @@ class DenseHessian {
       error(j) = model_.differences.multiply(basis_[j], model_.change, model_.scratch).error;
       for (Index k = first_; k < count_; ++k) matrix_[j][k] = dot(basis_[k], model_.change, size_);
       largest = (std::max)(largest, error(j));
+      // What is left of a finished direction would pass for curvature. Taking it out of the
+      // diagonal does not mend the entries beside it, if there are any.
+      for (Index k = 0; k < first_; ++k) {
+        const W coupling = dot(basis_[k], model_.change, size_);
+        add_multiple(basis_[j], -coupling / diagonal(k), basis_[k], size_);
+        const W excess = product(coupling / diagonal(k), coupling);
+        diagonal(j) -= excess;
+        error(j) += first_ + 1 == count_ ? product(excess, error(k) / diagonal(k)) : excess;
+      }
     }
     return largest;
   }
@@ -163,7 +172,7 @@ class DenseHessian {
     T* sum = model_.direction;
     std::fill_n(sum, size_, T{0});
     for (Index j = first_; j < count_ && !model_.is_settled(); ++j) {
-      model_.add_flat_direction(basis_[j]);
+      model_.add_flat_direction(basis_[j], model_.point.g);
       model_.search_along(basis_[j]);
       add_multiple(sum, 1, basis_[j], size_);
     }

@@ -18,9 +18,8 @@ class KrylovHessian {
   using W = Wide<T>;
 
  public:
-  /// Each of the two runs takes at most `steps` evaluations.
-  KrylovHessian(LocalModel<T>& model, Index steps)
-      : model_(model), size_(model.f.size), steps_(steps), vectors_(size_, 2) {}
+  explicit KrylovHessian(LocalModel<T>& model)
+      : model_(model), size_(model.f.size), vectors_(size_, 3) {}
 
   /// Estimates the response of every variable from random probes, and corrects the scales.
   void measure_axes() {
@@ -55,25 +54,32 @@ class KrylovHessian {
     }
   }
 
-  /// Finds the Newton step, or a lower point.
-  void solve() {
+  /// Finds the Newton step, or a lower point. Returns false if `most_steps` were too few for that.
+  bool solve(Index most_steps) {
+    // An inexact Newton step: the residual falls by this factor.
+    constexpr W forcing = 1.0 / 16;
     T* residual = vectors_[0];
     T* preconditioner = vectors_[1];
+    T* random = vectors_[2];
     for (Index i = 0; i < size_; ++i) {
       // A slope without curvature gets a step of its variable's scale.
       const T response = (std::max)(model_.response[i], std::abs(model_.point.g[i]));
       const bool responds = model_.is_free(i) && response > smallest_normal<T>;
       preconditioner[i] = responds ? (std::min)(model_.scale[i] / response, largest_finite<T>) : 0;
       residual[i] = responds ? model_.point.g[i] : 0;
+      random[i] = responds ? random_number() / std::sqrt(preconditioner[i]) : 0;
     }
-    conjugate_gradients(true);
-    if (model_.is_settled()) return;
-    for (Index i = 0; i < size_; ++i) {
-      // A variable that hardly affects f does not count in the residual's norm, so it gets its own.
+    // One eigenvector holds about 1 / n of a random vector's squared norm.
+    const W one_eigenvector = 1 / (4 * static_cast<W>(size_));
+    if (!conjugate_gradients(residual, most_steps, forcing * forcing) ||
+        !conjugate_gradients(random, most_steps, one_eigenvector)) {
+      return false;
+    }
+    for (Index i = 0; i < size_ && !model_.is_settled(); ++i) {
+      // A variable that hardly affects f does not count in the residual's norm.
       if (model_.response[i] > 0) model_.step[i] -= product(preconditioner[i], residual[i]);
-      residual[i] = preconditioner[i] > 0 ? random_number() / std::sqrt(preconditioner[i]) : 0;
     }
-    conjugate_gradients(false);
+    return true;
   }
 
  private:
@@ -94,44 +100,52 @@ class KrylovHessian {
     }
   }
 
-  void conjugate_gradients(bool from_gradient) {
+  /// Runs on `source` until its squared norm has fallen by `reduction`, and says whether it has.
+  /// Every direction also adds its term to the Newton step.
+  bool conjugate_gradients(T* source, Index steps, W reduction) {
     T* residual = vectors_[0];
     const T* preconditioner = vectors_[1];
     T* d = model_.direction;
     T* z = model_.scratch;
     std::fill_n(d, size_, T{0});
-    W first_norm = 0;
+    W target = 0;
     W last_norm = 0;
-    for (Index k = 0; k < steps_ && !model_.is_settled(); ++k) {
-      for (Index i = 0; i < size_; ++i) z[i] = preconditioner[i] * residual[i];
-      const W norm = dot(z, residual, size_);
-      if (k == 0) first_norm = norm;
-      // The differences are not more accurate than this.
-      if (!(norm > epsilon_of<T> * first_norm)) return;
+    W least_eigenvalue = 1;
+    for (Index k = 0; !model_.is_settled(); ++k) {
+      for (Index i = 0; i < size_; ++i) z[i] = preconditioner[i] * source[i];
+      const W norm = dot(z, source, size_);
+      if (k == 0) target = reduction * norm;
+      // The error is the residual over the least eigenvalue. The largest is about 1.
+      if (!(norm > target * least_eigenvalue)) break;
+      if (k == steps) return false;
       const auto beta = static_cast<T>(k == 0 ? 0 : norm / last_norm);
       for (Index i = 0; i < size_; ++i) d[i] = product(beta, d[i]) - z[i];
       last_norm = norm;
 
       const T length = 1 / model_.length_in_steps(d);
       const Probe<T> probe = model_.differences.probe(d, length, model_.change);
-      const W curvature = probe.curvature / length / length;
-      if (!probe.finite || !(curvature > 0)) {
-        if (from_gradient) model_.add_flat_direction(d);
-        return model_.search_along(d, probe.finite ? curvature : 0);
+      const W curvature = probe.finite ? probe.curvature / length / length : 0;
+      if (!(curvature > 0)) {
+        model_.add_flat_direction(d, residual);
+        model_.search_along(d, curvature);
+        break;
       }
-      const W slope = dot(d, residual, size_);
-      if (from_gradient) model_.add_newton_term(d, slope, curvature);
       for (Index i = 0; i < size_; ++i) {
-        if (preconditioner[i] == 0) model_.change[i] = 0;
+        model_.change[i] = preconditioner[i] > 0 ? model_.change[i] / length : 0;
       }
-      add_multiple(residual, -slope / curvature / length, model_.change, size_);
+      if (source == residual) least_eigenvalue = (std::min)(least_eigenvalue, curvature / norm);
+      const W slope = dot(d, residual, size_);
+      model_.add_newton_term(d, slope, curvature);
+      add_multiple(residual, -slope / curvature, model_.change, size_);
+      if (source == residual) continue;
+      add_multiple(source, -dot(d, source, size_) / curvature, model_.change, size_);
     }
+    return true;
   }
 
   LocalModel<T>& model_;
   Index size_;
-  Index steps_;
-  Table<T, -1, 2> vectors_;
+  Table<T, -1, 3> vectors_;
   SplitMix64 random_{0};
 };
 

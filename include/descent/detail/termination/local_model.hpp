@@ -28,9 +28,7 @@ struct LocalModel {
   [[nodiscard]] W negligible() const { return noise + rounding; }
 
   /// Whether the verdict is known, so that no more need be measured.
-  [[nodiscard]] bool is_settled() const {
-    return found_lower || wrong_gradient || differences.exhausted();
-  }
+  [[nodiscard]] bool is_settled() const { return found_lower || differences.exhausted(); }
 
   /// The largest entry of d, relative to the scale of its variable.
   [[nodiscard]] T relative_length(const T* d) const {
@@ -69,7 +67,9 @@ struct LocalModel {
     if (!trusts_gradient && std::abs(c.shorter.misfit()) > negligible() &&
         is_proportional(c.shorter, c.ratio) &&
         is_proportional(differences.probe(d, further * c.step), further)) {
-      wrong_gradient = true;
+      const W newton = c.longer.curvature > 0 ? std::abs(misfit) / c.longer.curvature / 2 : further;
+      hidden_decrease =
+          (std::max)(hidden_decrease, (std::min)(newton, W{further}) * std::abs(misfit));
     } else if (c.is_resolved() && std::abs(misfit) <= further * std::abs(c.shorter.misfit())) {
       // Unlike noise, the misfit from a third derivative grows 64 times with the step.
       for (const Probe<T>& probe : {c.longer, c.shorter}) {
@@ -120,17 +120,26 @@ struct LocalModel {
   }
 
   /// A direction without measurable curvature has no Newton step. Its slope must be negligible over
-  /// a part of the scale: a straight probe cannot follow a valley that bends.
-  void add_flat_direction(const T* d) {
+  /// a part of the size of x: a straight probe cannot follow a valley that bends.
+  void add_flat_direction(const T* d, const T* gradient) {
     constexpr W part = 1.0 / 64;
-    const T length = relative_length(d);
-    if (length == 0) return;
-    const W slope = dot(d, point.g, f.size);
+    const W slope = dot(d, gradient, f.size);
     W excess = std::abs(slope);
-    for (Index i = 0; i < f.size; ++i) excess -= product<W>(std::abs(d[i]), gradient_error[i]);
-    const W drop = (std::max)(excess, W{0}) * part / length;
+    W length = 0;
+    for (Index i = 0; i < f.size; ++i) {
+      if (d[i] == 0) continue;
+      excess -= product<W>(std::abs(d[i]), gradient_error[i]);
+      length = (std::max<W>)(length, std::abs(d[i]) / (std::max)(scale[i], std::abs(point.x[i])));
+    }
+    if (excess <= 0) return;
+    // At a minimum of 0 like that of x⁴, the slope leads to 0 within the tolerance.
+    constexpr W tolerance = distance_tolerance<T>;
+    if (std::abs(point.value) <= tolerance * (std::min)(excess / relative_length(d), tolerance))
+      return;
+    const W drop = excess * part / length;
     flat_decrease = (std::max)(flat_decrease, drop);
-    if (drop > negligible()) add_multiple(step, std::copysign(part / length, -slope), d, f.size);
+    if (drop > least_noise)
+      add_multiple(step, std::copysign(part / relative_length(d), -slope), d, f.size);
   }
 
   const Evaluator<T>& f;
@@ -146,15 +155,16 @@ struct LocalModel {
   T* change = direction + f.size;
   T* scratch = change + f.size;
 
-  W noise = 0;          ///< in f
-  W rounding = 0;       ///< what rounding x adds to f, and a floor for where f and x tend to 0
-  W decrease = 0;       ///< of f over the step
-  W flat_decrease = 0;  ///< the most along a direction without curvature
+  W noise = 0;            ///< in f
+  W least_noise = 0;      ///< the same before any was measured
+  W rounding = 0;         ///< what rounding x adds to f
+  W hidden_decrease = 0;  ///< along a slope that the values show and the gradient does not
+  W decrease = 0;         ///< of f over the step
+  W flat_decrease = 0;    ///< the most along a direction without curvature
   bool trusts_gradient = false;
   bool has_descended = false;  ///< whether f is no higher than at the start
   bool is_quadratic = true;    ///< over the length of a difference step
   bool found_lower = false;
-  bool wrong_gradient = false;
 };
 
 }  // namespace descent::detail

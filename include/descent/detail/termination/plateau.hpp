@@ -62,7 +62,7 @@ class PlateauTest {
   bool is_level(Index i) {
     constexpr T further = 64;
     const auto is_same = [&](const Probe<T>& side) {
-      return side.finite && std::abs(side.rise) <= model_.negligible() + std::abs(side.slope);
+      return side.finite && std::abs(side.rise) <= model_.negligible();
     };
     for (const T move : {reach(i), -reach(i)}) {
       const T there = model_.point.x[i] + move;
@@ -70,8 +70,9 @@ class PlateauTest {
       const Probe<T> inner = probe(i, move);
       if (!is_same(inner)) continue;
       const Probe<T> outer = probe(i, further * move);
-      const bool points_back =
-          inner.curvature > 0 && 2 * outer.curvature > further * inner.curvature;
+      const W inner_slope = inner.slope + inner.curvature;
+      const W outer_slope = (outer.slope + outer.curvature) / further;
+      const bool points_back = inner_slope > 0 && 2 * outer_slope > inner_slope;
       if (is_same(outer) && !points_back) return true;
     }
     return false;

@@ -38,6 +38,7 @@ struct Assessment {
   bool at_precision = false;  ///< what is left to gain is near the noise, or x is too coarse for f
   Wide<T> noise = 0;          ///< in f, as measured
   Index variable = -1;        ///< the one on a plateau
+  Wide<T> decrease = 0;       ///< what is left to gain
 };
 
 /// The state of the run that asks for a test.
@@ -67,33 +68,47 @@ class StoppingTest {
     model_.noise =
         (std::max)(rounding_error<T>(model_.point.value), deviations * state.value_noise);
     allowance_ = decrease_tolerance<T>(gain);
-    model_.rounding = product(tolerance, allowance_);
+    model_.noise += product(tolerance, allowance_);  // a floor, for where f tends to 0
+    model_.least_noise = model_.noise;
     model_.trusts_gradient = state.trusts_gradient;
     model_.has_descended = gain >= 0;
     stuck_ = state.stuck;
     if (!find_free_variables(info)) return {Verdict::minimum, model_.step};
 
-    // The whole Hessian takes 2n evaluations and n³ operations.
-    constexpr Index most_dense = 200;
-    const Index size = model_.f.size;
-    if (size <= DenseHessian<T>::size_inside ||
-        (size <= most_dense && (stuck_ || state.evaluations >= 4 * size))) {
-      DenseHessian<T> hessian(model_);
-      hessian.measure_axes();
-      if (check_axes()) hessian.solve();
-    } else {
-      // The number of steps that conjugate gradients need grows like the run's own.
-      constexpr std::int64_t most_steps = 100;
-      const auto steps = static_cast<Index>((std::min)(4 + (state.evaluations / 8), most_steps));
-      KrylovHessian<T> hessian(model_, steps);
-      hessian.measure_axes();
-      if (check_axes()) hessian.solve();
-    }
-    return {verdict(), model_.step, model_.found_lower, is_at_precision(), model_.noise, plateau_};
+    measure(static_cast<Index>(state.evaluations));
+    return {verdict(),
+            model_.step,
+            model_.found_lower,
+            is_at_precision(),
+            model_.noise,
+            plateau_,
+            model_.decrease + model_.flat_decrease};
   }
 
  private:
   static constexpr W tolerance = distance_tolerance<T>;
+
+  /// The whole Hessian takes 2n evaluations and n³ operations. Above a few variables, conjugate
+  /// gradients are cheaper, unless the run's own length shows that they would need many steps.
+  void measure(Index evaluations) {
+    constexpr Index most_dense = 200;
+    constexpr Index least_steps = 32;
+    const Index size = model_.f.size;
+    const bool fits = size <= most_dense;
+    if (size > DenseHessian<T>::size_inside && !(fits && (stuck_ || evaluations >= 4 * size))) {
+      KrylovHessian<T> hessian(model_);
+      hessian.measure_axes();
+      if (!check_axes()) return;
+      if (hessian.solve(fits ? size / 2 : least_steps + evaluations)) return;
+      complete_ = fits || stuck_;
+      if (!fits) return;
+      std::fill_n(model_.step, size, T{0});
+      model_.decrease = 0;
+    }
+    DenseHessian<T> hessian(model_);
+    hessian.measure_axes();
+    if (check_axes()) hessian.solve();
+  }
 
   /// Returns whether there is one.
   bool find_free_variables(FunctionRef<VariableInfo<T>(Index)> info) {
@@ -131,16 +146,21 @@ class StoppingTest {
     // Rounding x raises f by this much, where f is quadratic on that scale. A run that is stuck may
     // have started at the minimum and gained nothing, so there the curvature gives the scale of f.
     if (model_.is_quadratic) {
-      model_.rounding += rounding;
+      model_.rounding = rounding;
       if (stuck_) allowance_ += product(tolerance * tolerance * tolerance, height);
     }
+    if (is_gradient_wrong()) return false;
     plateau_ = PlateauTest<T>(model_, start_).find();
     return plateau_ < 0 && !model_.is_settled();
   }
 
+  [[nodiscard]] bool is_gradient_wrong() const {
+    return model_.hidden_decrease > model_.negligible();
+  }
+
   [[nodiscard]] Verdict verdict() const {
     if (model_.differences.exhausted()) return Verdict::out_of_evaluations;
-    if (model_.wrong_gradient) return Verdict::wrong_gradient;
+    if (is_gradient_wrong()) return Verdict::wrong_gradient;
     if (plateau_ >= 0) return Verdict::plateau;
     if (model_.found_lower) {
       // Unless the slope explains the fall, the curvature does.
@@ -153,8 +173,11 @@ class StoppingTest {
     constexpr T part = T{1} / 8;
     const bool minimum = (excess <= allowance_ && is_step_within(distance_tolerance<T>)) ||
                          (excess <= 0 && stuck_ && is_step_within(part));
-    return minimum && model_.flat_decrease <= model_.negligible() ? Verdict::minimum
-                                                                  : Verdict::not_yet;
+    // A slope along a valley is not explained by cancellation within f, nor by rounding x unless
+    // that explains all of f.
+    const bool is_zero = std::abs(model_.point.value) <= model_.rounding;
+    const bool level = model_.flat_decrease <= (is_zero ? model_.negligible() : model_.least_noise);
+    return minimum && level && complete_ ? Verdict::minimum : Verdict::not_yet;
   }
 
   [[nodiscard]] bool is_step_within(T share) const {
@@ -178,6 +201,7 @@ class StoppingTest {
   const T* start_;
   W allowance_ = 0;  // a decrease that is real, but too small to go on for
   bool stuck_ = false;
+  bool complete_ = true;  // whether the Newton step was found
   Index plateau_ = -1;
 };
 

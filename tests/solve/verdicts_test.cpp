@@ -1,0 +1,205 @@
+// Points where the gradient vanishes, or seems to, and that are no minimum.
+
+#include <cmath>
+#include <numbers>
+
+#include "solve/problems.hpp"
+#include "support/catch.hpp"
+
+namespace solve {
+namespace {
+
+using descent::Stop;
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+/// Least squares against the curve itself at `truth`. `curve(p, t, g)` writes its own gradient.
+Function<double> fit(double (*curve)(const VectorXd&, double, VectorXd&), const VectorXd& truth,
+                     const VectorXd& times) {
+  return [=](const VectorXd& p, VectorXd& g) {
+    VectorXd row(p.size());
+    double value = 0;
+    for (const double t : times) {
+      const double datum = curve(truth, t, row);
+      const double error = curve(p, t, row) - datum;
+      value += error * error;
+      g += 2 * error * row;
+    }
+    return value;
+  };
+}
+
+TEMPLATE_TEST_CASE("LBFGS leaves a saddle, among few variables or many", "", float, double) {
+  using T = TestType;
+  Vector<T> start = Vector<T>::Ones(GENERATE(2, 24, 25, 500));
+  start[1] = 0;
+  const auto wells = run<T>(
+      [](const Vector<T>& x, Vector<T>& g) {
+        T value = 0;
+        for (Eigen::Index i = 0; i < x.size(); ++i) {
+          value += square(i == 1 ? (x[i] * x[i]) - 1 : x[i], g[i]);
+        }
+        g[1] *= 2 * x[1];
+        return value;
+      },
+      start);
+  CHECK(wells.converged());
+  CHECK(wells.value < 1e-5);
+
+  const auto top =
+      run<T>(sum_of<T>([](T x, T& slope) { return slope = -std::sin(x), std::cos(x); }),
+             Vector<T>::Zero(start.size()));
+  CHECK(top.converged());
+  CHECK_THAT(top.value, WithinRel(-static_cast<double>(start.size()), 1e-5));
+}
+
+TEST_CASE("LBFGS leaves a saddle that no single variable shows") {
+  const Eigen::Index size = GENERATE(2, 3, 4);
+  const double target = GENERATE(1.0, -1.0);
+  const auto result = run(
+      [&](const VectorXd& x, VectorXd& g) {
+        for (Eigen::Index i = 0; i < size; ++i) {
+          g[i] = 2 * (x.prod() - target) * x.head(i).prod() * x.tail(size - i - 1).prod();
+        }
+        return std::pow(x.prod() - target, 2);
+      },
+      VectorXd::Zero(size));
+  CHECK(result.converged());
+  CHECK(result.value < 1e-12);
+}
+
+TEST_CASE("An inflection is no minimum, but a quartic is, with an unused variable too") {
+  const auto inflection = [](double x, double& slope) {
+    return slope = x * x * (x + 1), 1 + (x * x * x * ((x / 4) + (1.0 / 3)));
+  };
+  CHECK_THAT(run(sum_of(inflection), point({0})).x[0], WithinAbs(-1, 1e-6));
+  const auto quartic = [](const VectorXd& x, VectorXd& g) {
+    return g[0] = 4 * std::pow(x[0], 3), 1 + std::pow(x[0], 4);
+  };
+  CHECK(run(quartic, point({GENERATE(0.0, 2.0), 5})).converged());
+}
+
+TEST_CASE("LBFGS separates two rates that start equal") {
+  const auto curve = [](const VectorXd& p, double t, VectorXd& g) {
+    g = -t * (-t * p).array().exp();
+    return std::exp(-t * p[0]) + std::exp(-t * p[1]);
+  };
+  const auto result =
+      run(fit(curve, point({0.2, 2}), VectorXd::LinSpaced(10, 0, 9)), point({1, 1}));
+  CHECK(result.converged());
+  CHECK_THAT(result.x.minCoeff(), WithinAbs(0.2, 1e-6));
+  CHECK_THAT(result.x.maxCoeff(), WithinAbs(2, 1e-6));
+}
+
+TEST_CASE("LBFGS comes back from a plateau") {
+  const auto isotherm = [](const VectorXd& p, double c, VectorXd& g) {
+    const double share = p[1] * c / (1 + (p[1] * c));
+    g << share, p[0] * c / std::pow(1 + (p[1] * c), 2);
+    return p[0] * share;
+  };
+  const auto saturated =
+      run(fit(isotherm, point({400, 0.1}), point({10, 20, 40, 80, 160})), point({1, 0.5}));
+  CHECK(saturated.converged());
+  CHECK(saturated.x.isApprox(point({400, 0.1}), 1e-6));
+
+  const auto bell = [](const VectorXd& p, double t, VectorXd& g) {
+    const double z = t / p[1];
+    g << 1, p[0] * z * z / p[1];
+    g *= std::exp(-z * z / 2);
+    return p[0] * g[0];
+  };
+  const auto tall =
+      run(fit(bell, point({1e12, 3}), VectorXd::LinSpaced(21, -10, 10)), point({1, 1}));
+  CHECK(tall.converged());
+  CHECK_THAT(std::abs(tall.x[1]), WithinAbs(3, 1e-6));
+}
+
+TEST_CASE("An infimum that no point attains is a plateau, and a penalty that is met is a minimum") {
+  const auto tail = [](double x, double& slope) { return slope = -std::exp(-x), 1 + std::exp(-x); };
+  CHECK(run(sum_of(tail), point({1})).stop == Stop::plateau);
+  const auto hinge = [](double x, double& slope) { return square(std::fmax(x - 1, 0), slope); };
+  CHECK(run(sum_of(hinge), point({4, 9})).converged());
+}
+
+TEST_CASE("The unit of x changes neither the answer nor the cost") {
+  const auto curve = [](const VectorXd& p, double t, VectorXd& g) {
+    g << 1, p[0] * t;
+    g *= std::exp(p[1] * t);
+    return p[0] * g[0];
+  };
+  const Function<double> f = fit(curve, point({0.01, 0.8}), VectorXd::LinSpaced(5, 1, 5));
+  const double unit = GENERATE(1e-12, 1e-6, 1e6);
+  const auto result = run(moved(f, 0.0, unit), point({unit, unit}));
+  CHECK(result.converged());
+  CHECK((result.x / unit).isApprox(point({0.01, 0.8}), 1e-6));
+  CHECK(result.evaluations < 2 * run(f, point({1, 1})).evaluations);
+}
+
+TEST_CASE("LBFGS solves quadratics with a condition number of up to 1e12") {
+  const Eigen::Index size = GENERATE(range(5, 41));
+  const double least = GENERATE(1e-10, 1e-12);
+  const auto n = static_cast<double>(size);
+  MatrixXd factor(size, size);  // the cosine basis, times the roots of the eigenvalues
+  for (Eigen::Index k = 0; k < size; ++k) {
+    const auto row = static_cast<double>(k);
+    factor.row(k) =
+        (VectorXd::LinSpaced(size, 0.5, n - 0.5) * std::numbers::pi * row / n).array().cos();
+    factor.row(k) *= std::pow(least, row / (n - 1) / 2) / factor.row(k).norm();
+  }
+  const MatrixXd hessian = factor.transpose().lazyProduct(factor);
+  const auto solution = support::Random().filled<VectorXd>(size);
+  const auto result = run(
+      [&](const VectorXd& x, VectorXd& g) {
+        g = hessian.lazyProduct(x - solution);
+        return g.dot(x - solution) / 2;
+      },
+      VectorXd::Zero(size));
+  CAPTURE(size, least, result);
+  CHECK(result.converged());
+  CHECK(distance<double>(result.x - solution, 0) < 1e-3);
+}
+
+TEST_CASE("A valley too narrow for the scalar type does not pass for a minimum") {
+  const auto ring = run<float>(
+      [](const Vector<float>& x, Vector<float>& g) {
+        const float gap = x.squaredNorm() - 1;
+        g = 4e8F * gap * x;
+        g[0] += 1;
+        return x[0] + (1e8F * gap * gap);
+      },
+      point<float>({0.6, 0.8}));
+  CHECK((!ring.converged() || ring.value < -0.99));
+
+  const auto valley =
+      run<float>(moved<float>(rosenbrock, 1e5F), point<float>({1e5 + 70, 1e5 + 4900}));
+  CHECK((!valley.converged() || valley.value < 0.1));
+
+  const auto decay = [](const VectorXd& p, double t, VectorXd& g) {
+    g << std::exp(-p[1] * t), -t * p[0] * std::exp(-p[1] * t), 1;
+    return (p[0] * g[0]) + p[2];
+  };
+  const double a = GENERATE(1e5, 1e6, 1e7);
+  const auto line = run(fit(decay, point({3, 0.7, 0.5}), VectorXd::LinSpaced(50, 0, 9.8)),
+                        point({a, 0.2 / a, 2 - a}));
+  CAPTURE(a, line);
+  CHECK((!line.converged() || line.value < 1e-9));
+}
+
+TEST_CASE("A gradient that is never written is a wrong gradient") {
+  const auto result = run([](const VectorXd& x, VectorXd&) { return x.squaredNorm(); },
+                          VectorXd::Ones(GENERATE(2, 300)));
+  CHECK(result.stop == Stop::line_search);
+}
+
+TEST_CASE("An infinite slope that a bound blocks is a minimum") {
+  const auto root = [](double x, double& slope) {
+    return slope = 1 + (0.5 / std::sqrt(x)), x + std::sqrt(x);
+  };
+  const auto result = run(sum_of(root), point({GENERATE(2.0, 0.0)}), {.bounds = {0, 4}});
+  CHECK(result.converged());
+  CHECK(result.x[0] == 0);
+  CHECK(result.evaluations < 50);
+}
+
+}  // namespace
+}  // namespace solve
