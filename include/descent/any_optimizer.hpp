@@ -48,7 +48,7 @@ struct RuleList {
 
   template <Rule R, Real T>
   static NamedRule<T> with_defaults() {
-    const BoundRule<R, T> rule(typename R::Options{});
+    const RuleKernel<R, T> rule(typename R::Options{});
     return {AnyRule<T>(rule), rule.options().learning_rate, rule.default_decay()};
   }
 };
@@ -65,10 +65,12 @@ inline constexpr auto optimizer_names = detail::BuiltInRules::names;
 
 /// Any first-order optimizer, chosen at run time.
 template <Parameter V>
-class AnyOptimizer : public detail::Stepper<detail::AnyRule<ScalarOf<V>>, V> {
-  using Base = detail::Stepper<detail::AnyRule<ScalarOf<V>>, V>;
+class AnyOptimizer : public detail::OptimizerBase<detail::AnyRule<ScalarOf<V>>, V> {
+  using Base = detail::OptimizerBase<detail::AnyRule<ScalarOf<V>>, V>;
 
  public:
+  using BuiltIn = AnyOptimizer;
+
   /// Continues from a copy of `optimizer`.
   template <Rule R>
   AnyOptimizer(const RuleOptimizer<R, V>& optimizer) : Base(optimizer) {}

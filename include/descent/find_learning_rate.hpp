@@ -84,8 +84,8 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
   detail::checked(name, {"from", options.from, range::positive});
   detail::checked(name, {"to / from", options.to / options.from, range::above_one});
   detail::at_least(name, "steps", options.steps, 50);
-  if (!optimizer.follows_rate()) {
-    detail::reject({name, ": ", optimizer.name(), " chooses its own step sizes"});
+  if (!detail::follows_rate(optimizer)) {
+    detail::reject({name, ": ", "this optimizer chooses its own step sizes"});
   }
 
   const auto rate_at = [&options](std::int64_t step) {

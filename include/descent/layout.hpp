@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <limits>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -32,25 +33,39 @@ struct Block {
   template <FlatStorage X>
   auto operator()(X&& flat) const {
     using Entry = std::remove_pointer_t<decltype(flat.data())>;
-    using Matrix = Eigen::Matrix<std::remove_const_t<Entry>, Eigen::Dynamic, Eigen::Dynamic>;
+    using Matrix =
+        Eigen::Matrix<std::remove_const_t<Entry>, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor>;
     require_within(flat.size());
     return Eigen::Map<std::conditional_t<std::is_const_v<Entry>, const Matrix, Matrix>>(
-        flat.data() + offset, rows, cols);
+        flat.data() + offset, static_cast<Eigen::Index>(rows), static_cast<Eigen::Index>(cols));
   }
 
   /// The same as a column vector, such as a bias.
   template <FlatStorage X>
   auto vector(X&& flat) const {
     require_within(flat.size());
-    return flat.segment(offset, size());
+    return flat.segment(static_cast<Eigen::Index>(offset), static_cast<Eigen::Index>(size()));
+  }
+
+  /// An entry of the flat vector, in words.
+  [[nodiscard]] std::string place_of(Index index) const {
+    const Index at = index - offset;
+    return (cols == 1 ? detail::join({"entry ", at})
+                      : detail::join({"row ", at % rows, ", column ", at / rows})) +
+           " of block \"" + name + "\"";
   }
 
   void require_within(Index entries) const {
-    if (offset < 0 || rows < 0 || cols < 0 || end() > entries) {
-      detail::reject({"block \"", name, "\" covers entries ", offset, " to ", end(),
-                      ", but the vector has size ", entries});
+    // Two factors below 2^15 cannot overflow, which spares most calls a division.
+    const bool overflows = (rows | cols) >= (1 << 15) && cols > 0 && rows > most_entries / cols;
+    if (offset < 0 || rows < 0 || cols < 0 || overflows || size() > entries - offset) {
+      detail::reject({"block \"", name, "\" has ", rows, " x ", cols, " entries from index ",
+                      offset, ", but the vector has ", entries == most_entries ? "at most " : "",
+                      "size ", entries});
     }
   }
+
+  static constexpr Index most_entries = (std::numeric_limits<Eigen::Index>::max)();
 };
 
 /// Lays the tensors of a model end to end in one vector.
@@ -60,8 +75,9 @@ class Layout {
     detail::at_least("Layout", "rows", rows, 0);
     detail::at_least("Layout", "cols", cols, 0);
     if (find(name) != nullptr) detail::reject({"Layout: \"", name, "\" was added before"});
-    blocks_.push_back({std::move(name), size(), rows, cols});
-    return blocks_.back();
+    Block block{std::move(name), size(), rows, cols};
+    block.require_within(Block::most_entries);
+    return blocks_.emplace_back(std::move(block));
   }
 
   Block operator[](std::string_view name) const {

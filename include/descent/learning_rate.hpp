@@ -5,10 +5,29 @@
 #include <functional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "descent/detail/support/real.hpp"
 
 namespace descent {
+namespace detail {
+
+/// The schedules that a checkpoint can hold. Their numbers are part of its format.
+enum class Formula : std::uint8_t {
+  constant,
+  table,
+  linear,
+  cosine,
+  warmup,
+  inverse_time,
+  exponential,
+  piecewise,
+  cosine_restarts,
+  one_cycle,
+  warmup_stable_decay,
+};
+
+}  // namespace detail
 
 /// A function from the number of steps taken to the rate of the next one.
 template <class F>
@@ -24,15 +43,29 @@ class LearningRate {
     requires(!std::same_as<F, LearningRate> && Schedule<F>)
   LearningRate(F schedule) : schedule_(std::move(schedule)) {}
 
+  /// A built-in schedule, with the arguments that made it.
+  template <Schedule F>
+  LearningRate(detail::Formula kind, std::vector<double> arguments, F schedule)
+      : schedule_(std::move(schedule)), formula_(std::move(arguments)) {
+    formula_.insert(formula_.begin(), static_cast<double>(kind));
+  }
+
   double operator()(std::int64_t steps_taken) const {
     return schedule_ ? schedule_(steps_taken) : constant_;
   }
 
   [[nodiscard]] bool is_constant() const { return !schedule_; }
 
+  /// The kind and the arguments of a built-in schedule, for checkpoints. Empty for any other.
+  [[nodiscard]] std::vector<double> formula() const {
+    if (schedule_) return formula_;
+    return {static_cast<double>(detail::Formula::constant), constant_};
+  }
+
  private:
   double constant_ = detail::not_a_number();  // so that an empty std::function is refused
   std::function<double(std::int64_t)> schedule_;
+  std::vector<double> formula_;
 };
 
 }  // namespace descent

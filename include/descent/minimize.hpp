@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/detail/driver/audience.hpp"
+#include "descent/detail/driver/callback_list.hpp"
 #include "descent/detail/minimize/first_order.hpp"
 #include "descent/detail/minimize/problem.hpp"
 #include "descent/result.hpp"
@@ -22,14 +22,25 @@ namespace detail {
 /// The one loop of `minimize`. Returns why it ended.
 template <Search S, Parameter V, Objective<V> F, class... Callbacks>
 DESCENT_INLINE Stop iterate(S& search, const Problem<V, F>& problem, const Point<V>& point,
-                            Team auto& team, Audience<V, Callbacks...>& audience,
+                            Processes auto& processes, CallbackList<V, Callbacks...>& callbacks,
                             std::int64_t max_iterations, std::int64_t& iterations) {
   if (!is_finite(point.value) || is_nan(point.gradient_norm)) return Stop::non_finite;
   for (;; ++iterations) {
-    const std::optional<Stop> stop = team.decide([&]() -> std::optional<Stop> {
-      if (audience.empty) return std::nullopt;
-      return audience.on_iterate({iterations, point.x, point.value, point.gradient,
-                                  search.learning_rate(), point.gradient_norm, max_iterations});
+    const std::optional<Stop> stop = processes.poll([&]() -> std::optional<Stop> {
+      if constexpr (sizeof...(Callbacks) == 0) {
+        return std::nullopt;
+      } else {
+        Iterate<V> at{
+            iterations,          point.x,       point.value, point.gradient, search.learning_rate(),
+            point.gradient_norm, max_iterations};
+        if constexpr (requires { search.euclidean_norm(); }) {
+          const auto norm = [&] { return search.euclidean_norm(); };
+          at.compute_norm = norm;
+          return callbacks.on_iterate(at);
+        } else {
+          return callbacks.on_iterate(at);
+        }
+      }
     });
     if (search.converged()) return Stop::converged;
     if (stop) return *stop;
@@ -43,32 +54,30 @@ DESCENT_INLINE Stop iterate(S& search, const Problem<V, F>& problem, const Point
   }
 }
 
-template <Minimizer M, Parameter V, Objective<V> F, Like<V> X, Callback<V>... Callbacks>
-Result<V> run_minimize(M& optimizer, F& f, const X& start, const MinimizeOptions<V>& options,
-                       Callbacks&... callbacks) {
+template <Processes P, Minimizer M, Parameter V, Objective<V> F, Like<V> X,
+          Callback<V>... Callbacks>
+Result<V> run_minimize(P&& processes, M& optimizer, F& f, const X& start,
+                       const MinimizeOptions<V>& options, Callbacks&... each_callback) {
+  using List = CallbackList<V, Callbacks...>;
   Result<V> result;
-  auto&& team = team_of(f);
-  team.guard([&]() DESCENT_INLINE_LAMBDA {
+  processes.run([&]() DESCENT_INLINE_LAMBDA {
     Point<V> point{checked_start<V>(start), blank<V>()};
     Problem<V, F> problem(f, options, point.x);
-    Audience<V, Callbacks...> audience(team.leads(), callbacks...);
-    team.compare(point.x, optimizer, options);
-    team.share(point.x);
-    if (const auto& box = problem.box()) {
-      if constexpr (Optimizer<M>)
-        optimizer.plan().require_frozen_inside(box, data_of(point.x), size_of(point.x));
-      project(box, point.x);
-    }
+    List callbacks(processes.is_root(), each_callback...);
+    processes.start(point.x, sizeof...(Callbacks) > 0, optimizer, options);
+    project_start(optimizer, problem.box(), point.x);
     point.gradient = point.x;
-    audience.on_start();
+    callbacks.on_start({.follows_rate = follows_rate(optimizer)});
 
-    team.open(point.x, !audience.empty);
-    point.value = problem.evaluate(point.x, point.gradient);
+    const ObjectiveRun<F> objective_run(f);
+    point.value = evaluate_stoppable<List::may_stop, P>(
+        [&] { return problem.evaluate(point.x, point.gradient); });
     auto search = start_search(optimizer, problem, point);
-    result.stop = team.close(
-        iterate(search, problem, point, team, audience, options.max_iterations, result.iterations));
+    const Stop stop = iterate(search, problem, point, processes, callbacks, options.max_iterations,
+                              result.iterations);
+    result.stop = processes.agree(stop).value_or(stop);
 
-    audience.on_end(result.stop);
+    callbacks.on_end(result.stop);
     result.x = std::move(point.x);
     result.value = point.value;
     result.gradient_norm = point.gradient_norm;
@@ -91,7 +100,8 @@ Result<ParametersOf<M>> minimize(M&& optimizer, F&& f, const X& start,
                 "descent: write a callback as f(const descent::Iterate<V>& at), returning nothing "
                 "or a descent::Control");
   if constexpr (detail::is_sound_call<M, detail::Callable<F>, X>() && callbacks_fit) {
-    return detail::run_minimize(optimizer, detail::unwrapped(f), start, options,
+    return detail::run_minimize(detail::processes_of(detail::unwrapped(f)), optimizer,
+                                detail::unwrapped(f), start, options,
                                 detail::unwrapped(callbacks)...);
   } else {
     return {};

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "descent/descent.hpp"
-#include "descent/detail/mpi/ranks.hpp"
+#include "descent/detail/mpi/process_group.hpp"
 
 // Data-parallel `train` and `minimize`. Every rank of the communicator makes the same call.
 
@@ -20,30 +20,45 @@ namespace detail {
 template <class F, std::invocable<Batch> Choose>
 class SharedLoss {
  public:
-  SharedLoss(Ranks& ranks, F& loss, Choose choose)
+  SharedLoss(ProcessGroup& ranks, F& loss, Choose choose)
       : ranks_(&ranks), loss_(&loss), choose_(std::move(choose)) {}
 
-  [[nodiscard]] Ranks& team() const { return *ranks_; }
+  void remember(const StateVisitor& keep)
+    requires Stateful<F>
+  {
+    loss_->remember(keep);
+  }
 
   template <Parameter V>
-  Wide<ScalarOf<V>> operator()(const V& x, Batch batch, V& g) {
-    const Batch share = choose_(batch);
+  Wide<ScalarOf<V>> operator()(const V& x, const Batch& batch, V& g) {
+    const Batch share = batch.with(choose_(batch));
     const double weight = static_cast<double>(share.size()) / static_cast<double>(batch.size());
     return ranks_->sum(x, g, weight, [&] { return share.empty() ? 0 : (*loss_)(x, share, g); });
   }
 
  private:
-  Ranks* ranks_;
+  ProcessGroup* ranks_;
   F* loss_;
   Choose choose_;
 };
 
-template <Optimizer O, class F, std::invocable<Batch> Choose, class X, class... Rest>
-TrainResult<ParametersOf<O>> train_shared(Ranks& ranks, Choose choose, O& optimizer, F& loss,
-                                          const X& start, Rest&&... rest) {
-  if constexpr (is_sound_call<O, F, X, Batch>()) {
-    return train(optimizer, SharedLoss<F, Choose>(ranks, loss, std::move(choose)), start,
-                 std::forward<Rest>(rest)...);
+template <Optimizer O, class F, std::invocable<Batch> Choose, class X, Parameter V,
+          class... Callbacks>
+TrainResult<V> train_shared(ProcessGroup& ranks, Choose choose, O& optimizer, F& loss,
+                            const X& start, Index sample_count, const TrainOptions<V>& options,
+                            Callbacks&... callbacks) {
+  static_assert(!SparseLoss<F, V>,
+                "descent: MPI sums dense gradients, so the loss must take g as a V&");
+  if constexpr (!SparseLoss<F, V> && is_sound_training<O, F, X, Batch, Callbacks...>()) {
+    ranks.run([&] {
+      if (Stateful<F> && !options.checkpoint.empty() && ranks.communicator().size() > 1) {
+        reject({"mpi::train: a checkpoint cannot hold the state of each rank's loss; take random ",
+                "numbers from batch.seed, and remove the loss's remember"});
+      }
+    });
+    SharedLoss<F, Choose> shared(ranks, loss, std::move(choose));
+    return run_train<SampleBatches>(ranks, optimizer, shared, start, sample_count, options,
+                                    unwrapped(callbacks)...);
   } else {
     return {};
   }
@@ -53,14 +68,14 @@ TrainResult<ParametersOf<O>> train_shared(Ranks& ranks, Choose choose, O& optimi
 
 namespace mpi {
 
-/// The sum over all ranks of their own objectives. Give it to `minimize` as it is: wrapped in
-/// another functor, it cannot pass a callback's stop on to the other ranks.
+/// The sum over all ranks of their own objectives. Wrapped in another functor it refuses a run
+/// whose callbacks could stop it, since that could not reach the other ranks.
 template <std::move_constructible F>
 class Sum {
  public:
   Sum(MPI_Comm comm, F local) : ranks_(comm), local_(std::move(local)) {}
 
-  [[nodiscard]] detail::Ranks& team() const { return ranks_; }
+  [[nodiscard]] detail::ProcessGroup& processes() const { return ranks_; }
 
   template <Parameter V>
   Wide<ScalarOf<V>> operator()(const V& x, V& g) const {
@@ -82,7 +97,7 @@ class Sum {
     }
   }
 
-  mutable detail::Ranks ranks_;
+  mutable detail::ProcessGroup ranks_;
   mutable F local_;
 };
 
@@ -99,7 +114,7 @@ TrainResult<ParametersOf<O>> train(MPI_Comm comm, O&& optimizer, F&& loss, const
                                    Index sample_count,
                                    const TrainOptions<ParametersOf<O>>& options = {},
                                    Callbacks&&... callbacks) {
-  detail::Ranks ranks(comm);
+  detail::ProcessGroup ranks(comm);
   const auto rank = static_cast<std::size_t>(ranks.communicator().rank());
   const auto size = static_cast<std::size_t>(ranks.communicator().size());
   const auto equal_share = [rank, size](Batch batch) {
@@ -118,7 +133,7 @@ TrainResult<ParametersOf<O>> train_sharded(MPI_Comm comm, O&& optimizer, F&& los
                                            Index own_sample_count,
                                            const TrainOptions<ParametersOf<O>>& options = {},
                                            Callbacks&&... callbacks) {
-  detail::Ranks ranks(comm);
+  detail::ProcessGroup ranks(comm);
   const std::vector<std::int64_t> counts = ranks.communicator().gather(own_sample_count);
   for (const std::int64_t count : counts) {
     detail::at_least("train_sharded", "a rank's sample count", count, 0);
@@ -126,16 +141,24 @@ TrainResult<ParametersOf<O>> train_sharded(MPI_Comm comm, O&& optimizer, F&& los
   const auto total = [&](Index rank_count) {
     return std::accumulate(counts.begin(), counts.begin() + rank_count, Index{0});
   };
-  std::vector<Index> own;
+  std::vector<Eigen::Index> own;
   const auto own_samples = [&, first = total(ranks.communicator().rank())](Batch batch) {
     own.clear();
     for (const Index sample : batch) {
-      if (sample >= first && sample - first < own_sample_count) own.push_back(sample - first);
+      if (sample >= first && sample - first < own_sample_count)
+        own.push_back(static_cast<Eigen::Index>(sample - first));
     }
-    return Batch(own);
+    return Batch::Samples(own);
   };
   return detail::train_shared(ranks, own_samples, optimizer, detail::unwrapped(loss), start,
                               total(std::ssize(counts)), options, callbacks...);
+}
+
+/// Not available: the ranks' sources would end at different times, and each have a state to save.
+template <class... Arguments>
+void train_on(Arguments&&... /*unused*/) {
+  static_assert(sizeof...(Arguments) == 0,
+                "descent: train_on runs in one process; under MPI use mpi::train_sharded");
 }
 
 }  // namespace mpi

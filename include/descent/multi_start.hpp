@@ -31,18 +31,19 @@ struct StartResult : Result<V> {
 
 namespace detail {
 
-/// Joins its threads however the scope is left.
-struct Crew {
+/// Joins its threads however the scope is left. Apple's libc++ lacks std::jthread.
+struct JoiningThreads {
   std::vector<std::thread> threads;
 
-  ~Crew() {
+  ~JoiningThreads() {
     for (std::thread& thread : threads) thread.join();
   }
 };
 
 /// Calls `job(i)` for each i below `count`. If any throws, the exception of the lowest i comes out,
 /// as it would on one thread.
-inline void share_out(std::size_t count, std::size_t threads, FunctionRef<void(std::size_t)> job) {
+inline void parallel_for(std::size_t count, std::size_t threads,
+                         FunctionRef<void(std::size_t)> job) {
   std::atomic<std::size_t> next = 0;
   std::vector<std::exception_ptr> errors(count);
   const auto work = [&] {
@@ -60,8 +61,8 @@ inline void share_out(std::size_t count, std::size_t threads, FunctionRef<void(s
     }
   };
   {
-    Crew crew;
-    for (std::size_t k = 1; k < (std::min)(threads, count); ++k) crew.threads.emplace_back(work);
+    JoiningThreads others;
+    for (std::size_t k = 1; k < (std::min)(threads, count); ++k) others.threads.emplace_back(work);
     work();
   }
   for (const std::exception_ptr& error : errors) {
@@ -71,7 +72,7 @@ inline void share_out(std::size_t count, std::size_t threads, FunctionRef<void(s
 
 /// Lower values first, NaN and infinity last, and ties in the order of the starts.
 template <Parameter V>
-bool ranks_before(const StartResult<V>& a, const StartResult<V>& b) {
+bool sorts_before(const StartResult<V>& a, const StartResult<V>& b) {
   if (is_finite(a.value) != is_finite(b.value)) return is_finite(a.value);
   if (is_finite(a.value) && a.value != b.value) return a.value < b.value;
   return a.start_index < b.start_index;
@@ -90,9 +91,14 @@ std::vector<StartResult<ParametersOf<M>>> multi_start(
   detail::at_least("multi_start", "threads", options.threads, 1);
   detail::at_least("multi_start", "the number of starts", std::ssize(starts), 1);
   std::vector<StartResult<V>> results(starts.size());
-  detail::share_out(starts.size(), static_cast<std::size_t>(options.threads), [&](std::size_t i) {
+  // The ranks of a sum must make their collective calls in one order.
+  const auto threads =
+      detail::Collective<detail::Callable<F>> ? 1 : static_cast<std::size_t>(options.threads);
+  detail::parallel_for(starts.size(), threads, [&](std::size_t i) {
+    using Reason = detail::SerialOnly::Reason;
+    const detail::SerialOnly scope(threads > 1 ? Reason::on_threads : Reason::none);
     M fresh = optimizer;
-    if constexpr (Optimizer<M>) {
+    if constexpr (requires { fresh.restart(); }) {
       fresh.restart();
     } else {
       fresh.reset();
@@ -100,7 +106,7 @@ std::vector<StartResult<ParametersOf<M>>> multi_start(
     F own = std::as_const(f);
     results[i] = {minimize(fresh, own, starts[i], options.each), starts[i], static_cast<Index>(i)};
   });
-  std::sort(results.begin(), results.end(), detail::ranks_before<V>);
+  std::sort(results.begin(), results.end(), detail::sorts_before<V>);
   return results;
 }
 

@@ -11,22 +11,27 @@ namespace detail {
 
 /// Whether `f(first..., g)` would copy g. Only such a parameter accepts `{}`, unless it is generic;
 /// then only `auto g` can be deduced from a signature that takes a V.
-template <class F, class V, class X, class... Between>
-concept CopiesGenericGradient = requires {
-  static_cast<std::invoke_result_t<F&, const V&, Between..., V&> (F::*)(X, Between..., V) const>(
-      &F::operator());
-} || requires {
-  static_cast<std::invoke_result_t<F&, const V&, Between..., V&> (F::*)(X, Between..., V)>(
-      &F::operator());
-};
+template <class F, class R, class... Arguments>
+concept HasSignature = requires { static_cast<R (F::*)(Arguments...) const>(&F::operator()); } ||
+                       requires { static_cast<R (F::*)(Arguments...)>(&F::operator()); };
+
+template <class F, class R, class V, class... Between>
+concept CopiesGenericGradient =
+    HasSignature<F, R, const V&, Between..., V> || HasSignature<F, R, V, Between..., V> ||
+    HasSignature<F, R, const Eigen::Ref<const V>&, Between..., V> ||
+    HasSignature<F, R, Eigen::Ref<const V>, Between..., V>;
 
 template <class F, class V, class... Between>
 concept CopiesGradient =
     requires(F& f, const V& x, Between... between) { f(x, between..., {}); } ||
-    CopiesGenericGradient<std::remove_const_t<F>, V, const V&, Between...> ||
-    CopiesGenericGradient<std::remove_const_t<F>, V, V, Between...> ||
-    CopiesGenericGradient<std::remove_const_t<F>, V, const Eigen::Ref<const V>&, Between...> ||
-    CopiesGenericGradient<std::remove_const_t<F>, V, Eigen::Ref<const V>, Between...>;
+    CopiesGenericGradient<std::remove_const_t<F>,
+                          std::invoke_result_t<F&, const V&, Between..., V&>, V, Between...> ||
+    CopiesGenericGradient<std::remove_const_t<F>,
+                          std::invoke_result_t<F&, const V&, Between..., V&>, V,
+                          const std::remove_reference_t<Between>&...> ||
+    CopiesGenericGradient<std::remove_const_t<F>,
+                          std::invoke_result_t<F&, const V&, Between..., V&>, V,
+                          typename Between::Samples...>;
 
 /// Callable as `f(x, between..., g)`, with a real result.
 template <class F, class V, class... Between>
@@ -38,10 +43,11 @@ concept Differentiates = requires(F& f, const V& x, Between... between, V& g) {
 template <class F, class V, class... Between>
 concept LosesGradient = Differentiates<F, V, Between...> && CopiesGradient<F, V, Between...>;
 
-/// Runs `compute(g)` on a zeroed g and checks that g keeps its shape.
+/// Runs `compute` after zeroing g, unless it `is_zero` already, and checks that g keeps its shape.
 template <Parameter V, std::invocable F>
-DESCENT_INLINE Wide<ScalarOf<V>> with_fresh_gradient(const V& x, V& g, const F& compute) {
-  std::fill_n(data_of(g), size_of(g), ScalarOf<V>{0});
+DESCENT_INLINE Wide<ScalarOf<V>> with_fresh_gradient(const V& x, V& g, const F& compute,
+                                                     bool is_zero = false) {
+  if (!is_zero) std::fill_n(data_of(g), size_of(g), ScalarOf<V>{0});
   const auto value = static_cast<Wide<ScalarOf<V>>>(compute());
   require_shape<V>(g, "the gradient", shape_as<V>(x));
   return value;
@@ -65,16 +71,22 @@ constexpr bool is_sound_objective() {
   return callable && !loses_g;
 }
 
-/// The same for a driver's optimizer O, objective F and start X.
-template <class O, class F, class X, class... Between>
-constexpr bool is_sound_call() {
+/// The same for a driver's optimizer O and start X.
+template <class O, class X>
+constexpr bool is_sound_start() {
   using V = typename std::remove_cvref_t<O>::Parameters;
   constexpr bool changeable = !std::is_const_v<std::remove_reference_t<O>>;
   static_assert(changeable, "descent: a run advances the optimizer, so it must not be const");
   static_assert(!is_in_eigen<X>() || Like<X, V>,
                 "descent: the start must have the optimizer's scalar type; do not mix float and "
                 "double, or write x0.cast<float>() or x0.cast<double>()");
-  return changeable && Like<X, V> && is_sound_objective<F, V, Between...>();
+  return changeable && Like<X, V>;
+}
+
+template <class O, class F, class X, class... Between>
+constexpr bool is_sound_call() {
+  return is_sound_start<O, X>() &&
+         is_sound_objective<F, typename std::remove_cvref_t<O>::Parameters, Between...>();
 }
 
 }  // namespace detail

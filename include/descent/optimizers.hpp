@@ -57,6 +57,7 @@ template <Parameter V>
 class Nesterov : public RuleOptimizer<rules::Nesterov, V> {
  public:
   using RuleOptimizer<rules::Nesterov, V>::RuleOptimizer;
+  using BuiltIn = Nesterov;
 
   /// The textbook iterate, x + rate * momentum * velocity, with the rate of the last step.
   template <detail::Like<V> X>
@@ -64,10 +65,11 @@ class Nesterov : public RuleOptimizer<rules::Nesterov, V> {
     V point = detail::evaluated<V>(x, "x");
     if (this->steps() == 0) return point;
     const Index size = detail::size_of(point);
-    const auto* velocity = this->engine().slots_for(detail::shape_as<V>(point))[0];
-    const auto lead = static_cast<ScalarOf<V>>(this->engine().rule.memory().lead);
+    const auto& engine = detail::Access::engine(*this);
+    const auto* velocity = engine.state_for(detail::shape_as<V>(point))[0];
+    const auto lead = static_cast<ScalarOf<V>>(engine.rule.memory().lead);
     Index i = 0;
-    for (const auto& segment : this->plan().segments()) {
+    for (const auto& segment : engine.plan.segments()) {
       for (; i < (std::min)(segment.end, size); ++i) {
         detail::data_of(point)[i] += segment.rate_scale * lead * velocity[i];
       }

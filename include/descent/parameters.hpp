@@ -117,45 +117,53 @@ struct Shape {
   reject({what, " has ", got.str(), ", but must have ", wanted.str(), ", like ", source});
 }
 
-/// The shape of `e` as a V. A vector may lie either way, and counts as a column.
-template <Parameter V, class E>
-Shape shape_as(const E& e) {
+/// The shape of `e` as an Eigen type M. A vector may lie either way, and counts as a column.
+template <DenseExpression M, class E>
+Shape shape_of(const E& e) {
   if constexpr (Number<E>) {
     return {1, 1};
-  } else if (is_vector<V> && (e.rows() == 1 || e.rows() * e.cols() == 0)) {
-    return {e.rows() * e.cols(), 1};
+  } else if (M::IsVectorAtCompileTime && (e.rows() == 1 || e.rows() == 0 || e.cols() == 0)) {
+    return {Index{e.rows()} * e.cols(), 1};
   } else {
     return {e.rows(), e.cols()};
   }
 }
 
-/// The shape closest to `shape` that a V can have.
-template <Parameter V>
-Shape nearest_shape(Shape shape) {
-  using M = MatrixOf<V>;
+/// The shape closest to `shape` that an M can have.
+template <DenseExpression M>
+Shape nearest_shape_of(Shape shape) {
   const auto fit = [](Index extent, Index fixed, Index most) {
     if (fixed != Eigen::Dynamic) return fixed;
     return most != Eigen::Dynamic && extent > most ? most : extent;
   };
-  if (is_vector<V>) return {fit(shape.size(), M::SizeAtCompileTime, M::MaxSizeAtCompileTime), 1};
+  if (M::IsVectorAtCompileTime) {
+    return {fit(shape.size(), M::SizeAtCompileTime, M::MaxSizeAtCompileTime), 1};
+  }
   return {fit(shape.rows, M::RowsAtCompileTime, M::MaxRowsAtCompileTime),
           fit(shape.cols, M::ColsAtCompileTime, M::MaxColsAtCompileTime)};
+}
+
+template <Parameter V, class E>
+Shape shape_as(const E& e) {
+  return shape_of<MatrixOf<V>>(e);
 }
 
 /// `shape_as`, refusing a shape that a V cannot have.
 template <Parameter V, class E>
 Shape checked_shape(const E& e, std::string_view what) {
   const Shape got = shape_as<V>(e);
-  const Shape wanted = nearest_shape<V>(got);
+  const Shape wanted = nearest_shape_of<MatrixOf<V>>(got);
   if (got != wanted) reject_shape(what, got, wanted, "the optimizer's parameter type");
   return got;
 }
 
-template <Parameter V>
-void resize([[maybe_unused]] V& v, [[maybe_unused]] Shape shape) {
-  if constexpr (!Real<V>) {
-    constexpr bool lies_flat = V::RowsAtCompileTime == 1;
-    v.resize(lies_flat ? 1 : shape.rows, lies_flat ? shape.size() : shape.cols);
+template <class M>
+  requires Real<M> || DenseExpression<M>
+void resize([[maybe_unused]] M& m, [[maybe_unused]] Shape shape) {
+  if constexpr (!Real<M>) {
+    constexpr bool is_row = M::RowsAtCompileTime == 1;
+    m.resize(static_cast<Eigen::Index>(is_row ? 1 : shape.rows),
+             static_cast<Eigen::Index>(is_row ? shape.size() : shape.cols));
   }
 }
 

@@ -23,6 +23,7 @@ enum class Stop : std::uint8_t {
   completed,       ///< `train` ran all its epochs
   saddle,          ///< the gradient is small, but f curves down
   plateau,         ///< f has ceased to depend on a variable
+  out_of_data,     ///< the source of `train_on` gave no batch in an epoch
 };
 
 namespace detail {
@@ -60,6 +61,9 @@ constexpr StopText text_of(Stop stop) {
       return {"time_limit", "Reached the time limit", ""};
     case Stop::early_stopping:
       return {"early_stopping", "The validation loss stopped improving", ""};
+    case Stop::out_of_data:
+      return {"out_of_data", "Ran out of data",
+              " The source gave no batch. For several epochs it must start again after each end."};
     case Stop::completed:
       return {"completed", "Completed", ""};
     case Stop::saddle:

@@ -27,7 +27,6 @@ std::vector<V> starts_in_box(const Lower& lower, const Upper& upper, Index count
     return detail::data_of(starts.data()[start])[i];
   };
   detail::SplitMix64 random(seed);
-  const auto uniform = [&random] { return static_cast<double>(random.next() >> 11U) * 0x1p-53; };
   for (Index i = 0; i < detail::size_of(shape); ++i) {
     const T low = box.lower[i];
     const T high = box.upper[i];
@@ -37,9 +36,10 @@ std::vector<V> starts_in_box(const Lower& lower, const Upper& upper, Index count
     }
     for (Index k = 0; k < count; ++k) {
       const auto part =
-          static_cast<T>((static_cast<double>(k) + uniform()) / static_cast<double>(count));
+          static_cast<T>((static_cast<double>(k) + random.uniform()) / static_cast<double>(count));
       entry(k, i) = std::clamp(((1 - part) * low) + (part * high), low, high);
-      std::swap(entry(k, i), entry(static_cast<Index>(uniform() * static_cast<double>(k + 1)), i));
+      std::swap(entry(k, i),
+                entry(static_cast<Index>(random.uniform() * static_cast<double>(k + 1)), i));
     }
   }
   return starts;

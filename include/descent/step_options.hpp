@@ -7,13 +7,14 @@
 
 namespace descent {
 
-/// Settings for one block of x. What is left unset comes from StepOptions.
+/// Settings for a block of x, or for several. What is left unset comes from StepOptions.
 struct Group {
   Block block{};
   double rate_scale = 1;  ///< multiplies the block's step and its decoupled decay
   std::optional<double> decoupled_decay{};
   std::optional<double> l2{};
-  bool frozen = false;  ///< x and state stay as they are, and the gradient is not looked at
+  bool frozen = false;          ///< x and state stay as they are, and the gradient is not looked at
+  std::vector<Block> blocks{};  ///< more blocks with these settings; `block` may then be left out
 };
 
 /// Options that work with every rule. They apply in the order: clip, l2, decay, rule.

@@ -1,89 +1,105 @@
 #pragma once
 
-#include <filesystem>
-#include <istream>
-#include <string>
-#include <system_error>
 #include <type_traits>
 #include <utility>
 
-#include "descent/checkpoint.hpp"
-#include "descent/detail/train/trainer.hpp"
+#include "descent/detail/driver/callback_list.hpp"
+#include "descent/detail/train/sample_batches.hpp"
+#include "descent/detail/train/source_batches.hpp"
+#include "descent/detail/train/train_checkpoint.hpp"
 
 namespace descent {
 namespace detail {
 
-/// Calls `read` with the checkpoint at `path`, if there is one. In a team, only the leader needs to
-/// see the file.
-void read_if_present(Team auto& team, const std::filesystem::path& path,
-                     const std::invocable<std::istream&> auto& read) {
-  std::error_code error;
-  const bool present = team.leads() && std::filesystem::status(path, error).type() !=
-                                           std::filesystem::file_type::not_found;
-  std::ifstream file;
-  if (present) file = open_checkpoint(path);
-  // Better to learn now than after the first epoch that the checkpoint cannot be written.
-  if (team.leads() && !present) AtomicFile{path};
-  team.share_file(present ? &file : nullptr, read);
+template <class O, class F, class B>
+struct UpdateFor {
+  using Type = DenseUpdate<O>;
+};
+template <class O, class F, class B>
+  requires SparseLoss<F, ParametersOf<O>, B>
+struct UpdateFor<O, F, B> {
+  using Type = SparseUpdate<O>;
+};
+
+template <Parameter V>
+void check_options(const TrainOptions<V>& options) {
+  at_least("train", "epochs", options.epochs, 0);
+  at_least("train", "checkpoint_every", options.checkpoint_every, 0);
+  checked("train", {"average", options.average, range::below_one});
+  if (options.checkpoint_every > 0 && options.checkpoint.empty()) {
+    reject(
+        {"train: checkpoint_every is ", options.checkpoint_every, ", but no checkpoint is named"});
+  }
 }
 
-template <Optimizer O, Parameter V, Loss<V> F, Like<V> X, TrainCallback<O>... Callbacks>
-TrainResult<V> run_train(O& optimizer, F& loss, const X& start, Index sample_count,
-                         const TrainOptions<V>& options, Callbacks&... callbacks) {
+/// `data` is the sample count or the source.
+template <class Batches, Processes P, Optimizer O, class F, Parameter V, Like<V> X,
+          TrainCallback<O>... Callbacks>
+TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, auto& data,
+                         const TrainOptions<V>& options, Callbacks&... each_callback) {
+  using List = CallbackList<V, Callbacks...>;
+  using Update = typename UpdateFor<O, F, typename Batches::Type>::Type;
   TrainResult<V> result;
-  auto&& team = team_of(loss);
-  team.guard([&] {
-    Audience<V, Callbacks...> audience(team.leads(), callbacks...);
-    Trainer<O, F, Callbacks...> trainer(optimizer, loss, checked_start<V>(start), sample_count,
-                                        options, audience);
-    team.compare(trainer.x, optimizer, options, sample_count);
-    team.share(trainer.x);
-    audience.on_start();
+  processes.run([&] {
+    check_options(options);
+    Batches batches(data, options);
+    List callbacks(processes.is_root(), each_callback...);
+    V x = checked_start<V>(start);
+    const Box<ScalarOf<V>> box = options.bounds.box_for(x);
+    processes.start(x, List::template watches_epochs<O> || options.validation, optimizer, options,
+                    batches, List::needs_loss_at_x);
+    project_start(optimizer, box, x);
+    callbacks.on_start({.has_epochs = true,
+                        .has_validation = bool(options.validation),
+                        .follows_rate = follows_rate(optimizer)});
 
-    const std::filesystem::path& path = options.checkpoint;
-    std::optional<TrainingRecord<V, Callbacks...>> record;
-    const auto save = [&] {
-      if (record && team.leads())
-        save_file(path, optimizer, trainer.x, record->write(trainer.mark));
-    };
-    if (!path.empty()) {
-      record.emplace(describe_training(options, sample_count, trainer.x), audience);
-      read_if_present(team, path, [&](std::istream& file) {
-        const Shape shape = shape_as<V>(trainer.x);
-        Reader in(file, quoted(path));
-        auto staged = Snapshot::read(in, optimizer, shape);
-        in.require_end();
-        trainer.mark = record->read(staged.training, quoted(path), shape, sample_count);
-        Snapshot::apply(staged, optimizer);
-        trainer.x = std::move(staged.x);
-      });
-    }
+    Trainer<O, Update, F, Batches, List, std::remove_reference_t<P>> trainer(
+        processes, optimizer, loss, batches, callbacks, options, box, std::move(x));
+    TrainCheckpoint checkpoint(trainer);
+    checkpoint.resume();
+    result.resumed_iterations = trainer.state.place.iterations;
+    on_exception(
+        [&] {
+          const Stop stop = trainer.run(checkpoint);
+          result.stop = checkpoint.finish(processes.agree(stop).value_or(stop));
+        },
+        [&](const std::exception*) { checkpoint.save_if_due(); });
 
-    const std::int64_t resumed = trainer.mark.iterations;
-    team.open(trainer.x, false);
-    const Stop stop = team.close(trainer.run(save));
-    trainer.mark.stopped_early = stop == Stop::early_stopping ? 1 : 0;
-    // After a non-finite batch the last checkpoint may be the only good point left.
-    if (stop != Stop::non_finite) save();
-
-    audience.each([&](const auto& callback) {
-      if constexpr (requires { callback.choose_result(trainer.x); })
-        callback.choose_result(trainer.x);
-    });
-    team.share(trainer.x);
-    audience.on_end(stop);
-    const auto& mark = trainer.mark;
-    result = {std::move(trainer.x),
-              mark.mean(),
-              mark.epochs,
-              mark.iterations,
-              mark.evaluations,
-              mark.skipped,
-              stop,
-              std::move(trainer.failed),
-              resumed};
+    const V* const best = callbacks.best_point();
+    const V& point = best != nullptr ? *best : trainer.weights();
+    result.x = &point == &trainer.x ? std::move(trainer.x) : V(point);
+    processes.broadcast(result.x);
+    callbacks.on_end(result.stop);
+    result.value = trainer.state.mean();
+    result.epochs = trainer.state.place.epochs;
+    result.iterations = trainer.state.place.iterations;
+    result.evaluations = trainer.state.evaluations;
+    result.skipped = trainer.state.skipped;
+    result.failed = std::move(trainer.failed);
   });
   return result;
+}
+
+/// Explains, in one short error each, the usual mistakes in a call of `train` with batches of type
+/// B.
+template <class O, class F, class X, class B, class... Callbacks>
+constexpr bool is_sound_training() {
+  using V = ParametersOf<O>;
+  constexpr bool callbacks_fit = (TrainCallback<Callbacks, std::remove_cvref_t<O>> && ...);
+  static_assert(callbacks_fit,
+                "descent: write a callback as f(const descent::Iterate<V>& at) or "
+                "f(const descent::Epoch<V>& epoch), returning nothing or a descent::Control");
+  if constexpr (SparseLoss<F, V, B>) {
+    constexpr bool keeps_g = !std::invocable<F&, const V&, B&, SparseGradient<V>>;
+    static_assert(keeps_g, "descent: the loss must take g by reference, or its gradient is lost");
+    static_assert(
+        BuiltInOptimizer<std::remove_cvref_t<O>>,
+        "descent: a sparse loss needs one of the library's optimizers, or a RuleOptimizer");
+    return callbacks_fit && keeps_g && BuiltInOptimizer<std::remove_cvref_t<O>> &&
+           is_sound_start<O, X>();
+  } else {
+    return callbacks_fit && is_sound_call<O, F, X, B>();
+  }
 }
 
 }  // namespace detail
@@ -95,13 +111,33 @@ template <Optimizer O, class F, class X = ParametersOf<O>, class... Callbacks>
 TrainResult<ParametersOf<O>> train(O&& optimizer, F&& loss, const X& start, Index sample_count,
                                    const TrainOptions<ParametersOf<O>>& options = {},
                                    Callbacks&&... callbacks) {
-  constexpr bool callbacks_fit = (TrainCallback<Callbacks, std::remove_cvref_t<O>> && ...);
-  static_assert(callbacks_fit,
-                "descent: write a callback as f(const descent::Iterate<V>& at) or "
-                "f(const descent::Epoch<V>& epoch), returning nothing or a descent::Control");
-  if constexpr (detail::is_sound_call<O, detail::Callable<F>, X, Batch>() && callbacks_fit) {
-    return detail::run_train(optimizer, detail::unwrapped(loss), start, sample_count, options,
-                             detail::unwrapped(callbacks)...);
+  if constexpr (detail::is_sound_training<O, detail::Callable<F>, X, Batch, Callbacks...>()) {
+    return detail::run_train<detail::SampleBatches>(detail::Serial{}, optimizer,
+                                                    detail::unwrapped(loss), start, sample_count,
+                                                    options, detail::unwrapped(callbacks)...);
+  } else {
+    return {};
+  }
+}
+
+/// The same on the batches that `source()` gives, as a std::optional of any type. An empty one
+/// ends the epoch, and the next call begins another.
+template <Optimizer O, class F, class X = ParametersOf<O>, class Source, class... Callbacks>
+  requires BatchSource<detail::Callable<Source>>
+TrainResult<ParametersOf<O>> train_on(O&& optimizer, F&& loss, const X& start, Source&& source,
+                                      const TrainOptions<ParametersOf<O>>& options = {},
+                                      Callbacks&&... callbacks) {
+  using Batches = detail::SourceBatches<detail::Callable<Source>>;
+  constexpr bool needs_all_samples = (detail::NeedsLossAtX<detail::Callable<Callbacks>> || ...);
+  static_assert(!needs_all_samples,
+                "descent: KeepBest needs the loss over all samples, which a source cannot give; "
+                "use EarlyStopping with a validation loss");
+  if constexpr (!needs_all_samples &&
+                detail::is_sound_training<O, detail::Callable<F>, X, typename Batches::Type&,
+                                          Callbacks...>()) {
+    return detail::run_train<Batches>(detail::Serial{}, optimizer, detail::unwrapped(loss), start,
+                                      detail::unwrapped(source), options,
+                                      detail::unwrapped(callbacks)...);
   } else {
     return {};
   }

@@ -51,9 +51,17 @@ std::string refusal(Run<O> run, const std::string& saved) {
   return message;
 }
 
-std::string with_header_number(std::string bytes, std::size_t field, std::int64_t value) {
-  std::memcpy(bytes.data() + forge::header_numbers_at(bytes) + (8 * field), &value, sizeof value);
-  return forge::resealed(bytes);
+std::string with_number(std::string bytes, std::size_t at, std::int64_t value) {
+  std::memcpy(bytes.data() + at, &value, sizeof value);
+  return forge::with_checksums(bytes);
+}
+
+/// x is the first array of reals, and the step count the first of integers.
+std::string with_rows(const std::string& bytes, std::int64_t rows) {
+  return with_number(bytes, bytes.find("real") + 4 + 4, rows);
+}
+std::string with_steps(const std::string& bytes, std::int64_t steps) {
+  return with_number(bytes, bytes.find("integer") + 7 + 24, steps);
 }
 
 }  // namespace
@@ -131,24 +139,26 @@ TEST_CASE("every truncation and every flipped bit is refused") {
 
 TEST_CASE("the checksums are zlib's") {
   const std::string saved = Run<>{Adam(), Vector::LinSpaced(40'001, 0, 1)}.advance(1).bytes();
-  CHECK(forge::resealed(saved) == saved);
+  CHECK(forge::with_checksums(saved) == saved);
 }
 
 TEST_CASE("a size that the file does not back up is refused without being allocated") {
-  const std::string huge = with_header_number(Run<>().advance(1).bytes(), 0, 1'000'000'000'000'000);
+  const std::string huge = with_rows(Run<>().advance(1).bytes(), 1'000'000'000'000'000);
   Run<> empty{Adam(), Vector()};
   CHECK_THAT(refusal_of([&] { empty.load(huge); }), ContainsSubstring("truncated"));
   forge::Pipe pipe(huge);
   std::istream in(&pipe);
   CHECK_THAT(refusal_of([&] { descent::load(in, empty.optimizer, empty.x); }),
              ContainsSubstring("truncated"));
-  CHECK_THAT(refusal(Run<>(), with_header_number(huge, 2, -1)), ContainsSubstring("impossible"));
+  CHECK_THAT(refusal(Run<>(), with_rows(huge, -1)), ContainsSubstring("impossible"));
+  CHECK_THAT(refusal(Run<>(), with_steps(Run<>().advance(1).bytes(), -1)),
+             ContainsSubstring("impossible"));
 }
 
 TEST_CASE("a step count past 2^31 is carried on") {
   constexpr std::int64_t far = 5'000'000'000;
   Run<descent::DecayedGradientDescent<Vector>> run;
-  run.load(with_header_number(run.advance(1).bytes(), 2, far));
+  run.load(with_steps(run.advance(1).bytes(), far));
   CHECK(run.advance(1).optimizer.steps() == far + 1);
   CHECK(run.optimizer.learning_rate() == Approx(0.01 / (1 + (0.01 * (far + 1)))).epsilon(1e-15));
 }

@@ -3,33 +3,54 @@
 
 #include <zlib.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <streambuf>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace forge {
 
-inline constexpr std::size_t description_size_at = 16;
-inline constexpr std::size_t description_at = 24;
-inline constexpr std::size_t header_numbers_size = 65;
+using Range = std::pair<std::size_t, std::size_t>;
 
-/// Where the header's numbers begin: rows, columns, steps, and so on.
-inline std::size_t header_numbers_at(const std::string& bytes) {
-  std::uint32_t description_size = 0;
-  std::memcpy(&description_size, bytes.data() + description_size_at, sizeof description_size);
-  return description_at + description_size;
+template <class N>
+N number_at(const std::string& bytes, std::size_t at) {
+  N number{};
+  if (at <= bytes.size() && sizeof number <= bytes.size() - at)
+    std::memcpy(&number, bytes.data() + at, sizeof number);
+  return number;
 }
 
-/// Recomputes both checksums with zlib, so that changed bytes get past them.
-inline std::string resealed(const std::string& original) {
-  const std::size_t header_end =
-      (original.size() < description_at ? 0 : header_numbers_at(original)) + header_numbers_size;
-  if (header_end + 8 > original.size()) return original;
-  std::string bytes = original;
-  for (const auto& [begin, end] :
-       {std::pair{std::size_t{0}, header_end}, std::pair{header_end + 4, bytes.size() - 4}}) {
+/// The ranges that a checksum follows, as docs/checkpoints.md lays them out.
+inline std::vector<Range> checked_ranges(const std::string& bytes) {
+  constexpr std::size_t first_text = 16;
+  std::vector<Range> ranges;
+  std::size_t at = first_text;
+  const auto add = [&](std::size_t length) {
+    if (length > bytes.size() || at + length + 4 > bytes.size()) return false;
+    ranges.emplace_back(ranges.empty() ? 0 : at, at + length);
+    at += length + 4;
+    return true;
+  };
+  const auto text_size = [&] { return 8 + std::size_t{number_at<std::uint32_t>(bytes, at)}; };
+  if (number_at<std::uint32_t>(bytes, 12) == 1) {
+    if (add(text_size() + 65)) add(bytes.size() - at - 4);
+    return ranges;
+  }
+  while (add(text_size() + 20)) {
+    const std::size_t size = number_at<std::uint32_t>(bytes, at - 24);
+    const auto count =
+        number_at<std::uint64_t>(bytes, at - 20) * number_at<std::uint64_t>(bytes, at - 12);
+    if (size > 0 && !add(size * count)) break;
+  }
+  return ranges;
+}
+
+/// Recomputes all checksums with zlib, so that changed bytes get past them.
+inline std::string with_checksums(std::string bytes) {
+  for (const auto& [begin, end] : checked_ranges(bytes)) {
     const auto crc = static_cast<std::uint32_t>(
         crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data() + begin), end - begin));
     std::memcpy(bytes.data() + end, &crc, sizeof crc);

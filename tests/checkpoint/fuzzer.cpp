@@ -2,15 +2,16 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <fstream>
 #include <sstream>
 
 #include "forge.hpp"
 #include "long_run.hpp"
+#include "support/scratch.hpp"
 
 namespace {
 
 using fit::Vector;
-namespace detail = descent::detail;
 
 std::string bytes_of(const descent::Adam<Vector>& adam, const Vector& x) {
   std::ostringstream out;
@@ -30,20 +31,14 @@ void load(std::istream& in, Vector x) {
   }
 }
 
-// As `train` does, but from memory: files would slow the fuzzer a hundredfold.
-void resume(std::istream& in) {
-  descent::EarlyStopping<Vector> early(fit::validation, {.patience = 5});
-  descent::ReduceOnPlateau<Vector> plateau({.factor = 0.5, .patience = 1});
-  detail::Audience<Vector, decltype(early), decltype(plateau)> audience(true, early, plateau);
-  const detail::TrainingRecord record(
-      detail::describe_training(long_run::options(""), fit::sample_count, fit::start()), audience);
+// With no epochs to run, `train` reads the file and writes none.
+void resume(const std::string& bytes) {
+  static const support::Scratch folder;
+  std::ofstream(folder / "run", std::ios::binary) << bytes;
+  auto options = long_run::options(folder / "run");
+  options.epochs = 0;
   try {
-    const detail::Shape shape{3, 1};
-    detail::Reader reader(in, "");
-    const auto staged = detail::Snapshot::read(reader, long_run::optimizer(), shape);
-    const auto mark = record.read(staged.training, "", shape, fit::sample_count);
-    if (mark.position < 0 || mark.position >= fit::sample_count) std::abort();
-    if (!early.empty() && early.x().size() != 3) std::abort();
+    if (long_run::train(options).result.x.size() != 3) std::abort();
   } catch (const descent::CheckpointError&) {  // NOLINT(bugprone-empty-catch): a refusal is right
   }
 }
@@ -53,7 +48,7 @@ void resume(std::istream& in) {
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string raw(reinterpret_cast<const char*>(data), size);
-  const std::string sealed = forge::resealed(raw);
+  const std::string sealed = forge::with_checksums(raw);
   std::istringstream as_given(raw);
   load(as_given, fit::start());
   std::istringstream any_size(sealed);
@@ -61,7 +56,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   forge::Pipe pipe(sealed);
   std::istream piped(&pipe);
   load(piped, Vector());
-  std::istringstream training(sealed);
-  resume(training);
+  resume(sealed);
   return 0;
 }

@@ -63,10 +63,7 @@ void for_each_rule(const std::function<void(const Rule<T>&)>& check) {
 /// Every slot of an optimizer that has stepped a vector of this size, end to end.
 template <class T>
 Vector<T> state_of(const Any<T>& optimizer, Eigen::Index size) {
-  struct Probe : Any<T> {
-    using Any<T>::engine;
-  };
-  const auto slot_names = (optimizer.*&Probe::engine)().slots_for({size, 1});
+  const auto slots = descent::detail::Access::engine(optimizer).state_for({size, 1});
   Vector<T> state(slots.count * size);
   for (Eigen::Index k = 0; k < slots.count; ++k) std::copy_n(slots[k], size, &state[k * size]);
   return state;

@@ -53,13 +53,14 @@ TEST_CASE("the first of several bad entries is named") {
 
 TEST_CASE("a long vector is stepped whole, and its norm is the same on any number of threads") {
   const auto g = support::Random().filled<VectorXd>(200'003);
-  const double squares = descent::Momentum<VectorXd>().measure(g).squares;
+  VectorXd on_one_thread;
   for (int threads = 1; threads <= (descent::detail::has_openmp ? 4 : 1); ++threads) {
     descent::Momentum<VectorXd> momentum({.learning_rate = 1},
                                          {.clip_norm = 1, .threads = threads});
-    CHECK(momentum.measure(g).squares == squares);
     VectorXd x = VectorXd::Zero(g.size());
     momentum.step(x, g);
+    if (threads == 1) on_one_thread = x;
+    CHECK(x == on_one_thread);
     CHECK(x.isApprox(-g.normalized(), 1e-14));
   }
 }

@@ -3,23 +3,33 @@
 #include <concepts>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
+#include "descent/detail/support/function_ref.hpp"
 #include "descent/parameters.hpp"
 #include "descent/result.hpp"
 
 // What a callback sees. Besides being callable, one may have any of these members:
-//   on_start()                   before the run
+//   on_start([run])              before the run
 //   on_epoch(epoch[, optimizer]) after each epoch of `train`
 //   on_end(stop)                 after the run
-//   remember(keep)               for checkpoints: calls keep(m) on each number, std::vector or x
+//   remember(keep)               for checkpoints: see StateVisitor
+//   best_point()                 a pointer to the x that `train` is to return, or null
 //   stop_reason()                what the run reports when this callback stops it
 //   leader_only                  a constant: under MPI, only the first rank calls it
 
 namespace descent {
 
 enum class Control : std::uint8_t { proceed, stop };
+
+/// What a callback may need to know before a run.
+struct RunInfo {
+  bool has_epochs = false;      ///< true in `train`
+  bool has_validation = false;  ///< whether each Epoch will hold a validation loss
+  bool follows_rate = true;     ///< false for an optimizer that chooses its own step sizes
+};
 
 /// A point of a run: the value and the gradient are those at x. It is valid during the call only.
 template <Parameter V>
@@ -30,18 +40,30 @@ struct Iterate {
   const V& gradient;
   double learning_rate;  ///< of the update that follows
   Wide<ScalarOf<V>> gradient_norm;
-  std::int64_t max_iterations;
-  std::int64_t epoch = 0;  ///< in `train`, counted from 1
+  std::int64_t max_iterations;     ///< 0 under `train_on`, where it is unknown
+  std::int64_t epoch = 0;          ///< in `train`, counted from 1
+  bool covers_all_samples = true;  ///< false if the value is that of a batch alone
+  std::optional<detail::FunctionRef<Wide<ScalarOf<V>>()>> compute_norm{};
+
+  /// The norm that `clip_norm` uses: without frozen entries, and those that a bound blocks. It is
+  /// computed on request.
+  [[nodiscard]] Wide<ScalarOf<V>> euclidean_norm() const {
+    return compute_norm ? (*compute_norm)() : detail::flat(gradient).matrix().stableNorm();
+  }
 };
 
 /// The end of an epoch of `train`.
 template <Parameter V>
 struct Epoch {
-  std::int64_t epoch;      ///< counted from 1
-  std::int64_t iteration;  ///< updates so far
-  const V& x;
-  Wide<ScalarOf<V>> value;  ///< the mean loss over the epoch
-  double learning_rate;     ///< of the next update
+  std::int64_t epoch;                             ///< counted from 1
+  std::int64_t iteration;                         ///< updates so far
+  const V& x;                                     ///< the average, in a run that has one
+  Wide<ScalarOf<V>> value;                        ///< the mean loss over the epoch
+  double learning_rate;                           ///< of the next update
+  std::optional<Wide<ScalarOf<V>>> validation{};  ///< at x, if the options have a `validation`
+  /// The loss at x over all samples. It costs an epoch's evaluations, so it is set only for a
+  /// callback with a constant `needs_loss_at_x`, and only if no update covers all samples.
+  std::optional<Wide<ScalarOf<V>>> loss_at_x{};
 };
 
 /// The loss of x on data that is not trained on.
@@ -72,6 +94,19 @@ concept Watches = requires(Callable<C>& callback, const View& view) {
   { callback(view) } -> Reply;
 };
 
+template <class C, class O, class V = typename O::Parameters>
+concept HasOnEpoch = requires(Callable<C>& callback, const Epoch<V>& epoch) {
+  callback.on_epoch(epoch);
+} || requires(Callable<C>& callback, const Epoch<V>& epoch, O& optimizer) {
+  callback.on_epoch(epoch, optimizer);
+};
+
+template <class C>
+concept RootOnly = requires { requires C::leader_only; };
+
+template <class C>
+concept NeedsLossAtX = requires { requires C::needs_loss_at_x; };
+
 }  // namespace detail
 
 /// Takes a `const Iterate<V>&` and returns nothing or a Control.
@@ -83,9 +118,6 @@ concept Callback = detail::Watches<C, Iterate<V>>;
 template <class C, class O, class V = typename O::Parameters>
 concept TrainCallback =
     Callback<C, V> || (!std::invocable<C&, const Iterate<V>&> && detail::Watches<C, Epoch<V>>) ||
-    requires(detail::Callable<C>& callback, const Epoch<V>& epoch) { callback.on_epoch(epoch); } ||
-    requires(detail::Callable<C>& callback, const Epoch<V>& epoch, O& optimizer) {
-      callback.on_epoch(epoch, optimizer);
-    };
+    detail::HasOnEpoch<C, O>;
 
 }  // namespace descent

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "descent/callbacks/keep_best.hpp"
-#include "descent/detail/support/description.hpp"
 #include "descent/detail/support/setting.hpp"
 
 namespace descent {
@@ -20,13 +19,20 @@ class EarlyStopping {
     double min_improvement = 0;  ///< a fall of no more than this does not count as one
   };
 
-  explicit EarlyStopping(Validation<V> validation) : EarlyStopping(std::move(validation), {}) {}
-  EarlyStopping(Validation<V> validation, Options options)
-      : validation_(std::move(validation)), options_(options) {
-    if (!validation_) detail::reject({"EarlyStopping: the validation function is empty"});
+  /// Watches the `validation` in the options of `train`.
+  EarlyStopping() = default;
+  explicit EarlyStopping(Options options) : options_(options) {
     detail::at_least("EarlyStopping", "patience", options.patience, 1);
     detail::checked("EarlyStopping",
                     {"min_improvement", options.min_improvement, range::non_negative});
+  }
+
+  /// Evaluates a validation loss of its own.
+  template <std::convertible_to<Validation<V>> F>
+  explicit EarlyStopping(F validation) : EarlyStopping(std::move(validation), Options{}) {}
+  EarlyStopping(Validation<V> validation, Options options) : EarlyStopping(options) {
+    validation_ = std::move(validation);
+    if (!validation_) detail::reject({"EarlyStopping: the validation function is empty"});
   }
 
   [[nodiscard]] bool empty() const { return best_.empty(); }
@@ -34,37 +40,41 @@ class EarlyStopping {
   [[nodiscard]] Wide<ScalarOf<V>> value() const { return best_.value(); }
   [[nodiscard]] std::int64_t iteration() const { return best_.iteration(); }
 
-  void on_start() {
+  void on_start(const RunInfo& run = {.has_validation = true}) {
+    if (!validation_ && !run.has_validation) {
+      detail::reject(
+          {"EarlyStopping: give it a validation function, or set `validation` in the options of "
+           "train"});
+    }
     best_ = {};
     waited_ = 0;
   }
   Control operator()(const Iterate<V>& at) {
-    return at.epoch == 0 ? check(at.x, at.iteration) : Control::proceed;
+    return at.epoch == 0 ? check(at.x, validation_(at.x), at.iteration) : Control::proceed;
   }
-  Control on_epoch(const Epoch<V>& epoch) { return check(epoch.x, epoch.iteration); }
+  Control on_epoch(const Epoch<V>& epoch) {
+    return check(
+        epoch.x,
+        validation_ ? validation_(epoch.x) : epoch.validation.value_or(detail::not_a_number()),
+        epoch.iteration);
+  }
 
   [[nodiscard]] Stop stop_reason() const {
     return finite_ ? Stop::early_stopping : Stop::non_finite;
   }
 
-  /// Puts the best point in place of the last one.
-  void choose_result(V& last) const {
-    if (!empty()) last = x();
-  }
+  [[nodiscard]] const V* best_point() const { return empty() ? nullptr : &x(); }
 
-  void describe(detail::Description& description) const {
-    description.add("EarlyStopping", {"patience ", options_.patience, ", min_improvement ",
-                                      options_.min_improvement});
-  }
-  void remember(const std::invocable<V&> auto& keep) {
+  void remember(const StateVisitor& keep) {
+    keep.setting("EarlyStopping", detail::join({"patience ", options_.patience,
+                                                ", min_improvement ", options_.min_improvement}));
     best_.remember(keep);
     keep(to_beat_);
     keep(waited_);
   }
 
  private:
-  Control check(const V& point, std::int64_t point_iteration) {
-    const Wide<ScalarOf<V>> loss = validation_(point);
+  Control check(const V& point, Wide<ScalarOf<V>> loss, std::int64_t point_iteration) {
     finite_ = detail::is_finite(loss);
     if (!finite_) return Control::stop;
     const bool first = best_.empty();

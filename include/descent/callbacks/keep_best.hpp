@@ -3,20 +3,30 @@
 #include <cstdint>
 
 #include "descent/callbacks/callback.hpp"
+#include "descent/state.hpp"
 
 namespace descent {
 
-/// Holds the point with the lowest value that it has seen, over any number of runs.
+/// Holds the point with the lowest value that it has seen, over any number of runs. The loss of
+/// one batch is not that of a point, so with batches it looks at the end of each epoch.
 template <Parameter V>
 class KeepBest {
  public:
   using Value = Wide<ScalarOf<V>>;
 
-  void operator()(const Iterate<V>& at) { offer(at.x, at.value, at.iteration); }
+  static constexpr bool needs_loss_at_x = true;
+
+  void operator()(const Iterate<V>& at) {
+    if (at.covers_all_samples) offer(at.x, at.value, at.iteration);
+  }
+  void on_epoch(const Epoch<V>& epoch) {
+    if (epoch.loss_at_x) offer(epoch.x, *epoch.loss_at_x, epoch.iteration);
+  }
 
   /// Keeps the point if it is the best so far, and says whether it was.
   bool offer(const V& point, Value point_value, std::int64_t point_iteration) {
     if (!detail::is_finite(point_value) || (!empty() && point_value >= value_)) return false;
+    detail::resize(x_, detail::shape_as<V>(point));
     x_ = point;
     value_ = point_value;
     iteration_ = point_iteration;
@@ -28,8 +38,7 @@ class KeepBest {
   [[nodiscard]] Value value() const { return require_point(), value_; }
   [[nodiscard]] std::int64_t iteration() const { return require_point(), iteration_; }
 
-  /// Lists what a checkpoint of `train` must hold.
-  void remember(const std::invocable<V&> auto& keep) {
+  void remember(const StateVisitor& keep) {
     keep(iteration_);
     keep(value_);
     keep(x_);

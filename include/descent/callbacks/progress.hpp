@@ -68,7 +68,7 @@ class Progress {
     if (now < run_.next_show) return;
     run_.next_show = now + (bar_ ? 0.1 : 5);
     const auto left = static_cast<double>(run_.total - run_.iteration);
-    show(per_second > 0 ? clock_text(left / per_second) + " left" : "", false);
+    show(per_second > 0 && run_.total > 0 ? clock_text(left / per_second) + " left" : "", false);
   }
 
   void show(const std::string& status, bool last) {
@@ -77,13 +77,15 @@ class Progress {
     const double done =
         run_.total > 0 ? static_cast<double>(run_.iteration) / static_cast<double>(run_.total) : 1;
     std::ostringstream line;
-    if (bar_) {
+    const bool has_end = run_.total > 0 || run_.epoch == 0;
+    if (bar_ && has_end) {
       std::string bar(static_cast<std::size_t>(done * bar_width), '#');
       bar.resize(bar_width, '-');
       line << '[' << bar << "] ";
     }
     if (run_.epoch > 0) line << "epoch " << run_.epoch << ' ';
-    line << run_.iteration << '/' << run_.total;
+    line << run_.iteration;
+    if (has_end) line << '/' << run_.total;
     line << (run_.epoch > 0 ? "  loss " : "  f ") << std::setprecision(4) << run_.value;
     if (const double rate = speed(seconds); rate > 0) {
       line << "  " << std::fixed << std::setprecision(rate < 10 ? 2 : 0) << rate << " it/s";

@@ -6,13 +6,12 @@
 #include <utility>
 
 #include "descent/callbacks/callback.hpp"
-#include "descent/detail/support/description.hpp"
 #include "descent/optimizer.hpp"
 
 namespace descent {
 
 /// Scales the rate down when a loss has stopped falling, as PyTorch's ReduceLROnPlateau does. It
-/// watches the validation loss if one is given, else each epoch's mean training loss.
+/// watches its own validation loss, else that of the run, else each epoch's mean training loss.
 template <Parameter V>
 class ReduceOnPlateau {
  public:
@@ -21,6 +20,7 @@ class ReduceOnPlateau {
     std::int64_t patience = 10;  ///< epochs with no improvement that are put up with
     double threshold = 1e-4;     ///< the relative fall that counts as an improvement
     double min_rate = 0;
+    double epsilon = 1e-8;  ///< a change of the rate by no more than this is not made
   };
 
   ReduceOnPlateau() : ReduceOnPlateau(Options{}) {}
@@ -30,9 +30,15 @@ class ReduceOnPlateau {
     detail::at_least(name, "patience", options.patience, 0);
     detail::checked(name, {"threshold", options.threshold, range::below_one});
     detail::checked(name, {"min_rate", options.min_rate, range::non_negative});
+    detail::checked(name, {"epsilon", options.epsilon, range::non_negative});
   }
 
-  void on_start() {
+  void on_start(const RunInfo& run = {}) {
+    if (!run.follows_rate) {
+      detail::reject(
+          {name, ": this optimizer chooses its own step sizes, so its rate has no effect"});
+    }
+    watches_validation_ = validation_ || run.has_validation;
     to_beat_ = detail::largest_finite<Value>;
     waited_ = 0;
   }
@@ -40,7 +46,7 @@ class ReduceOnPlateau {
   static constexpr Stop stop_reason() { return Stop::non_finite; }
 
   Control on_epoch(const Epoch<V>& epoch, Optimizer auto& optimizer) {
-    const Value loss = validation_ ? validation_(epoch.x) : epoch.value;
+    const Value loss = validation_ ? validation_(epoch.x) : epoch.validation.value_or(epoch.value);
     if (!detail::is_finite(loss)) return Control::stop;
     if (loss < to_beat_) {
       to_beat_ = loss - (options_.threshold * std::abs(loss));
@@ -50,18 +56,21 @@ class ReduceOnPlateau {
     } else {
       waited_ = 0;
       const double rate = optimizer.learning_rate();
-      if (rate > options_.min_rate) {
+      if (rate - (std::max)(rate * options_.factor, options_.min_rate) > options_.epsilon) {
         optimizer.scale_learning_rate((std::max)(options_.factor, options_.min_rate / rate));
       }
     }
     return Control::proceed;
   }
 
-  void describe(detail::Description& description) const {
-    description.add(name, {"factor ", options_.factor, ", patience ", options_.patience,
-                           ", threshold ", options_.threshold, ", min_rate ", options_.min_rate});
-  }
-  void remember(const std::invocable<V&> auto& keep) {
+  void remember(const StateVisitor& keep) {
+    keep.setting(
+        name, detail::join({"factor ", options_.factor, ", patience ", options_.patience,
+                            ", threshold ", options_.threshold, ", min_rate ", options_.min_rate}));
+    keep.setting("ReduceOnPlateau watches",
+                 watches_validation_ ? "a validation loss" : "the training loss");
+    if (options_.epsilon != Options{}.epsilon)
+      keep.setting("ReduceOnPlateau's epsilon", options_.epsilon);
     keep(to_beat_);
     keep(waited_);
   }
@@ -74,6 +83,7 @@ class ReduceOnPlateau {
   Validation<V> validation_;
   Value to_beat_ = detail::largest_finite<Value>;
   std::int64_t waited_ = 0;
+  bool watches_validation_ = false;
 };
 
 }  // namespace descent

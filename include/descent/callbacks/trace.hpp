@@ -1,17 +1,13 @@
 #pragma once
 
-#include <cerrno>
 #include <cstdint>
 #include <filesystem>
-#include <fstream>
 #include <ostream>
-#include <stdexcept>
 #include <string>
-#include <system_error>
 #include <vector>
 
 #include "descent/callbacks/callback.hpp"
-#include "descent/detail/io/path_text.hpp"
+#include "descent/detail/io/text_file.hpp"
 #include "descent/detail/support/setting.hpp"
 
 namespace descent {
@@ -64,13 +60,7 @@ class Trace {
 
   /// Throws std::system_error if the file cannot be written.
   void write_csv(const std::filesystem::path& path) const {
-    std::ofstream file(path);
-    if (file) write_csv(file);
-    if (file) file.close();
-    if (!file) {
-      detail::raise(std::system_error(errno, std::generic_category(),
-                                      "descent: cannot write " + detail::quoted(path)));
-    }
+    detail::write_text_file(path, [this](std::ostream& file) { write_csv(file); });
   }
 
  private:

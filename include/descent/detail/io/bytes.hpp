@@ -24,9 +24,13 @@ concept Encodable = Number<N> && std::endian::native == std::endian::little;
 /// Small enough to stay in cache between the checksum and the copy.
 inline constexpr std::size_t io_chunk = std::size_t{1} << 18U;
 
+inline std::string checkpoint_message(std::string_view name, std::initializer_list<Phrase> cause) {
+  return join({"descent: checkpoint ", name, " ", join(cause)});
+}
+
 [[noreturn]] DESCENT_COLD inline void fail_checkpoint(std::string_view name,
                                                       std::initializer_list<Phrase> cause) {
-  raise(CheckpointError(join({"descent: checkpoint ", name, " ", join(cause)})));
+  raise(CheckpointError(checkpoint_message(name, cause)));
 }
 
 using ByteSink = FunctionRef<void(std::string_view)>;
@@ -58,8 +62,11 @@ class Writer {
     bytes(content);
   }
 
+  /// Bytes that end in a checksum of their own.
+  void records(std::string_view data) { sink_(data); }
+
   /// Writes the checksum of all bytes since the last one.
-  void seal() {
+  void write_checksum() {
     number(crc_.value());
     crc_ = {};
   }
@@ -82,6 +89,8 @@ class Reader {
     left_ = static_cast<std::uint64_t>((std::max)(end - here, std::streamoff{0}));
   }
 
+  [[nodiscard]] const std::string& name() const { return name_; }
+
   [[noreturn]] void fail(std::initializer_list<Phrase> cause) const {
     fail_checkpoint(name_, cause);
   }
@@ -99,7 +108,9 @@ class Reader {
     }
   }
 
+  /// With a null `to` they go into the checksum alone.
   void bytes(char* to, std::size_t count) {
+    if (to == nullptr) return skip(count);
     while (count > 0) {
       const std::size_t got = (std::min)(count, ahead_.empty() ? io_chunk : ahead_.front().size());
       ahead_.empty() ? fetch(to, got) : take_ahead(to, got);
@@ -129,7 +140,7 @@ class Reader {
     return content;
   }
 
-  void verify_seal() {
+  void verify_checksum() {
     const std::uint32_t computed = crc_.value();
     if (number<std::uint32_t>() != computed) fail({"is damaged: its checksum does not match"});
     crc_ = {};
@@ -145,6 +156,12 @@ class Reader {
   static constexpr std::uint64_t largest = std::uint64_t{1} << 62U;
 
   [[noreturn]] void fail_truncated() const { fail({"is truncated or damaged: it ends too soon"}); }
+
+  void skip(std::size_t count) {
+    std::string buffer((std::min)(count, io_chunk), '\0');
+    for (; count > 0; count -= (std::min)(count, io_chunk))
+      bytes(buffer.data(), (std::min)(count, io_chunk));
+  }
 
   void fetch(char* to, std::size_t count) {
     const auto wanted = static_cast<std::streamsize>(count);

@@ -7,12 +7,12 @@
 #include <optional>
 #include <utility>
 
+#include "descent/detail/driver/dense_step.hpp"
 #include "descent/detail/minimize/problem.hpp"
-#include "descent/optimizer.hpp"
 
 namespace descent::detail {
 
-/// The search of every first-order optimizer: step, project into the box, evaluate.
+/// The search of every first-order optimizer: step, evaluate, measure.
 template <Optimizer O, Objective<ParametersOf<O>> F>
 class FirstOrderSearch {
   using V = ParametersOf<O>;
@@ -23,17 +23,18 @@ class FirstOrderSearch {
       : optimizer_(optimizer),
         problem_(problem),
         point_(point),
-        previous_(point.x),
-        needs_residual_(problem.box() || optimizer.plan().largest_l2() > 0),
-        residual_(needs_residual_ ? point.x : blank<V>()),
-        size_(optimizer.measure(point.gradient)) {
-    point_.gradient_norm = size_.finite() ? gradient_norm() : not_a_number();
+        step_(optimizer, problem.box(), point.x),
+        size_(step_.measure(point.x, point.gradient, true)) {
+    point_.gradient_norm = size_.finite() ? size_.residual : not_a_number();
     tolerance_ = problem.tolerance().value_or(default_tolerance(point_.gradient_norm));
     testing_ = !problem.tolerance() || tolerance_ > 0;
   }
 
   [[nodiscard]] bool converged() const { return testing_ && point_.gradient_norm <= tolerance_; }
-  [[nodiscard]] double learning_rate() const { return optimizer_.learning_rate(); }
+  [[nodiscard]] double learning_rate() const { return learning_rate_of(optimizer_); }
+  [[nodiscard]] Wide<T> euclidean_norm() const {
+    return step_.euclidean_norm(point_.x, point_.gradient);
+  }
 
   /// No step has moved x for a while, or ever.
   [[nodiscard]] bool stalled() const {
@@ -42,24 +43,20 @@ class FirstOrderSearch {
 
   DESCENT_INLINE std::optional<Stop> advance() {
     // A schedule may yet raise the rate, so only a constant one ends a run early.
-    if (testing_ && idle_steps_ >= patience && !optimizer_.has_schedule()) return Stop::stalled;
+    if (testing_ && idle_steps_ >= patience && step_.has_constant_rate()) return Stop::stalled;
     V& x = point_.x;
-    previous_ = x;
-    if (!optimizer_.try_measured_step(x, point_.gradient, size_)) return Stop::non_finite;
-    idle_steps_ = same_entries(x, previous_) ? idle_steps_ + 1 : 0;
-    const bool usable = optimizer_.step_options().check_finite || first_non_finite(x) < 0;
-    project(problem_.box(), x);
+    if (step_(x, point_.gradient, size_)) return Stop::non_finite;
+    idle_steps_ = step_.moved(x) ? 0 : idle_steps_ + 1;
 
-    const Wide<T> value = usable ? problem_.evaluate(x, point_.gradient) : not_a_number();
-    size_ = optimizer_.measure(point_.gradient);
+    const Wide<T> value = problem_.evaluate(x, point_.gradient, /*is_zero=*/true);
+    size_ = step_.measure(x, point_.gradient, true);
     if (!is_finite(value) || !size_.finite()) {
-      x = previous_;
+      x = step_.previous();
       return Stop::non_finite;
     }
-    const Wide<T> norm = gradient_norm();
-    if (++steps_ == 1 && !problem_.tolerance()) allow_for_curvature(norm);
+    if (++steps_ == 1 && !problem_.tolerance()) allow_for_curvature(size_.residual);
     point_.value = value;
-    point_.gradient_norm = norm;
+    point_.gradient_norm = size_.residual;
     return std::nullopt;
   }
 
@@ -74,45 +71,21 @@ class FirstOrderSearch {
   /// A small gradient at the start may also mean a start near the minimum. Then the first step
   /// shows how large the gradient is a unit away.
   DESCENT_INLINE void allow_for_curvature(Wide<T> norm) {
+    const V& previous = step_.previous();
     Wide<T> distance = 0;
-    for (Index i = 0; i < size_of(previous_); ++i) {
+    for (Index i = 0; i < size_of(previous); ++i) {
       distance =
-          (std::max<Wide<T>>)(distance, std::abs(data_of(point_.x)[i] - data_of(previous_)[i]));
+          (std::max<Wide<T>>)(distance, std::abs(data_of(point_.x)[i] - data_of(previous)[i]));
     }
     if (distance == 0) return;
     const Wide<T> curvature = std::abs(norm - point_.gradient_norm) / distance;
     tolerance_ = (std::max)(tolerance_, default_tolerance(curvature));
   }
 
-  /// The largest entry of the gradient that the optimizer is driving to zero.
-  DESCENT_INLINE Wide<T> gradient_norm() {
-    if (!needs_residual_) return size_.largest;
-    return residual_norm(optimizer_, problem_.box(), point_, residual_);
-  }
-
-  DESCENT_NOINLINE static T residual_norm(const O& optimizer, const Box<T>& box,
-                                          const Point<V>& point, V& residual) {
-    Index begin = 0;
-    for (const Segment<T>& segment : optimizer.plan().segments()) {
-      const Index end = (std::min)(segment.end, size_of(residual));
-      for (; begin < end; ++begin) {
-        data_of(residual)[begin] =
-            data_of(point.gradient)[begin] + (segment.l2 * data_of(point.x)[begin]);
-      }
-    }
-    passes_over(residual).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      at.set(data_of(residual),
-             box.projected_gradient(at, at(data_of(point.x)), at(data_of(residual))));
-    });
-    return optimizer.measure(residual).largest;
-  }
-
   O& optimizer_;
   Problem<V, F>& problem_;
   Point<V>& point_;
-  V previous_;
-  bool needs_residual_;
-  V residual_;
+  DenseStep<O> step_;
   Magnitude<T> size_;
   Wide<T> tolerance_ = 0;
   bool testing_ = true;

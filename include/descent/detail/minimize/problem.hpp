@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "descent/bounds.hpp"
-#include "descent/detail/driver/team.hpp"
+#include "descent/detail/driver/serial.hpp"
 #include "descent/detail/support/setting.hpp"
 #include "descent/objective.hpp"
 #include "descent/result.hpp"
@@ -47,6 +47,23 @@ DESCENT_INLINE auto call_within(F& f, [[maybe_unused]] const Box<ScalarOf<V>>& b
   return f(x, g);
 }
 
+/// Tells an objective that keeps state from one evaluation to the next where a run starts and ends.
+template <class F>
+class ObjectiveRun {
+ public:
+  explicit ObjectiveRun(F& f) : f_(f) {
+    if constexpr (requires { f.start_run(); }) f.start_run();
+  }
+  ObjectiveRun(const ObjectiveRun&) = delete;
+  ObjectiveRun& operator=(const ObjectiveRun&) = delete;
+  ~ObjectiveRun() {
+    if constexpr (requires { f_.end_run(); }) f_.end_run();
+  }
+
+ private:
+  F& f_;
+};
+
 /// The objective with its limits. It counts evaluations.
 template <Parameter V, Objective<V> F>
 class Problem {
@@ -63,17 +80,18 @@ class Problem {
     checked("minimize", {"gradient_tolerance", tolerance_, range::non_negative});
   }
 
-  /// The value at x, with the gradient in g, which must have the shape of x. Only a team of
-  /// processes that disagree on x ever changes it.
-  DESCENT_INLINE Wide<ScalarOf<V>> evaluate(V& x, V& g) {
-    const Wide<ScalarOf<V>> value =
-        evaluate_with(team_of(*f_), x, g, [&] { return call_within(*f_, box_, x, g); });
-    if (!team_of(*f_).interrupted()) ++evaluations_;
+  /// The value at x, with the gradient in g, which must have the shape of x. g is zeroed
+  /// first unless it `is_zero`. x changes only where MPI ranks disagree on it.
+  DESCENT_INLINE Wide<ScalarOf<V>> evaluate(V& x, V& g, bool is_zero = false) {
+    const Wide<ScalarOf<V>> value = processes_of(*f_).evaluate(x, [&]() DESCENT_INLINE_LAMBDA {
+      return with_fresh_gradient(x, g, [&] { return call_within(*f_, box_, x, g); }, is_zero);
+    });
+    if (!processes_of(*f_).interrupted()) ++evaluations_;
     return value;
   }
 
   [[nodiscard]] bool can_evaluate() const {
-    return evaluations_ < max_evaluations_ && !team_of(*f_).interrupted();
+    return evaluations_ < max_evaluations_ && !processes_of(*f_).interrupted();
   }
   [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
   [[nodiscard]] F& objective() const { return *f_; }

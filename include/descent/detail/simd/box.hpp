@@ -26,6 +26,17 @@ struct Box {
 
   DESCENT_INLINE explicit operator bool() const { return lower.entries != nullptr; }
 
+  /// The box of the entries from `index` on.
+  [[nodiscard]] DESCENT_INLINE Box from(Index index) const {
+    return {{lower.entries + (index & lower.mask), lower.mask},
+            {upper.entries + (index & upper.mask), upper.mask}};
+  }
+
+  /// Whether a step against g would push entry i through a bound that it touches.
+  [[nodiscard]] bool blocks(Index i, T x, T g) const {
+    return g > 0 ? x <= lower[i] : x >= upper[i];
+  }
+
   /// The nearest point inside.
   template <class P>
   [[nodiscard]] DESCENT_INLINE P project(const At<P>& at, const P& x) const {

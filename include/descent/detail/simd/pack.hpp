@@ -65,6 +65,13 @@ class Pack {
     return numbers[0];
   }
 
+  /// For absolute values, as in `larger`.
+  [[nodiscard]] DESCENT_INLINE Scalar largest_lane() const {
+    Scalar largest = 0;
+    L::largest_lane(lanes_, largest);
+    return largest;
+  }
+
   DESCENT_INLINE Pack& operator+=(const Pack& b) { return L::add(lanes_, b.lanes_), *this; }
   DESCENT_INLINE Pack& operator-=(const Pack& b) { return L::subtract(lanes_, b.lanes_), *this; }
   DESCENT_INLINE Pack& operator*=(const Pack& b) { return L::multiply(lanes_, b.lanes_), *this; }
@@ -85,6 +92,10 @@ class Pack {
   }
   DESCENT_INLINE friend Pack maximum(Pack a, const Pack& b) {
     return L::maximum(a.lanes_, b.lanes_), a;
+  }
+  /// The larger of two absolute values, where NaN counts as the largest.
+  DESCENT_INLINE friend Pack larger(Pack a, const Pack& b) {
+    return L::larger(a.lanes_, b.lanes_), a;
   }
   DESCENT_INLINE friend Pack clamp(const Pack& a, const Pack& low, const Pack& high) {
     return minimum(maximum(a, low), high);

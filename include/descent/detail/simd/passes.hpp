@@ -32,6 +32,16 @@ struct At {
   }
 };
 
+/// Calls `visit(at)` for each pack of `count` entries.
+template <class P, class Visit>
+DESCENT_INLINE void for_each_pack(Index count, const Visit& visit) {
+  // The tail goes first. Its pack reaches into the next run, whose loads would wait for its stores.
+  const Index tail = count & (P::width - 1);
+  if (tail > 0) visit(At<P>{count - tail, tail, P::width});
+  for (Index index = 0; index < count - tail; index += P::width)
+    visit(At<P>{index, P::width, P::width});
+}
+
 /// `a / b` for a positive b, and 0 in the lanes past the end.
 template <class P>
 DESCENT_INLINE P quotient(const P& a, const P& b) {

@@ -60,6 +60,20 @@ struct Portable {
   static void minimum(Register& a, const Register& b) { a = Eigen::internal::pmin(a, b); }
   static void maximum(Register& a, const Register& b) { a = Eigen::internal::pmax(a, b); }
   static void magnitude(Register& a) { a = Eigen::internal::pabs(a); }
+  static void larger(Register& a, const Register& b) {
+    std::array<Buffer, 2> both{};
+    store(a, both[0].data());
+    store(b, both[1].data());
+    for (std::size_t k = 0; k < both[0].size(); ++k)
+      both[0][k] = detail::larger(both[0][k], both[1][k]);
+    load(a, both[0].data());
+  }
+  static void largest_lane(const Register& a, T& largest) {
+    Buffer buffer{};
+    store(a, buffer.data());
+    largest = buffer[0];
+    for (std::size_t k = 1; k < buffer.size(); ++k) largest = detail::larger(largest, buffer[k]);
+  }
   static void take_if_less(Register& a, const Register& b, const Register& smaller,
                            const Register& larger) {
     if constexpr (width == 1) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include "descent/detail/support/compiler.hpp"
@@ -9,8 +10,8 @@
 
 #ifdef DESCENT_X86_DISPATCH
 
-// Written with single instructions and not with <immintrin.h>, for two reasons: that header takes
-// about as long to compile as Eigen, and compilers fuse or approximate its arithmetic.
+// Written with vector extensions and not with <immintrin.h>, which takes about as long to compile
+// as Eigen. The root, the minimum and the maximum have no operator, and are single instructions.
 
 #define DESCENT_AVX2 __attribute__((target("avx2")))
 #define DESCENT_AVX512 __attribute__((target("avx512f")))
@@ -35,7 +36,7 @@
 // A template cannot choose its target attribute, so a macro writes what both widths share.
 #define DESCENT_X86_LANES(TARGET, bytes)                                                   \
   using Scalar = T;                                                                        \
-  using Bit = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;            \
+  using Bit = BitsOf<T>;                                                                   \
   typedef T Register __attribute__((vector_size(bytes)));                                  \
   typedef Bit Bits __attribute__((vector_size(bytes)));                                    \
   typedef float Words __attribute__((vector_size(bytes)));                                 \
@@ -47,10 +48,29 @@
     typedef T Unaligned __attribute__((vector_size(bytes), aligned(sizeof(T))));           \
     *reinterpret_cast<Unaligned*>(to) = a;                                                 \
   }                                                                                        \
-  DESCENT_X86_BINARY(TARGET, add, "vadd", a, b)                                            \
-  DESCENT_X86_BINARY(TARGET, subtract, "vsub", a, b)                                       \
-  DESCENT_X86_BINARY(TARGET, multiply, "vmul", a, b)                                       \
-  DESCENT_X86_BINARY(TARGET, divide, "vdiv", a, b)                                         \
+  TARGET static void add(Register& a, const Register& b) { a += b; }                       \
+  TARGET static void subtract(Register& a, const Register& b) { a -= b; }                  \
+  TARGET static void multiply(Register& a, const Register& b) {                            \
+    Register product = a * b;                                                              \
+    asm("" : "+v"(product)); /* so that it is not fused into a sum */                      \
+    a = product;                                                                           \
+  }                                                                                        \
+  TARGET static void divide(Register& a, const Register& b) { a /= b; }                    \
+  TARGET static void larger(Register& a, const Register& b) {                              \
+    Bits first;                                                                            \
+    Bits second;                                                                           \
+    std::memcpy(&first, &a, bytes);                                                        \
+    std::memcpy(&second, &b, bytes);                                                       \
+    first = first < second ? second : first;                                               \
+    std::memcpy(&a, &first, bytes);                                                        \
+  }                                                                                        \
+  TARGET static void largest_lane(const Register& a, T& largest) {                         \
+    Bit lanes[width]; /* NOLINT(*-c-arrays) */                                             \
+    std::memcpy(lanes, &a, bytes);                                                         \
+    Bit most = 0;                                                                          \
+    for (const Bit lane : lanes) most = most < lane ? lane : most;                         \
+    std::memcpy(&largest, &most, sizeof most);                                             \
+  }                                                                                        \
   DESCENT_X86_BINARY(TARGET, minimum, "vmin", b, a)                                        \
   DESCENT_X86_BINARY(TARGET, maximum, "vmax", b, a)                                        \
   TARGET static void root(Register& a) {                                                   \
@@ -59,7 +79,7 @@
   TARGET static void magnitude(Register& a) {                                              \
     Bits bits; /* nvcc refuses a cast between these two types */                           \
     std::memcpy(&bits, &a, bytes);                                                         \
-    bits &= ~Bit{0} >> 1U;                                                                 \
+    bits &= (std::numeric_limits<Bit>::max)();                                             \
     std::memcpy(&a, &bits, bytes);                                                         \
   }                                                                                        \
   TARGET static void take_if_less(Register& a, const Register& b, const Register& smaller, \

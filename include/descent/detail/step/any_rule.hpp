@@ -3,22 +3,20 @@
 #include <Eigen/Core>
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <string_view>
-#include <vector>
 
-#include "descent/detail/step/bound_rule.hpp"
+#include "descent/detail/step/rule_kernel.hpp"
 
 namespace descent::detail {
 
-/// Any BoundRule, as a value. Its members mean what they mean there.
+/// Any RuleKernel, as a value. Its members mean what they mean there.
 template <Real T>
 class AnyRule {
  public:
   static constexpr int fixed_slot_count = Eigen::Dynamic;
 
   template <Rule R>
-  explicit AnyRule(const BoundRule<R, T>& rule) : held_(std::make_unique<Held<R>>(rule)) {}
+  explicit AnyRule(const RuleKernel<R, T>& rule) : held_(std::make_unique<Held<R>>(rule)) {}
   // Moving copies too: a rule is a few numbers, and so an AnyRule is never empty.
   AnyRule(const AnyRule& other) : held_(other.held_->clone()) {}
   AnyRule& operator=(const AnyRule& other) {
@@ -28,59 +26,61 @@ class AnyRule {
   ~AnyRule() = default;
 
   [[nodiscard]] std::string_view name() const { return held_->name; }
-  [[nodiscard]] std::span<const std::string_view> slot_names() const { return held_->slot_names; }
+  [[nodiscard]] Index slot_count() const { return held_->slot_count; }
   [[nodiscard]] bool follows_rate() const { return held_->follows_rate; }
-  [[nodiscard]] Index slot_count() const { return std::ssize(slot_names()); }
-  [[nodiscard]] std::vector<Setting> settings() const { return held_->settings(); }
   [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const {
     return held_->adjust_rate(rate, steps);
   }
   template <Extent>
-  void step(Tick tick, FunctionRef<bool(Kernel<T>)> take) {
-    held_->step(tick, take);
+  void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) {
+    held_->with_kernel(tick, commits, use);
+  }
+  /// Drivers take the general route, which spares a third loop for each of the rules.
+  template <Extent, std::same_as<DriverWork<T>>... Work>
+  bool try_plain_step(Tick tick, const PlainStep<T>& step, const Work&... /*work*/) {
+    return sizeof...(Work) == 0 && held_->try_plain_step(tick, step);
   }
   void reset() { held_->reset(); }
-  [[nodiscard]] std::vector<double> remembered() const { return held_->remembered(); }
-  void remember(std::span<const double> numbers) { held_->remember(numbers); }
+  void remember(const StateVisitor& keep) { held_->remember(keep); }
 
  private:
   struct Interface {
     std::string_view name;
-    std::span<const std::string_view> slot_names;
+    Index slot_count = 0;
     bool follows_rate = true;
 
     virtual ~Interface() = default;
     [[nodiscard]] virtual std::unique_ptr<Interface> clone() const = 0;
-    [[nodiscard]] virtual std::vector<Setting> settings() const = 0;
     [[nodiscard]] virtual double adjust_rate(double rate, std::int64_t steps) const = 0;
-    virtual void step(Tick tick, FunctionRef<bool(Kernel<T>)> take) = 0;
+    virtual void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) = 0;
+    virtual bool try_plain_step(Tick tick, const PlainStep<T>& step) = 0;
     virtual void reset() = 0;
-    [[nodiscard]] virtual std::vector<double> remembered() const = 0;
-    virtual void remember(std::span<const double> numbers) = 0;
+    virtual void remember(const StateVisitor& keep) = 0;
   };
 
   template <Rule R>
   struct Held final : Interface {
-    BoundRule<R, T> rule;
+    RuleKernel<R, T> rule;
 
-    explicit Held(const BoundRule<R, T>& bound) : rule(bound) {
+    explicit Held(const RuleKernel<R, T>& kernel) : rule(kernel) {
       this->name = rule.name();
-      this->slot_names = rule.slot_names();
+      this->slot_count = rule.slot_count();
       this->follows_rate = rule.follows_rate();
     }
     [[nodiscard]] std::unique_ptr<Interface> clone() const override {
       return std::make_unique<Held>(rule);
     }
-    [[nodiscard]] std::vector<Setting> settings() const override { return rule.settings(); }
     [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const override {
       return rule.adjust_rate(rate, steps);
     }
-    void step(Tick tick, FunctionRef<bool(Kernel<T>)> take) override {
-      rule.template step<Extent::any>(tick, take);
+    void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) override {
+      rule.template with_kernel<Extent::any>(tick, commits, use);
+    }
+    bool try_plain_step(Tick tick, const PlainStep<T>& step) override {
+      return rule.template try_plain_step<Extent::any>(tick, step);
     }
     void reset() override { rule.reset(); }
-    [[nodiscard]] std::vector<double> remembered() const override { return rule.remembered(); }
-    void remember(std::span<const double> numbers) override { rule.remember(numbers); }
+    void remember(const StateVisitor& keep) override { rule.remember(keep); }
   };
 
   std::unique_ptr<Interface> held_;

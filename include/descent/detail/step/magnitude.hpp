@@ -1,32 +1,25 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-
 #include "descent/detail/support/compiler.hpp"
 #include "descent/detail/support/real.hpp"
 
 namespace descent::detail {
 
-/// The size of some entries. Parts are added in the order of their entries.
+/// What a scan finds. A maximum is NaN or infinite if any of its entries is.
 template <Real T>
 struct Magnitude {
-  T largest = 0;
-  Index non_finite = -1;  ///< the first NaN or infinity
-  Wide<T> squares = 0;    ///< may have overflowed or underflowed
+  T largest = 0;        ///< max |g|
+  T largest_x = 0;      ///< max |x|, if there is l2
+  T residual = 0;       ///< max |g + l2 x| without the entries that a bound blocks
+  Wide<T> squares = 0;  ///< Σ g² without those entries, if asked for; it may have overflowed
 
-  [[nodiscard]] bool finite() const { return non_finite < 0; }
-
-  DESCENT_INLINE void include(Index index, const T& entry) {
-    if (!is_finite(entry) && finite()) non_finite = index;
-    largest = (std::max)(largest, std::abs(entry));
-    squares += static_cast<Wide<T>>(entry) * static_cast<Wide<T>>(entry);
-  }
+  [[nodiscard]] DESCENT_INLINE bool finite() const { return is_finite(largest); }
 
   DESCENT_INLINE Magnitude& operator+=(const Magnitude& later) {
-    largest = (std::max)(largest, later.largest);
+    largest = larger(largest, later.largest);
+    largest_x = larger(largest_x, later.largest_x);
+    residual = larger(residual, later.residual);
     squares += later.squares;
-    if (finite()) non_finite = later.non_finite;
     return *this;
   }
 };

@@ -1,16 +1,15 @@
 #pragma once
 
 #include <algorithm>
-
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "descent/detail/simd/box.hpp"
-#include "descent/detail/step/scan.hpp"
-#include "descent/detail/step/segment.hpp"
-#include "descent/detail/step/shares.hpp"
+#include "descent/detail/step/operands.hpp"
 #include "descent/detail/support/setting.hpp"
+#include "descent/state.hpp"
 #include "descent/step_options.hpp"
 
 namespace descent::detail {
@@ -21,9 +20,10 @@ class Plan {
  public:
   /// For default options, which need no checks.
   explicit Plan(double default_decay)
-      : ungrouped_{.end = endless, .decay = default_decay, .plain = default_decay == 0},
+      : ungrouped_{.end = unlimited, .decay = default_decay},
         largest_rate_scale_(1),
-        largest_decay_(default_decay) {
+        largest_decay_(default_decay),
+        plain_(default_decay == 0) {
     options_.decoupled_decay = default_decay;
   }
 
@@ -36,8 +36,10 @@ class Plan {
       reject({owner, ": threads is ", options_.threads,
               ", but this build has no OpenMP; link OpenMP::OpenMP_CXX or compile with -fopenmp"});
     }
-    ungrouped_ = segment_for(owner, Group{}, endless);
+    ungrouped_ = segment_for(owner, Group{}, unlimited);
     if (!options_.groups.empty()) split_by_groups(owner);
+    plain_ = largest_decay_ == 0 && largest_l2_ == 0 && grouped_.empty() && !options_.clip_norm &&
+             !options_.clip_value && options_.threads == 1;
   }
 
   [[nodiscard]] const StepOptions& options() const { return options_; }
@@ -48,43 +50,66 @@ class Plan {
   }
 
   /// Segments that tell frozen entries from the others, and need tell nothing else.
-  [[nodiscard]] Segments<T> live_segments() const {
+  [[nodiscard]] Segments<T> frozen_segments() const {
     return any_frozen_ ? segments() : Segments<T>{&ungrouped_, 1};
   }
 
-  /// Nothing happens around the rule.
-  [[nodiscard]] bool plain() const {
-    return ungrouped_.plain && largest_l2_ == 0 && grouped_.empty() && !options_.clip_norm &&
-           !options_.clip_value;
-  }
-
-  [[nodiscard]] Purpose scan_purpose() const {
-    return options_.clip_norm ? Purpose::norm : Purpose::check;
-  }
+  /// Nothing happens around the rule, and there is one thread.
+  [[nodiscard]] bool plain() const { return plain_; }
+  [[nodiscard]] bool needs_norm() const { return options_.clip_norm.has_value(); }
   [[nodiscard]] bool any_frozen() const { return any_frozen_; }
   [[nodiscard]] double largest_rate_scale() const { return largest_rate_scale_; }
   [[nodiscard]] double largest_decay() const { return largest_decay_; }
   [[nodiscard]] double largest_l2() const { return largest_l2_; }
 
-  [[nodiscard]] bool lies_within(Index size) const {
-    return grouped_.size() < 2 || grouped_[grouped_.size() - 2].end <= size;
+  /// Where the last group ends.
+  [[nodiscard]] Index least_size() const {
+    return grouped_.size() < 2 ? 0 : grouped_[grouped_.size() - 2].end;
   }
 
   void require_within(Index size) const {
-    for (const Group& group : options_.groups) group.block.require_within(size);
+    for_each_block([size](const Block& block, const Group&) { block.require_within(size); });
   }
 
   /// Frozen entries cannot be projected, so they must be inside already.
   DESCENT_COLD void require_frozen_inside(const Box<T>& box, const T* x, Index size) const {
     for (Index i = 0; any_frozen_ && i < size; ++i) {
       if ((x[i] < box.lower[i] || x[i] > box.upper[i]) && segments().holding(i)->frozen) {
-        reject(
-            {"the start is ", x[i], " at index ", i, ", which is frozen but outside its bounds"});
+        reject({"the start is ", x[i], " at ", entry_name(i),
+                ", which is frozen but outside its bounds"});
       }
     }
   }
 
+  /// An entry's index, with its place in the block of a group if one holds it.
+  [[nodiscard]] DESCENT_COLD std::string entry_name(Index index) const {
+    std::string name = join({"index ", index});
+    for_each_block([&](const Block& block, const Group&) {
+      if (index >= block.offset && index < block.end()) name += " (" + block.place_of(index) + ")";
+    });
+    return name;
+  }
+
+  /// The options that affect the result.
+  void remember(const StateVisitor& keep) const {
+    keep.setting("clip_norm", options_.clip_norm);
+    keep.setting("clip_value", options_.clip_value);
+    for (const Segment<T>& segment : segments()) {
+      keep.setting(
+          segment.end == unlimited ? "other entries" : join({"entries below ", segment.end}),
+          join({"decoupled_decay ", segment.decay, ", l2 ", segment.l2, ", rate_scale ",
+                segment.rate_scale, segment.frozen ? ", frozen" : ""}));
+    }
+  }
+
  private:
+  void for_each_block(const std::invocable<const Block&, const Group&> auto& visit) const {
+    for (const Group& group : options_.groups) {
+      visit(group.block, group);
+      for (const Block& block : group.blocks) visit(block, group);
+    }
+  }
+
   Segment<T> segment_for(std::string_view owner, const Group& group, Index end) {
     const double scale = checked(owner, {"rate_scale", group.rate_scale, range::non_negative});
     const double l2 = checked(owner, {"l2", group.l2.value_or(options_.l2), range::non_negative});
@@ -96,36 +121,32 @@ class Plan {
     largest_decay_ = (std::max)(largest_decay_, scale * decay);
     largest_l2_ = (std::max)(largest_l2_, l2);
     any_frozen_ |= group.frozen;
-    const bool plain = scale == 1 && decay == 0;
-    return {end, static_cast<T>(scale), static_cast<T>(l2), scale * decay, group.frozen, plain};
+    return {end, static_cast<T>(scale), static_cast<T>(l2), scale * decay, group.frozen};
   }
 
   DESCENT_COLD void split_by_groups(std::string_view owner) {
-    const Group* previous = nullptr;
-    Index covered = 0;
-    for (const Group* group : in_order(options_.groups)) {
-      const Block& block = group->block;
-      block.require_within(endless);
-      if (block.name.empty() && block.size() == 0) reject({owner, ": a group has no block"});
-      if (block.size() == 0) continue;
-      if (block.offset < covered) {
-        reject({owner, ": the groups of \"", previous->block.name, "\" and \"", block.name,
-                "\" overlap"});
+    std::vector<std::pair<const Block*, const Group*>> blocks;
+    for_each_block([&](const Block& block, const Group& group) {
+      block.require_within(Block::most_entries);
+      if (block.size() > 0) blocks.emplace_back(&block, &group);
+      if (group.blocks.empty() && block.name.empty() && block.size() == 0) {
+        reject({owner, ": a group has no block"});
       }
-      if (block.offset > covered) grouped_.push_back(segment_for(owner, Group{}, block.offset));
-      grouped_.push_back(segment_for(owner, *group, block.end()));
-      covered = block.end();
-      previous = group;
+    });
+    std::sort(blocks.begin(), blocks.end(),
+              [](const auto& a, const auto& b) { return a.first->offset < b.first->offset; });
+    const Block* previous = nullptr;
+    for (const auto& [block, group] : blocks) {
+      const Index covered = previous != nullptr ? previous->end() : 0;
+      if (block->offset < covered) {
+        reject(
+            {owner, ": the groups of \"", previous->name, "\" and \"", block->name, "\" overlap"});
+      }
+      if (block->offset > covered) grouped_.push_back(segment_for(owner, Group{}, block->offset));
+      grouped_.push_back(segment_for(owner, *group, block->end()));
+      previous = block;
     }
     grouped_.push_back(ungrouped_);
-  }
-
-  static std::vector<const Group*> in_order(const std::vector<Group>& groups) {
-    std::vector<const Group*> sorted(groups.size());
-    for (std::size_t i = 0; i < groups.size(); ++i) sorted[i] = &groups[i];
-    std::sort(sorted.begin(), sorted.end(),
-              [](const Group* a, const Group* b) { return a->block.offset < b->block.offset; });
-    return sorted;
   }
 
   StepOptions options_;
@@ -135,6 +156,7 @@ class Plan {
   double largest_decay_ = 0;
   double largest_l2_ = 0;
   bool any_frozen_ = false;
+  bool plain_ = false;
 };
 
 }  // namespace descent::detail

@@ -2,157 +2,133 @@
 
 #include <algorithm>
 #include <array>
-#include <concepts>
+#include <cmath>
 #include <cstdint>
 #include <utility>
 
-#include "descent/detail/simd/instruction_set.hpp"
+#include "descent/detail/simd/box.hpp"
 #include "descent/detail/step/magnitude.hpp"
-#include "descent/detail/step/segment.hpp"
-#include "descent/detail/step/view.hpp"
+#include "descent/detail/step/runs.hpp"
 
-// The read-only pass that comes before a step: is the gradient finite, and how large is it?
+// The read-only passes that come before a step: is the gradient finite, and how large is it?
 
 namespace descent::detail {
 
-template <Real T>
-DESCENT_INLINE Magnitude<T> scan_few(const T* entries, Index count) {
-  Magnitude<T> size;
-  DESCENT_UNROLL
-  for (Index i = 0; i < few_entries; ++i) {
-    if (i < count) size.include(i, entries[i]);
-  }
-  return size;
+/// How many entries lie before the next address that is aligned for a P.
+template <class P, Real T>
+DESCENT_INLINE Index distance_to_alignment(const T* entries) {
+  return static_cast<Index>(0 - (reinterpret_cast<std::uintptr_t>(entries) / sizeof(T))) &
+         (P::width - 1);
 }
 
-/// What a scan is for. A norm must not depend on where the entries lie in memory. A check may, and
-/// so can align its loads.
-enum class Purpose : std::uint8_t { check, norm };
-
-/// Entries `begin` to `end` of a direct view.
-template <Real T>
-struct Tile {
-  const View<const T>& view;
-  const Segment<T>* segment;  ///< the one that holds `begin`
-  Index begin;
-  Index end;
-
-  /// Calls `visit(pointer, index, count)` for each run of adjacent entries that are not frozen.
-  DESCENT_INLINE void for_each_run(const std::invocable<const T*, Index, Index> auto& visit) const {
-    Cursor<const T> entries = view.cursor(begin);
-    const Segment<T>* current = segment;
-    for (Index index = begin; index < end;) {
-      const Index count = (std::min)((std::min)(end, current->end) - index, entries.left_in_run);
-      if (!current->frozen) visit(entries.at, index, count);
-      index += count;
-      entries.advance(count, index < end);
-      if (index == current->end) ++current;
+/// max |entry| in each lane, where NaN counts as the largest.
+template <class P, Real T>
+DESCENT_INLINE P largest_in_lanes(const T* entries, Index count) {
+  constexpr Index width = P::width;
+  const auto at = [&](Index i) DESCENT_INLINE_LAMBDA { return abs(P::load(entries + i)); };
+  if (count < width) return abs(P::load(entries, count));
+  // Packs may overlap, so all but the first and the last are aligned. Four maxima hide the latency.
+  P a = at(0);
+  P b = at(count - width);
+  Index i = distance_to_alignment<P>(entries);
+  if constexpr (width > 1) {
+    P c;
+    P d;
+    for (; i + (4 * width) <= count; i += 4 * width) {
+      a = larger(a, at(i));
+      b = larger(b, at(i + width));
+      c = larger(c, at(i + (2 * width)));
+      d = larger(d, at(i + (3 * width)));
     }
+    b = larger(b, larger(c, d));
   }
+  for (; i + width <= count; i += width) a = larger(a, at(i));
+  return larger(a, b);
+}
 
-  /// The magnitude, entry by entry, in the given unit.
-  [[nodiscard]] DESCENT_NOINLINE Magnitude<T> measure(T unit = 1) const {
-    Magnitude<T> size;
-    for_each_run([&](const T* entries, Index index, Index count) {
-      for (Index k = 0; k < count; ++k) {
-        const volatile T ratio = entries[k] / unit;  // even -ffast-math must divide before squaring
-        size.include(index + k, T{ratio});
-      }
-    });
-    return size;
-  }
-};
-
-/// Running maxima and sums of squares in `Count` packs. They are nested by halves and not in an
-/// array, which compilers would keep in memory.
-template <class P, Index Count>
-struct Tally {
-  static constexpr Index width = Count * P::width;
-  Tally<P, Count / 2> low;
-  Tally<P, Count / 2> high;
-
-  DESCENT_INLINE void include(const typename P::Scalar* entries, Index count) {
-    low.include(entries, count);
-    if (count > width / 2) high.include(entries + (width / 2), count - (width / 2));
-  }
-  DESCENT_INLINE void absorb(const Tally& other) {
-    low.absorb(other.low);
-    high.absorb(other.high);
-  }
-  DESCENT_INLINE auto& first() { return low.first(); }
-  DESCENT_INLINE auto total() {
-    low.absorb(high);
-    return low.total();
-  }
-};
-
-template <class P>
-struct Tally<P, 1> {
-  using T = typename P::Scalar;
-  P largest;
-  P squares;
-
-  DESCENT_INLINE void include(const T* entries, Index count) {
-    const P pack = P::load(entries, (std::min)(count, Index{P::width}));
-    largest = maximum(largest, abs(pack));
-    squares += pack * pack;
-  }
-  DESCENT_INLINE void absorb(const Tally& other) {
-    largest = maximum(largest, other.largest);
-    squares += other.squares;
-  }
-  DESCENT_INLINE Tally& first() { return *this; }
-  [[nodiscard]] DESCENT_INLINE Magnitude<T> total() const {
-    return {.largest = largest.fold([](auto& a, const auto& b)
-                                        DESCENT_INLINE_LAMBDA { a = a < b ? b : a; }),
-            .squares = squares.fold([](auto& a, const auto& b) DESCENT_INLINE_LAMBDA { a += b; })};
-  }
-};
-
+/// max |g|.
 template <Extent E, Real T>
-DESCENT_INLINE Magnitude<T> scan_tile(const Tile<T>& tile, Purpose purpose) {
-  if constexpr (E == Extent::any) {
-    if (tile.end - tile.begin > few_entries) {
-      const Magnitude<T> quick = dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
-        // 128 bytes whatever the width of P, so that every instruction set adds in the same order.
-        constexpr Index width = 128 / sizeof(T);
-        Tally<P, width / P::width> tally;
-        tile.for_each_run([&](const T* entries, Index, Index count) DESCENT_INLINE_LAMBDA {
-          if (purpose == Purpose::check && count > 4 * width) {
-            const auto past =
-                static_cast<Index>(reinterpret_cast<std::uintptr_t>(entries) / sizeof(T));
-            const Index head = P::width - (past & (P::width - 1));
-            tally.first().include(entries, head);
-            entries += head;
-            count -= head;
-          }
-          for (; count >= width; count -= width, entries += width) tally.include(entries, width);
-          if (count > 0) tally.include(entries, count);
-        });
-        return tally.total();
-      });
-      // Any NaN or infinity reaches the sum, but so does an overflow: look closer to tell which.
-      if (is_finite(quick.squares)) return {.largest = quick.largest, .squares = quick.squares};
-    }
-  }
-  return tile.measure();
+DESCENT_INLINE Magnitude<T> scan_gradient(Runs<T> runs) {
+  const T largest = dispatch<T, E>([runs]<class P>() DESCENT_INLINE_LAMBDA {
+    P lanes;
+    for (const Run<T>& run : runs) lanes = larger(lanes, largest_in_lanes<P>(run.g, run.count));
+    return lanes.largest_lane();
+  });
+  return {.largest = largest, .residual = largest};
 }
 
-/// The magnitude of the entries in a range that are not frozen. A `unit` other than 1 is for when
-/// their plain squares leave the range of T.
-template <Extent E, Real T, Source<T> S>
-Magnitude<T> scan(const S& source, Segments<T> segments, Index begin, Index end,
-                  Purpose purpose = Purpose::check, T unit = 1) {
-  constexpr Index tile_entries = E == Extent::few ? few_entries : tile_size<T>;
-  std::array<T, std::size_t{tile_entries}> buffer;
-  Magnitude<T> total;
-  for (; begin < end; begin += tile_entries) {
-    const Index count = (std::min)(end - begin, tile_entries);
-    const Window<T> window(source, begin, count, buffer.data());
-    const Tile<T> tile{window.view(), segments.holding(begin), begin, begin + count};
-    total += unit == 1 ? scan_tile<E>(tile, purpose) : tile.measure(unit);
+/// max |g|, and the maxima that depend on x.
+template <Extent E, Real T>
+Magnitude<T> scan_with_x(Runs<T> runs, const Box<T>& box) {
+  return dispatch<T, E>([&]<class P>() DESCENT_INLINE_LAMBDA {
+    P largest;
+    P largest_x;
+    P residual;
+    for (const Run<T>& run : runs) {
+      const Box<T> limits = box.from(run.index);
+      const T l2 = run.segment->l2;
+      for_each_pack<P>(run.count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+        const P x = at(run.x);
+        P g = at(run.g);
+        largest = larger(largest, abs(g));
+        if (l2 != 0) {
+          largest_x = larger(largest_x, abs(x));
+          g += l2 * x;
+        }
+        residual = larger(residual, abs(limits.projected_gradient(at, x, g)));
+      });
+    }
+    return Magnitude<T>{largest.largest_lane(), largest_x.largest_lane(), residual.largest_lane()};
+  });
+}
+
+/// Σ (g / unit)² entry by entry, without the entries that a bound blocks.
+template <Real T>
+DESCENT_NOINLINE Wide<T> sum_of_squares_in(T unit, Runs<T> runs, const Box<T>& box) {
+  Wide<T> sum = 0;
+  for (const Run<T>& run : runs) {
+    for (Index i = 0; i < run.count; ++i) {
+      if (box && box.blocks(run.index + i, run.x[i], run.g[i])) continue;
+      const volatile T ratio = run.g[i] / unit;  // even -ffast-math must divide before squaring
+      sum += static_cast<Wide<T>>(ratio) * static_cast<Wide<T>>(ratio);
+    }
   }
-  return total;
+  return sum;
+}
+
+/// The same in packs, for a unit of 1. Every instruction set adds in the same order.
+template <Extent E, Real T>
+Wide<T> sum_of_squares(Runs<T> runs, const Box<T>& box) {
+  if constexpr (E == Extent::any) {
+    if (runs.size() > 1 || runs[0].count > few_entries) {
+      const T sum = dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
+        constexpr Index lanes = 2 * line_size<T>;  // two of the widest registers hide the latency
+        constexpr std::size_t packs = lanes / P::width;
+        auto sums = zeros<P>(std::make_index_sequence<packs>());
+        for (const Run<T>& run : runs) {
+          const Box<T> limits = box.from(run.index);
+          const auto add = [&](Index first, Index count) DESCENT_INLINE_LAMBDA {
+            const auto used = static_cast<std::size_t>((count + P::width - 1) / P::width);
+            unrolled<packs>(used, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
+              const Index offset = static_cast<Index>(k) * P::width;
+              const At<P> at{first + offset, (std::min)(count - offset, Index{P::width}), lanes};
+              const P g = limits ? limits.projected_gradient(at, at(run.x), at(run.g)) : at(run.g);
+              sums[k] += g * g;
+            });
+          };
+          Index first = 0;
+          for (; first + lanes <= run.count; first += lanes) add(first, lanes);
+          add(first, run.count - first);
+        }
+        for (std::size_t half = packs / 2; half > 0; half /= 2) {
+          for (std::size_t k = 0; k < half; ++k) sums[k] += sums[k + half];
+        }
+        return sums[0].fold([](T& a, const T& b) DESCENT_INLINE_LAMBDA { a += b; });
+      });
+      if (is_finite(sum)) return sum;
+    }
+  }
+  return sum_of_squares_in(T{1}, runs, box);
 }
 
 }  // namespace descent::detail

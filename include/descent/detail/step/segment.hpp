@@ -4,7 +4,7 @@
 
 namespace descent::detail {
 
-/// Consecutive entries that are treated alike. A segment starts where the one before it ends.
+/// Consecutive entries with the same options. A segment starts where the one before it ends.
 template <Real T>
 struct Segment {
   Index end = 0;
@@ -12,10 +12,9 @@ struct Segment {
   T l2 = 0;
   double decay = 0;  ///< decoupled decay, times the rate scale
   bool frozen = false;
-  bool plain = true;  ///< neither the rate scale nor the decay has an effect
 };
 
-/// Segments in order. The last one is endless.
+/// Segments in order. The last one has no end.
 template <Real T>
 struct Segments {
   const Segment<T>* first;

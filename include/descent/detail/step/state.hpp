@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-
+#include <cstdint>
 #include <type_traits>
 #include <vector>
 
-#include "descent/detail/step/sweep.hpp"
+#include "descent/detail/step/kernel.hpp"
 #include "descent/detail/support/allocator.hpp"
 #include "descent/parameters.hpp"
+#include "descent/state.hpp"
 
 namespace descent::detail {
 
@@ -23,6 +24,7 @@ class State {
     if constexpr (on_heap) {
       constexpr Index line = cache_line / sizeof(T);
       stride = (stride + line - 1) / line * line;
+      entries_ = Entries();  // first, so that the old state and the new are never both held
       entries_ = Entries(static_cast<std::size_t>(stride * slot_count));
     } else {
       clear();
@@ -53,6 +55,27 @@ class State {
 
   Slots<T> arrays() { return {entries_.data(), stride_, slot_count_}; }
   [[nodiscard]] Slots<const T> arrays() const { return {entries_.data(), stride_, slot_count_}; }
+
+  void remember(const StateVisitor& keep, Index slot_count) {
+    std::array<std::int64_t, 2> extents{shape_.rows, shape_.cols};
+    keep(extents);
+    const auto [rows, cols] = extents;
+    const Shape shape{static_cast<Index>(rows), static_cast<Index>(cols)};
+    if (rows < 0 || cols < 0 || rows > unlimited / (std::max<std::int64_t>)(cols, 1) ||
+        (!on_heap && slot_count > 0 && shape.size() != Capacity / slot_count)) {
+      keep.refuse("is damaged: its state has an impossible shape");
+    }
+    if (slot_count == 0 && keep.is_loading()) resize(shape, 0);
+    for (Index k = 0; k < slot_count; ++k) {
+      // Nothing is allocated before the archive has seen that it holds a slot of this size.
+      keep.archive().array(array_type<T>(), {shape.size(), 1},
+                           [&](Shape saved) -> std::optional<void*> {
+                             if (saved.size() != shape.size()) return std::nullopt;
+                             if (!fits(shape)) resize(shape, slot_count);
+                             return arrays()[k];
+                           });
+    }
+  }
 
  private:
   static constexpr bool on_heap = Capacity == Eigen::Dynamic;

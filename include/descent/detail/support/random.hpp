@@ -17,6 +17,9 @@ class SplitMix64 {
     return bits ^ (bits >> 31U);
   }
 
+  /// At least 0 and below 1.
+  double uniform() { return static_cast<double>(next() >> 11U) * 0x1p-53; }
+
  private:
   std::uint64_t state_;
 };

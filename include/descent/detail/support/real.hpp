@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -66,6 +67,23 @@ bool is_finite(const T& value) {
     return !is_nan(value * zero);
   } else {
     return magnitude_bits(static_cast<double>(value)) < infinity_bits;
+  }
+}
+
+/// A signed integer with the bits of a float or a double.
+template <Real T>
+using BitsOf = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+
+/// The larger of two absolute values, where NaN counts as the largest. That is the order of their
+/// bits.
+template <Real T>
+T larger(T a, T b) {
+  if constexpr (sizeof(T) > sizeof(double)) {
+    return is_nan(b) || (!is_nan(a) && a < b) ? b : a;
+  } else {
+    const auto a_bits = std::bit_cast<BitsOf<T>>(a);
+    const auto b_bits = std::bit_cast<BitsOf<T>>(b);
+    return std::bit_cast<T>(a_bits < b_bits ? b_bits : a_bits);
   }
 }
 

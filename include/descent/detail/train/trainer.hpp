@@ -2,200 +2,247 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <utility>
-#include <vector>
 
-#include "descent/detail/driver/audience.hpp"
-#include "descent/detail/driver/team.hpp"
-#include "descent/detail/train/bookmark.hpp"
-#include "descent/detail/train/options.hpp"
-#include "descent/detail/train/sample_order.hpp"
+#include "descent/detail/driver/serial.hpp"
+#include "descent/detail/io/state_snapshot.hpp"
+#include "descent/detail/train/dense_update.hpp"
+#include "descent/detail/train/sparse_update.hpp"
+#include "descent/detail/train/train_state.hpp"
+#include "descent/train_options.hpp"
 
 namespace descent::detail {
 
-/// The one loop of `train`.
-template <Optimizer O, Loss<ParametersOf<O>> F, class... Callbacks>
-class Trainer {
+/// What the batches of one update add up to.
+template <Real T>
+struct BatchSum {
+  Place end;        ///< after them
+  Place last = {};  ///< of the last one
+  bool ends_epoch = false;
+  bool failed = false;  ///< the last one was not finite, and may not be skipped
+  std::int64_t batches = 0;
+  std::int64_t finite_batches = 0;
+  Index samples = 0;  ///< in the finite ones
+  Wide<T> loss_sum = 0;
+  Wide<T> loss = 0;
+  Magnitude<T> size{};  ///< of the gradient
+
+  [[nodiscard]] bool is_usable() const { return samples > 0 && !failed; }
+};
+
+/// The one loop of `train` and `train_on`. Update is a DenseUpdate or a SparseUpdate, and Batches
+/// are SampleBatches or SourceBatches.
+template <Optimizer O, class Update, class F, class Batches, class Callbacks, Processes P>
+struct Trainer {
   using V = ParametersOf<O>;
   using T = ScalarOf<V>;
 
- public:
+  Trainer(P& context, O& method, F& loss_function, Batches& source, Callbacks& callback_list,
+          const TrainOptions<V>& train_options, const Box<T>& bounds, V start)
+      : processes(context),
+        optimizer(method),
+        loss(loss_function),
+        batches(source),
+        callbacks(callback_list),
+        options(train_options),
+        box(bounds),
+        x(std::move(start)) {}
+
+  P& processes;
+  O& optimizer;
+  F& loss;
+  Batches& batches;
+  Callbacks& callbacks;
+  const TrainOptions<V>& options;
+  const Box<T> box;
   V x;
-  Bookmark<Wide<T>> mark;
-  std::optional<FailedBatch> failed;
 
-  Trainer(O& optimizer, F& loss, V start, Index sample_count, const TrainOptions<V>& options,
-          Audience<V, Callbacks...>& audience)
-      : x(std::move(start)),
-        optimizer_(optimizer),
-        loss_(loss),
-        options_(options),
-        audience_(audience),
-        epoch_length_(updates_per_epoch(sample_count, options.batch_size, options.accumulate)),
-        sample_count_(sample_count),
-        batch_size_((std::min)(options.batch_size, sample_count)),
-        box_(options.bounds.box_for(x)),
-        order_(static_cast<std::size_t>(sample_count)),
-        gradient_(x),
-        further_gradient_(options.accumulate > 1 ? x : blank<V>()) {
-    at_least("train", "epochs", options.epochs, 0);
-    at_least("train", "checkpoint_every", options.checkpoint_every, 0);
-    if (options.checkpoint_every > 0 && options.checkpoint.empty()) {
-      reject({"train: checkpoint_every is ", options.checkpoint_every,
-              ", but no checkpoint is named"});
-    }
-    total_updates_ = (std::min)(options.epochs, longest_run / epoch_length_) * epoch_length_;
-    std::iota(order_.begin(), order_.end(), Index{0});
-    if (box_) optimizer.plan().require_frozen_inside(box_, data_of(x), size_of(x));
-    project();
-  }
+  Update update{optimizer, box, x, options.accumulate > 1};
+  MovingAverage<V> average{options.average, x, Update::is_sparse};
+  TrainState<Wide<T>> state{};
+  bool x_is_checked = true;  ///< whether an update's batches were finite at x, or it is the start
+  std::optional<V> fallback{};  ///< the last checked point, if it came from a checkpoint
+  std::optional<FailedBatch> failed{};
 
-  /// Calls `save` when a checkpoint is due, once the next batch has shown that x is still good.
-  Stop run(const std::invocable auto& save) {
-    if (mark.stopped_early != 0) return Stop::early_stopping;
-    last_good_x_ = x;
-    const std::uint32_t at_start = fingerprint(x);
-    const bool from_scratch = mark.iterations == 0;
-    while (mark.epochs < options_.epochs) {
-      if (options_.shuffle) shuffle_samples(order_, options_.seed, mark.epochs);
-      std::optional<Stop> stop = run_epoch(save);
-      if (stop && (*stop == Stop::non_finite || mark.position < sample_count_)) return *stop;
-      if (mark.samples_used == 0) return fail();  // all were skipped: nothing is learnt
+  /// `checkpoint.request()` makes a checkpoint due. It is written in `checkpoint.confirm(sum)`,
+  /// once the next batches have shown that x is good.
+  Stop run(auto& checkpoint) {
+    if (state.stopped_early) return Stop::early_stopping;
+    while (state.place.epochs < options.epochs) {
+      const BatchSum<T> sum = evaluate_batches(x, state.place);
+      if (processes.interrupted()) return Stop::callback;  // the reason is agreed on later
+      if (sum.failed) return state.evaluations += sum.batches, fail(sum);
 
-      mark.finish_epoch();
-      const std::optional<Stop> verdict = audience_.on_epoch(
-          {mark.epochs, mark.iterations, x, mark.last_mean, optimizer_.learning_rate()},
-          optimizer_);
-      // A resumed run must not go on where this one would have stopped for good.
-      if (!stop || verdict == Stop::early_stopping || verdict == Stop::non_finite) stop = verdict;
-      if (stop) return *stop;
-      save_is_due_ = true;
-    }
-    const bool never_moved = from_scratch && mark.iterations > 0 && size_of(x) > 0 &&
-                             same_entries(x, last_good_x_) && fingerprint(x) == at_start;
-    return never_moved ? Stop::stalled : Stop::completed;
-  }
-
- private:
-  /// What the batches of one update add up to. Their gradient is in `gradient_`.
-  struct Update {
-    Index end;  ///< the position after them
-    std::int64_t batches = 0;
-    std::int64_t good_batches = 0;
-    Index samples = 0;
-    Wide<T> loss_sum = 0;
-    Wide<T> loss = 0;
-    Magnitude<T> size{};
-  };
-
-  std::optional<Stop> run_epoch(const std::invocable auto& save) {
-    while (true) {
-      Update update{mark.position};
-      if (!gather(update)) return Stop::non_finite;
       std::optional<Stop> stop;
       bool stepped = false;
-      if (update.samples > 0) {
-        if (std::exchange(save_is_due_, false)) save();
-        last_good_x_ = x;
-        if (!audience_.empty) {
-          stop = audience_.on_iterate({mark.iterations, x, update.loss, gradient_,
-                                       optimizer_.learning_rate(), update.size.largest,
-                                       total_updates_, mark.epochs + 1});
-        }
-        stepped = optimizer_.try_measured_step(x, gradient_, update.size);
-        if (!stepped && !options_.skip_non_finite) return count(update), fail();
+      if (sum.samples > 0) {
+        mark_checked();
+        checkpoint.confirm(sum);
+        stop = show_iterate(sum);
+        const Refusal refusal = update.step(x, sum.size, average, state.place.iterations);
+        if (refusal && !options.skip_non_finite)
+          return state.evaluations += sum.batches, fail(sum, refusal);
+        stepped = !refusal;
       }
-      record(update, stepped);
-      if (stop || mark.position == sample_count_) return stop;
-      const std::int64_t every = options_.checkpoint_every;
-      if (stepped && every > 0 && mark.iterations % every == 0) save_is_due_ = true;
-    }
-  }
+      record(sum, stepped);
 
-  /// Evaluates the batches of one update. False if the run must end.
-  bool gather(Update& update) {
-    while (update.batches < options_.accumulate && update.end < sample_count_) {
-      last_batch_ = update.end;
-      const Batch batch = batch_at(update.end);
-      V& g = update.samples == 0 ? gradient_ : further_gradient_;
-      const Wide<T> loss = evaluate(batch, g);
-      if (team_of(loss_).interrupted()) return false;
-      ++update.batches;
-      update.end += std::ssize(batch);
-      const Magnitude<T> size = optimizer_.measure(g);
-      if (is_finite(loss) && size.finite()) {
-        include(update, std::ssize(batch), loss, size);
-      } else if (!options_.skip_non_finite) {
-        return count(update), fail(), false;
+      if (sum.ends_epoch) {
+        if (state.place.position == 0) return Stop::out_of_data;
+        if (state.samples_used == 0) return fail(sum);  // all were skipped
+        stop = finish_epoch(stop);
+      }
+      if (stop) return *stop;
+      const std::int64_t every = options.checkpoint_every;
+      if (sum.ends_epoch || (stepped && every > 0 && state.place.iterations % every == 0)) {
+        checkpoint.request();
       }
     }
-    if (update.good_batches > 1) update.size = optimizer_.measure(gradient_);
-    return true;
+    return state.stalled() && size_of(x) > 0 ? Stop::stalled : Stop::completed;
   }
 
-  Wide<T> evaluate(Batch batch, V& g) {
-    return evaluate_with(team_of(loss_), x, g, [&] { return loss_(std::as_const(x), batch, g); });
-  }
-
-  void include(Update& update, Index samples, Wide<T> loss, const Magnitude<T>& size) {
-    ++update.good_batches;
-    update.samples += samples;
-    update.loss_sum += loss * static_cast<Wide<T>>(samples);
-    if (update.good_batches == 1) {
-      update.loss = loss;
-      update.size = size;
-    } else {  // a running mean, which cannot overflow as a sum could
-      const T share = static_cast<T>(samples) / static_cast<T>(update.samples);
-      flat(gradient_) = ((1 - share) * flat(gradient_)) + (share * flat(further_gradient_));
-      update.loss = update.loss_sum / static_cast<Wide<T>>(update.samples);
+  /// Evaluates the batches of one update, from `place` on, and changes no count.
+  DESCENT_INLINE BatchSum<T> evaluate_batches(V& point, const Place& place) {
+    BatchSum<T> sum{place, last_batch_};
+    while (sum.batches < options.accumulate && !sum.ends_epoch && !sum.failed) {
+      const Place before = sum.end;
+      auto batch = batches.draw(sum.end);
+      sum.ends_epoch = !batch || batches.is_exhausted(sum.end);
+      if (!batch) break;
+      sum.last = last_batch_ = before;
+      ++sum.batches;
+      const Wide<T> value = evaluate(point, *batch, sum.samples == 0);
+      const Magnitude<T> size = update.measure_batch(point);
+      if (is_finite(value) && size.finite()) {
+        include(sum, batches.weight_of(*batch), value, size);
+      } else {
+        sum.failed = !options.skip_non_finite || processes.interrupted();
+      }
     }
+    if (sum.finite_batches > 1) sum.size = update.measure_sum(point, sum.samples);
+    return sum;
   }
 
-  void count(const Update& update) { mark.evaluations += update.batches; }
-
-  void record(const Update& update, bool stepped) {
-    count(update);
-    mark.position = update.end;
-    mark.skipped += update.batches - (stepped ? update.good_batches : 0);
-    if (!stepped) return;
-    project();
-    ++mark.iterations;
-    mark.samples_used += update.samples;
-    mark.loss_sum += update.loss_sum;
+  void mark_checked() {
+    x_is_checked = true;
+    fallback.reset();
   }
 
-  /// The last step may be what made the batch non-finite, so x goes back to before it.
-  Stop fail() {
-    const Batch batch = batch_at(last_batch_);
-    failed = {mark.epochs + 1, (last_batch_ / batch_size_) + 1, {batch.begin(), batch.end()}};
-    x = last_good_x_;
+  /// The point before the last step, if x has not been checked.
+  V last_good_point() { return x_is_checked ? x : fallback ? *fallback : update.previous(x); }
+
+  /// The last step may be what made a batch non-finite, so x goes back to before it.
+  DESCENT_COLD Stop fail(const BatchSum<T>& sum, Refusal refusal = {}) {
+    if (!refusal) refusal = update.refusal_of_batch(x);
+    failed = batches.describe(sum.last);
+    failed->cause = refusal ? explain(refusal, update.plan()) : "the loss is NaN or infinite";
+    x = last_good_point();
+    steps_undone_ = x_is_checked ? 0 : 1;
     return Stop::non_finite;
   }
 
-  [[nodiscard]] Batch batch_at(Index position) const {
-    return {order_.data() + position,
-            static_cast<std::size_t>((std::min)(batch_size_, sample_count_ - position))};
+  /// What validation sees and the run returns: x, or the average up to it.
+  const V& weights() { return weights_at(x, state.place.iterations - steps_undone_); }
+
+  const V& weights_at(const V& point, std::int64_t iteration) {
+    if (!average.is_on()) return point;
+    average.write(point, iteration, averaged_x_);
+    project(box, averaged_x_);  // against rounding
+    return averaged_x_;
   }
 
-  void project() { detail::project(box_, x); }
+  /// 0 if that is unknown.
+  [[nodiscard]] std::int64_t total_updates() const {
+    const std::int64_t length = batches.updates_per_epoch();
+    return length == 0 ? 0 : (std::min)(options.epochs, longest_run / length) * length;
+  }
 
-  O& optimizer_;
-  F& loss_;
-  const TrainOptions<V>& options_;
-  Audience<V, Callbacks...>& audience_;
-  std::int64_t epoch_length_;
-  Index sample_count_;
-  Index batch_size_;
-  std::int64_t total_updates_ = 0;
-  Index last_batch_ = 0;
-  Box<T> box_;
-  std::vector<Index> order_;
-  bool save_is_due_ = false;
-  V last_good_x_ = blank<V>();
-  V gradient_;
-  V further_gradient_;
+ private:
+  DESCENT_INLINE Wide<T> evaluate(V& point, auto& batch, bool first) {
+    return evaluate_stoppable<Callbacks::may_stop, P>([&] {
+      return processes.evaluate(point, [&] {
+        return update.evaluate(point, first,
+                               [&](auto& g) { return loss(std::as_const(point), batch, g); });
+      });
+    });
+  }
+
+  void include(BatchSum<T>& sum, Index samples, Wide<T> value, const Magnitude<T>& size) {
+    sum.samples += samples;
+    sum.loss_sum += value * static_cast<Wide<T>>(samples);
+    if (++sum.finite_batches == 1) {
+      sum.loss = value;
+      sum.size = size;
+    } else {
+      update.accumulate(samples, sum.samples);
+      sum.loss = sum.loss_sum / static_cast<Wide<T>>(sum.samples);
+    }
+  }
+
+  std::optional<Stop> show_iterate([[maybe_unused]] const BatchSum<T>& sum) {
+    if constexpr (Callbacks::watches_iterates) {
+      const auto norm = [this] { return update.euclidean_norm(x); };
+      return update.with_dense_gradient(x, [&](const V& g) {
+        return callbacks.on_iterate({state.place.iterations, x, sum.loss, g,
+                                     learning_rate_of(optimizer), sum.size.largest, total_updates(),
+                                     state.place.epochs + 1,
+                                     batches.covers_all_samples(sum.samples), norm});
+      });
+    } else {
+      return std::nullopt;
+    }
+  }
+
+  DESCENT_INLINE void record(const BatchSum<T>& sum, bool stepped) {
+    state.evaluations += sum.batches;
+    state.place = sum.end;
+    state.skipped += sum.batches - (stepped ? sum.finite_batches : 0);
+    if (!stepped) return;
+    x_is_checked = false;
+    if (++state.place.iterations == 1) state.first_loss = sum.loss;
+    state.samples_used += sum.samples;
+    state.loss_sum += sum.loss_sum;
+    const bool moved = update.moved(x);
+    state.moved |= moved;
+    state.had_gradient |= sum.size.largest > 0;
+    state.idle_updates = !moved && learning_rate_of(optimizer) == 0 ? state.idle_updates + 1 : 0;
+    if (state.idle_updates == 0) state.active_epoch = state.place.epochs + 1;
+  }
+
+  std::optional<Stop> finish_epoch(std::optional<Stop> stop) {
+    state.finish_epoch();
+    // Epoch callbacks may make collective calls of their own, so all must be known to reach them.
+    if (processes.has_callbacks()) stop = processes.agree(stop);
+    if (!Callbacks::template watches_epochs<O> && !options.validation) return stop;
+
+    Epoch<V> epoch{state.place.epochs, state.place.iterations, weights(), state.last_mean,
+                   learning_rate_of(optimizer)};
+    if (options.validation) epoch.validation = options.validation(epoch.x);
+    if constexpr (Callbacks::needs_loss_at_x) epoch.loss_at_x = loss_over_all_samples();
+    std::optional<Stop> verdict = callbacks.on_epoch(epoch, optimizer);
+    if (epoch.validation && !is_finite(*epoch.validation)) verdict = Stop::non_finite;
+    // A resumed run must not go on where this one would have stopped for good.
+    return !stop || verdict == Stop::early_stopping || verdict == Stop::non_finite ? verdict : stop;
+  }
+
+  /// Nothing where each update has shown it already. The state of the loss is left as it was.
+  std::optional<Wide<T>> loss_over_all_samples() {
+    if (batches.updates_per_epoch() == 1 && options.sampling_weights.values().empty()) return {};
+    V& point = average.is_on() ? averaged_x_ : x;
+    Wide<T> sum = 0;
+    Index samples = 0;
+    restoring_state_of(loss, [&] {
+      batches.for_all_samples(state.place, [&](const Batch& batch) {
+        sum += evaluate(point, batch, true) * static_cast<Wide<T>>(batch.size());
+        samples += std::ssize(batch);
+      });
+    });
+    return sum / static_cast<Wide<T>>(samples);
+  }
+
+  V averaged_x_ = blank<V>();
+  Place last_batch_;
+  std::int64_t steps_undone_ = 0;
 };
 
 }  // namespace descent::detail

@@ -3,14 +3,18 @@
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
+#include <iterator>
 #include <limits>
 #include <optional>
 #include <ostream>
-#include <span>
+#include <string>
 #include <type_traits>
 #include <vector>
 
+#include "descent/batch.hpp"
 #include "descent/bounds.hpp"
+#include "descent/callbacks/callback.hpp"
 #include "descent/detail/support/setting.hpp"
 #include "descent/objective.hpp"
 #include "descent/result.hpp"
@@ -19,13 +23,30 @@
 
 namespace descent {
 
-/// The indices of some samples.
-using Batch = std::span<const Index>;
+/// `source()` gives a std::optional of the next batch, and an empty one at the end of an epoch.
+template <class S>
+concept BatchSource = requires(S& source) {
+  typename std::invoke_result_t<S&>::value_type;
+  { source().has_value() } -> std::same_as<bool>;
+};
 
-/// `f(x, batch, g)` returns the mean loss over the batch and writes its gradient into g.
-template <class F, class V>
-concept Loss = Parameter<V> && detail::Differentiates<std::remove_reference_t<F>, V, Batch> &&
-               !detail::CopiesGradient<std::remove_reference_t<F>, V, Batch>;
+/// A copy of a list of numbers, such as a std::vector or an Eigen vector.
+class Weights {
+ public:
+  Weights() = default;
+  Weights(std::initializer_list<double> values) : values_(values) {}
+  template <class L>
+    requires Number<std::remove_cvref_t<decltype(*std::begin(std::declval<const L&>()))>>
+  Weights(const L& list) {
+    values_.reserve(static_cast<std::size_t>(std::size(list)));
+    for (const auto value : list) values_.push_back(static_cast<double>(value));
+  }
+
+  [[nodiscard]] const std::vector<double>& values() const { return values_; }
+
+ private:
+  std::vector<double> values_;
+};
 
 /// A `batch_size` that takes every sample at once.
 inline constexpr Index full_batch = (std::numeric_limits<Index>::max)();
@@ -42,6 +63,10 @@ struct TrainOptions {
   std::filesystem::path checkpoint{};
   std::int64_t checkpoint_every = 0;  ///< also after every so many updates
   Bounds<V> bounds{};
+  double average = 0;          ///< the decay of a moving average of x, such as 0.999; 0 for none
+  Weights sampling_weights{};  ///< samples are drawn in proportion to these, with replacement
+  Validation<V> validation{};  ///< evaluated once after each epoch, for all callbacks
+  bool resume_on_new_data = false;  ///< go on from a checkpoint though the loss has changed
 };
 
 /// How many steps an epoch takes, to give a schedule its length.
@@ -54,9 +79,10 @@ inline std::int64_t updates_per_epoch(Index sample_count, Index batch_size, Inde
 
 /// The batch that ended a run.
 struct FailedBatch {
-  std::int64_t epoch;  ///< counted from 1
-  std::int64_t batch;  ///< within the epoch, counted from 1
-  std::vector<Index> samples;
+  std::int64_t epoch;                 ///< counted from 1
+  std::int64_t batch;                 ///< within the epoch, counted from 1
+  std::vector<Eigen::Index> samples;  ///< empty under `train_on`
+  std::string cause{};
 
   friend std::ostream& operator<<(std::ostream& out, const FailedBatch& failed) {
     constexpr std::size_t shown = 8;
@@ -64,6 +90,7 @@ struct FailedBatch {
     for (std::size_t i = 0; i < (std::min)(failed.samples.size(), shown); ++i) {
       out << (i == 0 ? " (samples " : ", ") << failed.samples[i];
     }
+    if (failed.samples.empty()) return out;
     return out << (failed.samples.size() > shown ? " and more, in failed->samples)" : ")");
   }
 };
@@ -71,7 +98,7 @@ struct FailedBatch {
 /// The end of a run of `train`. Its counts include the runs that it resumed.
 template <Parameter V>
 struct TrainResult {
-  V x = detail::blank<V>();     ///< the last point, or the best one under EarlyStopping
+  V x = detail::blank<V>();     ///< the last point or the average; the best under EarlyStopping
   Wide<ScalarOf<V>> value = 0;  ///< the mean loss over the last epoch, as far as that got
   std::int64_t epochs = 0;      ///< that were finished
   std::int64_t iterations = 0;  ///< updates
@@ -97,9 +124,11 @@ struct TrainResult {
     }
     if (!detail::is_nan(result.value)) out << ", with a mean loss of " << result.value;
     if (result.skipped > 0) out << "; non-finite batches skipped: " << result.skipped;
+    if (result.failed) out << "; " << result.failed->cause;
     if (result.stop != Stop::stalled) return out << '.' << text.advice;
-    return out << ". x never moved: check that the loss writes g, and that the rate is not 0, as "
-                  "it is after a schedule's end.";
+    return out
+           << ". The loss did not move x: check that it writes g, and that the rate is not 0, as "
+              "it is after a schedule's end.";
   }
 };
 

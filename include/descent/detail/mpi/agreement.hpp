@@ -38,7 +38,7 @@ struct Failure {
 };
 
 /// What a small all-reduce settles: the reason to stop, and whether any rank has failed.
-struct Verdict {
+struct Outcome {
   std::optional<Stop> stop{};
   std::optional<Failure> failure{};  ///< of the lowest rank that has one
 
@@ -50,26 +50,26 @@ struct Verdict {
   }
 };
 
-/// Every rank brings its own verdict and leaves with the same one. Of several reasons to stop, the
+/// Every rank brings its own outcome and leaves with the same one. Of several reasons to stop, the
 /// first in `Stop` wins.
-inline Verdict confer(const Communicator& comm, const Verdict& own) {
+inline Outcome common_outcome(const Communicator& comm, const Outcome& own) {
   constexpr std::int64_t none = (std::numeric_limits<std::int64_t>::max)();
   std::array<std::int64_t, 2> least{own.stop ? static_cast<std::int64_t>(*own.stop) : none,
                                     own.failure ? comm.rank() : none};
   comm.all_reduce(least.data(), 2, MPI_MIN);
   const auto [stop, failed_rank] = least;
 
-  Verdict verdict;
-  if (stop != none) verdict.stop = static_cast<Stop>(stop);
+  Outcome outcome;
+  if (stop != none) outcome.stop = static_cast<Stop>(stop);
   if (failed_rank != none) {
-    Failure& failure = verdict.failure.emplace(own.failure.value_or(Failure(nullptr)));
+    Failure& failure = outcome.failure.emplace(own.failure.value_or(Failure(nullptr)));
     auto kind = static_cast<char>(failure.kind);
     comm.broadcast(&kind, 1, static_cast<int>(failed_rank));
     comm.broadcast(failure.message, static_cast<int>(failed_rank));
     failure.kind = static_cast<Failure::Kind>(kind);
     failure.message += join({" (on rank ", failed_rank, ")"});
   }
-  return verdict;
+  return outcome;
 }
 
 }  // namespace detail

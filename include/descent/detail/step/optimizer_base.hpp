@@ -2,15 +2,14 @@
 
 #include <cstdint>
 #include <initializer_list>
-
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
-#include "descent/detail/step/columns.hpp"
-#include "descent/detail/step/dense.hpp"
+#include "descent/detail/step/eigen_dense.hpp"
+#include "descent/detail/step/eigen_sparse.hpp"
 #include "descent/detail/step/engine.hpp"
-#include "descent/detail/step/sparse.hpp"
+#include "descent/sparse_gradient.hpp"
 
 namespace descent::detail {
 
@@ -19,12 +18,10 @@ template <class E, class Plain = std::remove_cvref_t<E>>
 concept Operand =
     Number<Plain> || DenseExpression<Plain> || SparseExpression<Plain> || Container<Plain>;
 
-/// Reads and restores the whole of an optimizer.
-struct Snapshot;
-
-/// The interface that all optimizers share. It checks Eigen's types and hands views to an Engine.
+/// The interface that the built-in optimizers share. It checks Eigen's types and hands views to an
+/// Engine.
 template <RuleHolder Holder, Parameter V>
-class Stepper {
+class OptimizerBase {
   using T = ScalarOf<V>;
 
  public:
@@ -35,7 +32,7 @@ class Stepper {
   /// or the step would overflow. A sparse g gives the same result as its dense form.
   template <Operand X, Operand G>
   void step(X&& x, const G& g) {
-    insist(attempt(std::forward<X>(x), g));
+    throw_if_refused(attempt(std::forward<X>(x), g));
   }
 
   /// Like `step`, but returns false where that would throw NonFiniteGradient.
@@ -50,7 +47,18 @@ class Stepper {
     if constexpr (accepts<X, G>()) {
       const Shape shape = matching_shape(x, g);
       const auto& stored = compressed(g);
-      insist(advance_in(x, shape, SparseEntries<V, std::remove_cvref_t<decltype(stored)>>(stored)));
+      const SparseEntries<V, std::remove_cvref_t<decltype(stored)>> entries(stored);
+      const auto list = [&](Index, Index, RunList<T>& runs) { entries.add_stored(runs); };
+      throw_if_refused(step_by_list(x, shape, list, true));
+    }
+  }
+
+  template <Operand X>
+  void lazy_step(X&& x, const SparseGradient<V>& g) {
+    if constexpr (accepts<X, V>()) {
+      require_shape<V>(x, "x", Access::shape(g), "the x of the sparse gradient");
+      Access::pieces(g).merged();
+      throw_if_refused(step_by_list(x, Access::shape(g), Access::pieces(g), true));
     }
   }
 
@@ -59,11 +67,13 @@ class Stepper {
   template <Operand X, IndexList L = std::initializer_list<Index>, DenseExpression G>
     requires(!is_vector<V>)
   void lazy_step(X&& table, const L& columns, const G& gradients) {
-    if constexpr (accepts<X, G>()) {
-      const Shape shape = checked_shape<V>(table, "x");
-      columns_.collect(shape, columns, gradients);
-      insist(advance_in(table, shape, columns_));
-    }
+    step_columns(std::forward<X>(table), table.rows(), columns, gradients);
+  }
+
+  /// The same for a table that is a block of x.
+  template <Operand X, IndexList L = std::initializer_list<Index>, DenseExpression G>
+  void lazy_step(X&& x, const Block& table, const L& columns, const G& gradients) {
+    step_columns(std::forward<X>(x), table.rows, columns, gradients, table);
   }
 
   [[nodiscard]] std::string_view name() const { return engine_.rule.name(); }
@@ -75,13 +85,14 @@ class Stepper {
 
   /// Replaces the rate or schedule, and any scaling of it.
   void set_learning_rate(LearningRate rate) {
-    engine_.clock.replacement = checked_rate(name(), std::move(rate));
-    engine_.clock.factor = 1;
+    engine_.clock.replace(checked_rate(name(), std::move(rate)));
   }
 
   /// Multiplies every later rate, scheduled or not.
   void scale_learning_rate(double factor) {
-    engine_.clock.factor *= checked(name(), {"the rate's factor", factor, range::non_negative});
+    checked(name(), {"the rate's factor", factor, range::non_negative});
+    engine_.clock.factor = checked(name(), {"the product of the rate's factors",
+                                            engine_.clock.factor * factor, range::non_negative});
   }
 
   /// As new: no steps, no state, the rate from the options, and ready for any shape.
@@ -94,40 +105,28 @@ class Stepper {
   /// Like `reset`, but keeps a rate that was set or scaled since.
   void restart() { engine_.restart(); }
 
-  // What drivers use, so that one scan of g serves both their tests and the step.
-
-  /// The size of g without its frozen entries.
-  [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(const V& g) const {
-    return engine_.measure(view_as<V>(g), size_of(g));
-  }
-
-  /// `try_step` for distinct x and g of one shape, given `measure(g)`.
-  [[nodiscard]] DESCENT_INLINE bool try_measured_step(V& x, const V& g, const Magnitude<T>& size) {
-    return !engine_.advance_dense(view_as<V>(x), view_as<V>(g), shape_as<V>(x), &size);
-  }
-
-  [[nodiscard]] const Plan<T>& plan() const { return engine_.plan; }
+  /// False for a rule that chooses its own step sizes after the first.
   [[nodiscard]] bool follows_rate() const { return engine_.rule.follows_rate(); }
-  [[nodiscard]] bool has_schedule() const { return !engine_.clock.schedule().is_constant(); }
+
+  /// Visits the options and all of the state, for a checkpoint.
+  void remember(const StateVisitor& keep) { engine_.remember(keep); }
 
  protected:
-  DESCENT_NOINLINE Stepper(const Holder& rule, LearningRate rate, Plan<T> plan)
+  DESCENT_NOINLINE OptimizerBase(const Holder& rule, LearningRate rate, Plan<T> plan)
       : engine_{rule, {checked_rate(rule.name(), std::move(rate))}, std::move(plan)} {}
 
-  /// Continues the run of another kind of Stepper.
+  /// Continues the run of another kind of OptimizerBase.
   template <RuleHolder Other>
-  explicit Stepper(const Stepper<Other, V>& other)
+  explicit OptimizerBase(const OptimizerBase<Other, V>& other)
       : engine_{Holder(other.engine_.rule), other.engine_.clock, other.engine_.plan} {
     engine_.state.assign(other.engine_.state);
-    engine_.state_is_ordinary = other.engine_.state_is_ordinary;
+    engine_.state_is_safe = other.engine_.state_is_safe;
   }
-
-  [[nodiscard]] const auto& engine() const { return engine_; }
 
  private:
   template <RuleHolder, Parameter>
-  friend class Stepper;
-  friend struct Snapshot;
+  friend class OptimizerBase;
+  friend struct Access;
 
   template <class X, class G>
   static constexpr bool accepts() {
@@ -147,8 +146,13 @@ class Stepper {
     return writable && same_x && same_g;
   }
 
-  void insist(Refusal refusal) const {
-    if (refusal) refusal.raise(name());
+  void throw_if_refused(Refusal refusal) const {
+    if (refusal) throw_for(refusal);
+  }
+
+  [[noreturn]] DESCENT_COLD void throw_for(Refusal refusal) const {
+    raise(NonFiniteGradient(join({"descent: ", name(), ": ", explain(refusal, engine_.plan)}),
+                            refusal.index));
   }
 
   template <Operand X, Operand G>
@@ -166,26 +170,59 @@ class Stepper {
       const Shape shape = matching_shape(x, g);
       const auto& stored = compressed(g);
       const SparseEntries<V, std::remove_cvref_t<decltype(stored)>> entries(stored);
-      return advance_in(x, shape, engine_.complete(entries, shape.size()));
+      const auto list = [&](Index begin, Index end, RunList<T>& runs) {
+        runs.add_copies(begin, end, entries);
+      };
+      return step_by_list(x, shape, list, false);
     } else {
       const Shape shape = matching_shape(x, g);
       return with_view_of(x, [&](const View<T>& view) DESCENT_INLINE_LAMBDA {
         if constexpr (StoredAs<G, V>) {
           const View<const T> stored = view_as<V>(g);
-          if (!may_clobber(view, stored, shape.size())) {
-            return engine_.advance_dense(view, stored, shape);
-          }
+          if (!may_clobber(view, stored, shape.size())) return step_dense(view, stored, shape);
         }
-        return advance_on_value_of(g, view, shape);
+        return step_by_value_of(g, view, shape);
       });
     }
   }
 
+  DESCENT_INLINE Refusal step_dense(const View<T>& x, const View<const T>& g, Shape shape) {
+    if (!g.contiguous()) {
+      const StridedGradient<T> strided{g};
+      const GradientLister<T> list = strided;
+      return engine_.step({x, shape, nullptr, &list});
+    }
+    const bool scans = step_options().check_finite;
+    if (x.contiguous() && engine_.try_plain_step(x.data, g.data, shape, scans)) return {};
+    return engine_.step({x, shape, g.data});
+  }
+
   /// For a g that is an expression, or that writing x would change.
   template <Operand G>
-  DESCENT_NOINLINE Refusal advance_on_value_of(const G& g, const View<T>& x, Shape shape) {
+  DESCENT_NOINLINE Refusal step_by_value_of(const G& g, const View<T>& x, Shape shape) {
     evaluate_into(evaluated_gradient_, g, "the gradient");
-    return engine_.advance_dense(x, view_as<V>(std::as_const(evaluated_gradient_)), shape);
+    return step_dense(x, view_as<V>(std::as_const(evaluated_gradient_)), shape);
+  }
+
+  template <Operand X>
+  Refusal step_by_list(X& x, Shape shape, GradientLister<T> list, bool lazy) {
+    return with_view_of(
+        x, [&](const View<T>& view) { return engine_.step({view, shape, nullptr, &list, lazy}); });
+  }
+
+  /// `table` is a Block, or nothing if x itself is the table.
+  template <Operand X, IndexList L, DenseExpression G>
+  void step_columns(X&& x, Index rows, const L& columns, const G& gradients, const auto&... table) {
+    if constexpr (accepts<X, G>()) {
+      const Shape got{gradients.rows(), gradients.cols()};
+      const Shape wanted{rows, static_cast<Index>(std::size(columns))};
+      if (got != wanted) reject_shape("the gradient", got, wanted, "the chosen columns");
+      Access::shape(columns_) = checked_shape<V>(x, "x");
+      columns_.clear();
+      Eigen::Index k = 0;
+      for (const auto column : columns) columns_.add_column(table..., column, gradients.col(k++));
+      lazy_step(x, columns_);
+    }
   }
 
   template <Operand X, std::invocable<View<T>> F>
@@ -200,16 +237,11 @@ class Stepper {
     }
   }
 
-  template <Operand X, Gradient G>
-  Refusal advance_in(X& x, Shape shape, const G& g) {
-    return with_view_of(x, [&](const View<T>& view) { return engine_.advance(view, g, shape); });
-  }
-
   Engine<Holder, T, fixed_size<V>> engine_;
   // Workspaces. A dynamic one stays empty until an argument needs it.
   V evaluated_gradient_ = blank<V>();
   V gathered_x_ = blank<V>();
-  ColumnGradient<V> columns_;
+  SparseGradient<V> columns_;
 };
 
 }  // namespace descent::detail

@@ -6,8 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/detail/step/magnitude.hpp"
-#include "descent/detail/step/view.hpp"
+#include "descent/detail/step/runs.hpp"
 #include "descent/parameters.hpp"
 
 // Sparse gradients, read through their compressed arrays so that <Eigen/SparseCore> is not needed.
@@ -32,13 +31,10 @@ decltype(auto) compressed(const G& g) {
   }
 }
 
-/// A sparse gradient for a V. As a Source it has zeros where nothing is stored; as a gradient of
-/// its own, through `sum`, it has the stored entries alone.
+/// An Eigen sparse matrix as the gradient of a V.
 template <Parameter V, Compressed G, Real T = ScalarOf<V>>
 class SparseEntries {
  public:
-  static constexpr bool complete = false;
-
   explicit SparseEntries(const G& g) : g_(&g) {
     for (Index outer = 0; outer < g.outerSize(); ++outer) {
       Index previous = -1;
@@ -52,11 +48,12 @@ class SparseEntries {
     }
   }
 
+  /// Copies a range of entries, with zeros where nothing is stored.
   void read(Index begin, Index count, T* to) const {
     std::fill_n(to, count, T{0});
     if (count == 0) return;
     const Index first = transposed ? begin : begin / g_->innerSize();
-    const Index last = transposed ? begin + (std::min)(count, g_->outerSize()) - 1
+    const Index last = transposed ? begin + (std::min<Index>)(count, g_->outerSize()) - 1
                                   : (begin + count - 1) / g_->innerSize();
     for (Index k = first; k <= last; ++k) {
       const Index outer = k % g_->outerSize();
@@ -70,20 +67,16 @@ class SparseEntries {
     }
   }
 
-  /// Adds up `work(source, begin, end)` over the runs of stored entries.
-  Magnitude<T> sum(const std::invocable<const View<const T>&, Index, Index> auto& work) const {
-    Magnitude<T> total{};
+  /// Lists the stored entries alone.
+  void add_stored(RunList<T>& list) const {
     for (Index outer = 0; outer < g_->outerSize(); ++outer) {
       for (auto [at, end] = stored(outer); at < end;) {
-        const Index begin = flat_index(outer, inner(at));
         Index count = 1;
         while (!transposed && at + count < end && inner(at + count) == inner(at) + count) ++count;
-        total +=
-            work(View<const T>{.data = g_->valuePtr() + at, .origin = begin}, begin, begin + count);
+        list.add(flat_index(outer, inner(at)), count, g_->valuePtr() + at);
         at += count;
       }
     }
-    return total;
   }
 
  private:

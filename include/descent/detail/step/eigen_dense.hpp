@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/detail/step/shares.hpp"
+#include "descent/detail/step/runs.hpp"
 #include "descent/detail/step/view.hpp"
 #include "descent/parameters.hpp"
 
@@ -38,12 +38,12 @@ auto view_as(E& e) {
   } else {
     using Result = View<std::remove_pointer_t<decltype(e.data())>>;
     const bool by_rows = e.cols() != 1 && (e.rows() == 1 || is_row_major<V>);
-    const Index run_size = by_rows ? e.cols() : e.rows();
+    const Index line_length = by_rows ? e.cols() : e.rows();
     const Index stride = by_rows ? e.colStride() : e.rowStride();
-    const Index run_stride = by_rows ? e.rowStride() : e.colStride();
-    const bool one_run = e.size() <= run_size || run_stride == run_size * stride;
-    return one_run ? Result{e.data(), endless, e.size() <= 1 ? 1 : stride}
-                   : Result{e.data(), run_size, stride, run_stride};
+    const Index line_stride = by_rows ? e.rowStride() : e.colStride();
+    const bool one_line = e.size() <= line_length || line_stride == line_length * stride;
+    return one_line ? Result{e.data(), unlimited, e.size() <= 1 ? 1 : stride}
+                    : Result{e.data(), line_length, stride, line_stride};
   }
 }
 
@@ -52,9 +52,9 @@ template <Real T>
 DESCENT_INLINE bool may_clobber(const View<T>& x, const View<const T>& g, Index size) {
   if (size <= 1) return false;
   const auto extent = [size](const auto& view) DESCENT_INLINE_LAMBDA {
-    const bool one_run = view.run_size == endless;
-    const Index along = ((one_run ? size : view.run_size) - 1) * view.stride;
-    const Index across = one_run ? 0 : ((size / view.run_size) - 1) * view.run_stride;
+    const bool one_line = view.line_length == unlimited;
+    const Index along = ((one_line ? size : view.line_length) - 1) * view.stride;
+    const Index across = one_line ? 0 : ((size / view.line_length) - 1) * view.line_stride;
     const auto address = [&](Index offset) {
       return reinterpret_cast<std::uintptr_t>(view.data + offset);
     };
@@ -66,22 +66,19 @@ DESCENT_INLINE bool may_clobber(const View<T>& x, const View<const T>& g, Index 
   return x_low <= g_high && g_low <= x_high && x.read_only() != g;
 }
 
-/// A gradient with an entry for each of x.
-template <Extent E, Real T, Source<T> S>
-struct Complete {
-  static constexpr bool complete = true;
-  const S& source;
-  Index size;
-  int threads;
+/// As a GradientLister: a dense gradient whose entries are not all adjacent.
+template <Real T>
+struct StridedGradient {
+  View<const T> view;
 
-  DESCENT_INLINE Magnitude<T> sum(const std::invocable<const S&, Index, Index> auto& work) const {
-    if constexpr (E == Extent::any) {
-      if (size > tile_size<T>) {
-        return sum_over_shares<T>(size, threads,
-                                  [&](Index begin, Index end) { return work(source, begin, end); });
-      }
+  void operator()(Index begin, Index end, RunList<T>& list) const {
+    if (view.stride != 1) return list.add_copies(begin, end, view);
+    while (begin < end) {
+      const auto [entry, left] = view.locate(begin);
+      const Index count = (std::min)(left, end - begin);
+      list.add(begin, count, entry);
+      begin += count;
     }
-    return work(source, 0, size);
   }
 };
 

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <span>
+
+#include "descent/detail/step/segment.hpp"
+#include "descent/detail/step/view.hpp"
+#include "descent/detail/support/function_ref.hpp"
+
+// Every phase of a step sees x and g as a list of runs. Groups, matrix blocks, strides, sparse
+// entries and threads differ only in the runs that they give.
+
+namespace descent::detail {
+
+/// How many entries are copied at a time when they are not adjacent. They fit the L1 cache.
+template <Real T>
+inline constexpr Index tile_size = 16384 / sizeof(T);
+
+/// Entries that are adjacent in both x and g, and lie in one segment that is not frozen.
+template <Real T>
+struct Run {
+  Index index;  ///< of the first entry
+  Index count;
+  T* x;
+  const T* g;
+  const Segment<T>* segment;
+};
+
+template <Real T>
+using Runs = std::span<const Run<T>>;
+
+/// Cuts the entries of a gradient into runs, and hands them on several at a time.
+template <Real T>
+class RunList {
+ public:
+  /// With a null `x`, so are those of the runs. `writes_x` says whether `consume` changes it.
+  RunList(const View<T>* x, bool writes_x, Segments<T> segments, FunctionRef<void(Runs<T>)> consume)
+      : x_(x), writes_x_(writes_x), segments_(segments), consume_(consume) {}
+
+  /// The gradient of `count` entries from `index` on. It must stay valid until `flush`.
+  void add(Index index, Index count, const T* g) {
+    for (const Segment<T>* segment = segments_.holding(index); count > 0;) {
+      Run<T> run{index, (std::min)(count, segment->end - index), nullptr, g, segment};
+      if (!segment->frozen) append(run);
+      index += run.count;
+      g += run.count;
+      count -= run.count;
+      if (index == segment->end) ++segment;
+    }
+  }
+
+  /// The same for a gradient that `source.read(index, count, buffer)` must copy first.
+  void add_copies(Index begin, Index end, const auto& source) {
+    std::array<T, std::size_t{tile_size<T>}> buffer;
+    for (; begin < end; begin += tile_size<T>) {
+      const Index count = (std::min)(end - begin, tile_size<T>);
+      source.read(begin, count, buffer.data());
+      add(begin, count, buffer.data());
+      flush();
+    }
+  }
+
+  void flush() {
+    if (size_ > 0) consume_({runs_.data(), size_});
+    size_ = 0;
+  }
+
+ private:
+  /// Enough for the cache misses of scattered runs to overlap, and for one call to serve many.
+  static constexpr std::size_t capacity = 64;
+
+  /// Shortens the run to what is adjacent in x.
+  void append(Run<T>& run) {
+    if (x_ != nullptr) {
+      if (x_->stride != 1) return consume_on_copy_of_x(run);
+      const auto [entry, left] = x_->locate(run.index);
+      run.x = entry;
+      run.count = (std::min)(run.count, left);
+    }
+    runs_[size_++] = run;
+    if (size_ == capacity) flush();
+  }
+
+  DESCENT_NOINLINE void consume_on_copy_of_x(Run<T>& run) {
+    std::array<T, std::size_t{tile_size<T>}> buffer;
+    run.x = buffer.data();
+    run.count = (std::min)(run.count, tile_size<T>);
+    x_->read(run.index, run.count, run.x);
+    consume_({&run, 1});
+    if (writes_x_) x_->write(run.index, run.count, run.x);
+  }
+
+  const View<T>* x_;
+  bool writes_x_;
+  Segments<T> segments_;
+  FunctionRef<void(Runs<T>)> consume_;
+  std::array<Run<T>, capacity> runs_;
+  std::size_t size_ = 0;
+};
+
+}  // namespace descent::detail
