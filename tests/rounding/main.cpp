@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdio>
 #include <descent/optimizers.hpp>
+#include <string>
 
 #include "../support/numbers.hpp"
 
@@ -53,7 +54,7 @@ int main() {
     descent::set_instruction_set(set);
     const int wrong = wrong_entries<Eigen::VectorXf>(37) + wrong_entries<Eigen::VectorXd>(37) +
                       wrong_entries<Eigen::Vector2f>(2) + wrong_entries<Eigen::Vector2d>(2);
-    std::printf("%s: %d entries differ\n", to_string(set).data(), wrong);
+    std::printf("%s: %d entries differ\n", std::string(to_string(set)).c_str(), wrong);
     failures += wrong;
   }
   return failures == 0 ? 0 : 1;
