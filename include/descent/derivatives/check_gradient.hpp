@@ -1,24 +1,28 @@
 #pragma once
 
 #include <cmath>
-#include <limits>
-#include <optional>
 #include <ostream>
+#include <string>
 #include <type_traits>
+#include <utility>
+#include <vector>
 
-#include "descent/derivatives/finite_difference.hpp"
+#include "descent/detail/differences/directions.hpp"
+#include "descent/detail/differences/noise.hpp"
 #include "descent/detail/minimize/problem.hpp"
 #include "descent/detail/support/plain_type.hpp"
+#include "descent/layout.hpp"
 
 namespace descent {
 
 /// The entry at which a gradient and its finite-difference estimate disagree most.
 template <Real T>
 struct GradientCheck {
-  bool ok = true;    ///< whether every entry agrees, as far as differences can tell
-  Index index = -1;  ///< in the storage order of x; -1 if x is empty or wholly fixed by bounds
-  T analytic = 0;    ///< what the objective says
-  T numeric = 0;     ///< what differences of its values say
+  bool ok = true;       ///< whether every entry agrees, as far as differences can tell
+  Index index = -1;     ///< in the storage order of x; -1 if x is empty or wholly fixed by bounds
+  T analytic = 0;       ///< what the objective says
+  T numeric = 0;        ///< what differences of its values say
+  std::string block{};  ///< the name of the block that holds the entry, given a Layout
 
   explicit operator bool() const { return ok; }
 
@@ -27,58 +31,118 @@ struct GradientCheck {
     return out << detail::join(
                {check.ok ? "The gradient agrees with finite differences. The worst entry is at"
                          : "The gradient disagrees with finite differences, most at",
-                " index ", check.index, ": the objective gives ", check.analytic,
-                " and differences give ", check.numeric, "."});
+                " index ", check.index,
+                check.block.empty() ? "" : " in block \"" + check.block + '"',
+                ": the objective gives ", check.analytic, " and differences give ", check.numeric,
+                "."});
   }
 };
 
 namespace detail {
 
-/// A disagreement in units of what the estimate's own error could explain. `rough` is a second
-/// estimate with a longer step, and `noise` what rounding of the value does to either.
+/// Up to this many entries, every one is compared. That takes about as many calls as the search.
+inline constexpr Index most_checked_singly = 256;
+
+/// Compares one entry with differences. Returns the disagreement, in units of what the error of the
+/// estimate could explain, and the estimate. Each sample of f leaves its gradient in `sampled`.
 template <Real T>
-Wide<T> disagreement(T analytic, T numeric, T rough, Wide<T> noise) {
-  if (!is_finite(analytic) || !is_finite(numeric)) return largest_finite<Wide<T>>;
-  const Wide<T> uncertainty = is_finite(rough) ? 4 * std::abs(rough - numeric) : 0;
-  return std::abs(Wide<T>{analytic} - numeric) /
-         ((root_of_epsilon<T>(3) * std::abs(numeric)) + uncertainty + noise + smallest_normal<T>);
+std::pair<Wide<T>, T> compare_entry(const Samples<T>& f, Wide<T> noise, Index i, T analytic,
+                                    const T* sampled) {
+  return f.along(i, noise, [&](const Differences<T>& line) -> std::pair<Wide<T>, T> {
+    const Parabola<T> p = line.estimate();
+    const auto numeric = static_cast<T>(p.slope);
+    if (!is_finite(analytic) || !is_finite(numeric)) return {largest_finite<Wide<T>>, numeric};
+    const Wide<T> gap = std::abs(analytic - p.slope);
+    Wide<T> allowed = (root_of_epsilon<T>(3) * std::abs(p.slope)) + (4 * line.slope_error(p)) +
+                      smallest_normal<T>;
+    const auto allow = [&](Wide<T> more) { allowed += is_finite(more) ? std::abs(more) : 0; };
+    if (gap > allowed) allow(4 * (line.parabola(3 * p.step).slope - p.slope));  // truncation
+    if (gap > allowed) {
+      // Across a kink, any slope between those of its two sides is right. A kink shows as a change
+      // of the gradient that is not linear. Two pairs of points, in case two kinks balance.
+      const auto change = [&](T entry) {
+        return void(line.f(std::clamp(entry, line.lower, line.upper))),
+               Wide<T>{sampled[i]} - analytic;
+      };
+      Wide<T> jump = 0;
+      Wide<T> spread = std::abs(p.curvature) * p.step / 2;
+      for (const T part : {T{1}, T{0.5}}) {
+        const Wide<T> at_a = change(line.x + (part * (p.a - line.x)));
+        const Wide<T> at_b = change(line.x + (part * (p.b - line.x)));
+        jump += std::abs(at_a - (at_b * (p.a - line.x) / (p.b - line.x)));
+        spread += std::abs(at_b - at_a);
+      }
+      allow((std::min)(jump, spread));
+    }
+    return {gap / allowed, numeric};
+  });
+}
+
+template <Real T>
+GradientCheck<T> compare_gradient(const Samples<T>& f, const T* gradient, const T* sampled,
+                                  const std::vector<Block>& blocks) {
+  const Wide<T> noise = is_finite(f.value) ? NoiseEstimator<T>(f).fine() : 0;
+  GradientCheck<T> check;
+  Wide<T> worst = -1;
+  const auto compare = [&](Index i) {
+    if (f.lower(i) == f.upper(i)) return;
+    const auto [error, numeric] = compare_entry(f, noise, i, gradient[i], sampled);
+    if (error <= worst) return;
+    worst = error;
+    check = {error <= 1, i, gradient[i], numeric};
+  };
+  if (f.size <= most_checked_singly) {
+    for (Index i = 0; i < f.size; ++i) compare(i);
+  } else {
+    std::vector<Index> ends;
+    ends.reserve(blocks.size() + 1);
+    for (const Block& block : blocks) ends.push_back(block.end());
+    ends.push_back(f.size);
+    for (const Index i : SuspectSearch<T>(f, noise, gradient, sampled).suspects(ends)) compare(i);
+  }
+  for (const Block& block : blocks) {
+    if (check.index >= block.offset && check.index < block.end()) check.block = block.name;
+  }
+  return check;
 }
 
 }  // namespace detail
 
-/// Compares the gradient of `f` at `point` with finite differences of its value. Given bounds, the
-/// point is projected into them and no evaluation leaves them.
+/// Compares the gradient of `f` at `point` with finite differences of its value, and names the
+/// block of the layout that holds the worst entry. Given bounds, the point is projected into them
+/// and no evaluation leaves them.
+template <class F, class X, Parameter V = detail::PlainOf<X>, std::same_as<Layout> L>
+  requires Objective<F, V>
+GradientCheck<ScalarOf<V>> check_gradient(F&& f, const X& point, const L& layout,
+                                          const Bounds<std::type_identity_t<V>>& bounds = {}) {
+  using detail::data_of;
+  V x = detail::checked_start<V>(point);
+  for (const Block& block : layout.blocks()) block.require_within(detail::size_of(x));
+  const MinimizeOptions<V> options{.bounds = bounds};
+  detail::Problem<V, std::remove_reference_t<F>> problem(f, options, x);
+  detail::project(problem.box(), x);
+
+  V gradient = x;
+  const Wide<ScalarOf<V>> value = problem.evaluate(x, gradient);
+  V probe = x;
+  V fresh = x;
+  V sampled = x;  // stays in place, even if the objective moves a new vector into g
+  const auto sample = [&] {
+    const auto at_probe = problem.evaluate(probe, fresh);
+    std::copy_n(data_of(fresh), detail::size_of(x), data_of(sampled));
+    return at_probe;
+  };
+  return detail::compare_gradient<ScalarOf<V>>(
+      {sample, data_of(x), data_of(probe), detail::size_of(x), problem.box(), value},
+      data_of(gradient), data_of(sampled), layout.blocks());
+}
+
+/// The same without a layout.
 template <class F, class X, Parameter V = detail::PlainOf<X>>
   requires Objective<F, V>
 GradientCheck<ScalarOf<V>> check_gradient(F&& f, const X& point,
                                           const Bounds<std::type_identity_t<V>>& bounds = {}) {
-  using T = ScalarOf<V>;
-  using detail::data_of;
-  V x = detail::checked_start<V>(point);
-  const MinimizeOptions<V> options{.bounds = bounds};
-  detail::Problem<V, std::remove_reference_t<F>> problem(f, options, x);
-  const detail::Box<T>& box = problem.box();
-  detail::project(box, x);
-
-  V analytic = x;
-  const Wide<T> at_x = problem.evaluate(x, analytic);
-  V unused = x;
-  const auto value = [&](V probe) { return problem.evaluate(probe, unused); };
-
-  GradientCheck<T> check;
-  Wide<T> worst = -1;
-  detail::for_each_entry(value, x, at_x, box, [&](Index i, const detail::Differences<T>& along) {
-    if (along.lower == along.upper) return;
-    const detail::Parabola<Wide<T>> estimate = along.estimate();
-    const auto numeric = static_cast<T>(estimate.slope);
-    const auto rough = static_cast<T>(along.estimate(3).slope);
-    const Wide<T> noise = 8 * std::numeric_limits<T>::epsilon() * std::abs(at_x) / estimate.step;
-    const Wide<T> error = detail::disagreement(data_of(analytic)[i], numeric, rough, noise);
-    if (error <= worst) return;
-    worst = error;
-    check = {error <= 1, i, data_of(analytic)[i], numeric};
-  });
-  return check;
+  return check_gradient<F&, X, V>(f, point, Layout(), bounds);
 }
 
 }  // namespace descent

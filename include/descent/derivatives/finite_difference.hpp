@@ -1,77 +1,138 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
 #include "descent/bounds.hpp"
-#include "descent/detail/differences/differences.hpp"
+#include "descent/detail/differences/gradient_estimator.hpp"
+#include "descent/detail/differences/residual_samples.hpp"
+#include "descent/detail/support/per_thread.hpp"
+#include "descent/detail/support/setting.hpp"
+#include "descent/detail/support/wrapper.hpp"
 
 namespace descent {
-namespace detail {
 
-/// Calls `visit(i, differences)` for each entry of x, where `value` is `at_x`. The differences do
-/// not leave the box, if any.
-template <Parameter V, std::invocable<const V&> F, class Visit>
-void for_each_entry(F& value, const V& x, Wide<ScalarOf<V>> at_x, const Box<ScalarOf<V>>& box,
-                    const Visit& visit) {
-  using T = ScalarOf<V>;
-  V probe = x;
-  for (Index i = 0; i < size_of(x); ++i) {
-    const auto along = [&](T entry) {
-      data_of(probe)[i] = entry;
-      return static_cast<Wide<T>>(value(std::as_const(probe)));
-    };
-    Differences<T> differences{along, data_of(x)[i], at_x};
-    if (box) {
-      differences.lower = box.lower[i];
-      differences.upper = box.upper[i];
-    }
-    visit(i, differences);
-    data_of(probe)[i] = data_of(x)[i];
-  }
-}
+struct FiniteDifferenceOptions {
+  /// The distance from x of the two points for each variable, in the variable's own units. Unset,
+  /// each variable gets a step that suits its size and the noise in f.
+  std::optional<double> step{};
+};
 
-}  // namespace detail
-
-/// An objective whose gradient comes from central differences.
+/// An objective, a loss or residuals, whose derivatives come from differences of values.
 template <std::move_constructible Value>
-class FiniteDifferenceObjective {
+class FiniteDifferenceObjective : public detail::ValueWrapper<Value> {
  public:
-  explicit FiniteDifferenceObjective(Value value) : value_(std::move(value)) {}
+  static constexpr bool estimates_gradient = true;
 
+  explicit FiniteDifferenceObjective(Value value, const FiniteDifferenceOptions& options = {})
+      : detail::ValueWrapper<Value>(std::move(value)), step_(options.step.value_or(0)) {
+    if (options.step) detail::checked("finite_difference", {"step", step_, range::positive});
+  }
+
+  /// From `value(x)`.
   template <Parameter V>
     requires std::invocable<Value&, const V&>
   Wide<ScalarOf<V>> operator()(const V& x, V& g) const {
-    return evaluate<V>({}, x, g);
+    return gradient<V>({}, x, g);
   }
 
-  /// What `minimize` calls when it has bounds.
+  /// From `value(x, batch)`.
+  template <Parameter V, class Batch>
+    requires std::invocable<Value&, const V&, Batch&>
+  Wide<ScalarOf<V>> operator()(const V& x, Batch&& batch, V& g) const {
+    return gradient<V>({}, x, g, batch);
+  }
+
+  /// From a `value(x)` that returns a vector. It sizes both results.
+  template <Parameter V, class R, class J>
+    requires detail::JacobianOutputs<R, J> && std::invocable<Value&, const V&>
+  void operator()(const V& x, R& r, J& jacobian) const {
+    evaluate_within<V>({}, x, r, jacobian);
+  }
+
+  // The rest is for the drivers.
+
   template <Parameter V>
   Wide<ScalarOf<V>> evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, V& g) const {
-    return evaluate(box, x, g);
+    return gradient(box, x, g);
   }
+
+  /// The steps are chosen on one weighted sum of the residuals.
+  template <Parameter V, class R, class J>
+  void evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, R& r, J& jacobian) const {
+    this->residuals(x, r);
+    jacobian.resize(r.size(), detail::size_of(x));
+    V probe = x;
+    detail::ResidualSamples samples(r, detail::data_of(x), detail::data_of(probe), jacobian.cols());
+    const auto sample = [&] {
+      return samples.add([&](R& at) { this->residuals(std::as_const(probe), at); });
+    };
+    const detail::Samples<ScalarOf<V>> f{
+        sample, detail::data_of(x), detail::data_of(probe), jacobian.cols(),
+        box,    samples.sum(r),     samples.magnitude()};
+    if (!detail::is_finite(f.value))
+      return void(jacobian.setConstant(static_cast<ScalarOf<J>>(f.value)));
+    estimate(f, false,
+             [&](Index i, const auto& points) { samples.write_column(f, i, points, jacobian); });
+  }
+
+  /// Between these two, the calls on this thread belong to one run and learn from each other.
+  void start_run() const { (history() = {}).running = true; }
+  void end_run() const { history().running = false; }
+
+  /// Asks for the most accurate gradient. True if evaluating again may give a better one.
+  bool refine_gradient() const { return history().refine(); }
+
+  /// The standard deviation of the noise in f, or 0 if it is only rounding.
+  [[nodiscard]] double value_noise() const { return history().last_noise; }
+  [[nodiscard]] double gradient_error(Index i) const { return history().variable(i).error; }
+  [[nodiscard]] double difference_step(Index i) const { return history().variable(i).step; }
 
  private:
-  template <Parameter V>
-  Wide<ScalarOf<V>> evaluate(const detail::Box<ScalarOf<V>>& box, const V& x, V& g) const {
-    const auto at_x = static_cast<Wide<ScalarOf<V>>>(value_(x));
-    g = x;
-    detail::for_each_entry(value_, x, at_x, box, [&](Index i, const auto& differences) {
-      detail::data_of(g)[i] =
-          static_cast<ScalarOf<V>>(detail::is_finite(at_x) ? differences.estimate().slope : at_x);
-    });
-    return at_x;
+  template <Parameter V, class... Batch>
+  Wide<ScalarOf<V>> gradient(const detail::Box<ScalarOf<V>>& box, const V& x, V& g,
+                             Batch&... batch) const {
+    using T = ScalarOf<V>;
+    V probe = x;
+    const auto sample = [&] {
+      return static_cast<Wide<T>>(this->functor()(std::as_const(probe), batch...));
+    };
+    const detail::Samples<T> f{
+        sample, detail::data_of(x), detail::data_of(probe), detail::size_of(x), box, sample()};
+    if constexpr (!Real<V>) g.resize(x.rows(), x.cols());
+    T* const slopes = detail::data_of(g);
+    if (detail::is_finite(f.value)) {
+      estimate(f, true, [&](Index i, const auto& p) { slopes[i] = static_cast<T>(p.slope); });
+    } else {
+      std::fill_n(slopes, f.size, static_cast<T>(f.value));
+    }
+    return f.value;
   }
 
-  mutable Value value_;  // as in std::function, it may count or cache
+  template <Real T, class Store>
+  void estimate(const detail::Samples<T>& f, bool uses_curvature, const Store& store) const {
+    detail::GradientEstimator<T> estimator(f, step_, store);
+    auto* const run = histories_.find<detail::DifferenceHistory>();
+    if (run != nullptr && run->running) return estimator.estimate(*run, uses_curvature);
+    estimator.estimate();
+  }
+
+  [[nodiscard]] detail::DifferenceHistory& history() const {
+    return histories_.get<detail::DifferenceHistory>();
+  }
+
+  double step_;
+  detail::PerThread histories_;
 };
 
-/// An objective from `value(x)` alone. For n variables an evaluation calls it 2n + 1 times, and
-/// more where it varies fast. Under bounds it is never called outside them.
+/// Derivatives from the values of any functor: `value(x)` for `minimize`, or `value(x, batch)` for
+/// `train`. Under bounds it is never called outside them.
 template <std::move_constructible Value>
-FiniteDifferenceObjective<Value> finite_difference(Value value) {
-  return FiniteDifferenceObjective<Value>(std::move(value));
+FiniteDifferenceObjective<Value> finite_difference(Value value,
+                                                   const FiniteDifferenceOptions& options = {}) {
+  return FiniteDifferenceObjective<Value>(std::move(value), options);
 }
 
 }  // namespace descent

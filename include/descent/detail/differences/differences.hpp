@@ -4,110 +4,168 @@
 #include <cmath>
 #include <limits>
 
+#include "descent/detail/differences/parabola.hpp"
 #include "descent/detail/support/function_ref.hpp"
 #include "descent/detail/support/precision.hpp"
 
 namespace descent::detail {
 
-/// The parabola through three values of a function, about the point of the first.
-template <Real T>
-struct Parabola {
-  T slope = 0;
-  T curvature = 0;
-  T step = 0;  ///< how far apart the points are
-
-  [[nodiscard]] bool finite() const { return is_finite(slope) && is_finite(curvature); }
-
-  /// The most that it rises or falls within a distance.
-  [[nodiscard]] T swing(T distance) const {
-    return (std::abs(slope) + (std::abs(curvature) * distance / 2)) * distance;
-  }
-
-  /// By how much it misses the values that a finer one went through.
-  [[nodiscard]] T miss(const Parabola& finer) const {
-    return Parabola{slope - finer.slope, curvature - finer.curvature}.swing(finer.step);
-  }
-};
-
 /// The derivative of a function of one variable, from its values within an interval.
 template <Real T>
 struct Differences {
   using W = Wide<T>;
+  static constexpr W epsilon = std::numeric_limits<T>::epsilon();
 
   FunctionRef<W(T)> f;
   T x;
   W value;  ///< f(x)
+  W error;  ///< of one value: its noise, or its rounding if that is more
   T lower = -largest_finite<T>;
   T upper = largest_finite<T>;
 
-  /// The usual step balances truncation against rounding for a function that varies on the scale of
-  /// |x|, or of 1 if that is more. One that varies much faster or slower gets another step.
-  [[nodiscard]] Parabola<W> estimate(T coarseness = 1) const {
-    const T scale = (std::max)(std::abs(x), T{1});
-    const T step = coarseness * root_of_epsilon<T>(3) / 4 * scale;
-    if (lower == upper) return {.step = step};
-    const Parabola<W> usual = parabola(step);
-    if (!usual.finite()) return refine(within_domain(step));
-    if (is_drowned(usual)) return lengthen(usual);
-    return usual.swing(scale) <= 16 * std::abs(value) ? usual : refine(usual);
+  /// Chooses a step. A small x may be the variable's unit, or a point near 0 on a scale of 1. So
+  /// its own size is tried first, and 1 only if that leaves the slope to rounding.
+  [[nodiscard]] Parabola<T> estimate() const {
+    if (lower == upper) return parabola(0);
+    const T size = std::abs(x);
+    constexpr T ordinary = T{1} / 32;
+    if (size >= ordinary || size < smallest_normal<T> / epsilon) {
+      return zoom(on_scale((std::max)(size, T{1})));
+    }
+    const Parabola<T> own = on_scale(size);
+    if (own.finite() && root_of_epsilon<T>(2) * own.swing() > 64 * error) return own;
+    const Parabola<T> unit = on_scale(1);
+    if (!own.finite()) return unit;
+    const bool better = unit.finite() && unit.miss(own) <= 2 * tolerance(own) &&
+                        slope_error(unit) < slope_error(own);
+    return better ? unit : own;
+  }
+
+  /// Through x and a point on each side, or two on the roomier side where a bound is in the way.
+  [[nodiscard]] Parabola<T> parabola(W length) const {
+    if (lower == upper) return {.a = x, .b = x};
+    const T step = representable(length);
+    T a = beside(-step);
+    T b = beside(step);
+    if (a < lower || b > upper) {
+      b = inward(2 * step);
+      a = beside((b - x) / 2);
+    }
+    if (a == x || a == b) return chord(b, 0);
+    const W to_a = W{a} - x;
+    const W to_b = W{b} - x;
+    const W rise_b = f(b) - value;
+    const W rise_a = f(a) - value;
+    const auto [for_a, for_b] = slope_weights(to_a, to_b);
+    return {(for_a * rise_a) + (for_b * rise_b),
+            2 * ((rise_b / to_b) - (rise_a / to_a)) / (to_b - to_a), std::abs(to_a), a, b};
+  }
+
+  /// From one more value, and a curvature that is known from elsewhere.
+  [[nodiscard]] Parabola<T> one_sided(W length, W curvature) const {
+    if (lower == upper) return parabola(0);
+    return chord(inward(representable(length)), curvature);
+  }
+
+  /// Whether noise is more than a small part of what the step does to f.
+  [[nodiscard]] bool is_drowned(const Parabola<T>& p) const { return p.swing() < 128 * error; }
+
+  /// What noise and rounding may do to the slope.
+  [[nodiscard]] W slope_error(const Parabola<T>& p) const {
+    if (p.step == 0) return 0;
+    const bool central = (p.a < x) != (p.b < x);
+    return (central ? 2 : 6) * (error + (epsilon * p.swing())) / p.step;
   }
 
  private:
-  static constexpr int most_rungs = 8;
-  static constexpr T rung_ratio = 32;
-  static constexpr W epsilon = std::numeric_limits<T>::epsilon();
+  static constexpr int most_rungs = 10;
+
+  /// The step balances truncation against noise for a function that varies on this scale. One that
+  /// varies much faster or slower gets another.
+  [[nodiscard]] Parabola<T> on_scale(T scale) const {
+    constexpr W usual = root_of_epsilon<T>(3) / 4;
+    Parabola<T> best = parabola(usual * scale);
+    if (!best.finite()) return shorten(within_domain(usual * scale));
+    // Near f = 0 the relative noise says nothing, so it counts as no more than that of 4 digits.
+    const W relative = error < 1e-4 * std::abs(value) ? error / std::abs(value) : 1e-4;
+    const W balanced = std::cbrt(relative) / 4;
+    if (balanced > 16 * usual && root_of_epsilon<T>(2) * best.swing() < error) {
+      const Parabola<T> longer = parabola(balanced * scale);
+      if (longer.finite() && agrees(longer, best)) return lengthen(longer, scale);
+    }
+    if (is_drowned(best)) return lengthen(best, scale);
+    return best.swing(scale) <= 16 * std::abs(value) ? best : shorten(best);
+  }
+
+  /// At x = 0 nothing gives the variable's unit, and the step may be many times that. Then the
+  /// values dwarf f(x), and their rounding hides the slope. The distance over which the curvature
+  /// doubles f is a better scale.
+  [[nodiscard]] Parabola<T> zoom(const Parabola<T>& p) const {
+    if (x != 0 || value == 0 || p.curvature == 0 || !p.finite()) return p;
+    if (root_of_epsilon<T>(3) * p.swing() < std::abs(value)) return p;
+    const Parabola<T> closer = on_scale(static_cast<T>(std::sqrt(std::abs(value / p.curvature))));
+    return closer.finite() && slope_error(closer) < slope_error(p) ? closer : p;
+  }
 
   /// After a step that crossed the edge of the function's domain: one that stays well clear of it.
-  [[nodiscard]] Parabola<W> within_domain(T step) const {
+  [[nodiscard]] Parabola<T> within_domain(W step) const {
     for (int rung = 0; rung < most_rungs; ++rung) {
-      step /= rung_ratio;
-      if (beside(step / rung_ratio) == x) break;
-      if (parabola(step).finite()) return parabola(step / rung_ratio);
+      step /= 32;
+      if (!moves(step / 32)) break;
+      if (parabola(step).finite()) return parabola(step / 32);
     }
     return parabola(step);
   }
 
-  [[nodiscard]] bool is_drowned(const Parabola<W>& p) const {
-    return p.swing(p.step) < 4 * epsilon * std::abs(value);
+  /// Whether noise in the shorter one explains how two estimates differ.
+  [[nodiscard]] bool agrees(const Parabola<T>& longer, const Parabola<T>& shorter) const {
+    return std::abs(longer.slope - shorter.slope) <= 2 * slope_error(shorter) &&
+           longer.miss(shorter) <= 4 * tolerance(shorter);
   }
 
-  /// Climbs to a step whose effect rises above rounding, since a slope of 0 would pass for a
-  /// minimum.
-  [[nodiscard]] Parabola<W> lengthen(Parabola<W> latest) const {
-    for (int rung = 0; rung < most_rungs / 2 && is_drowned(latest); ++rung) {
-      const Parabola<W> longer = parabola(static_cast<T>(latest.step) * rung_ratio);
-      if (!longer.finite() || longer.miss(latest) > 2 * noise(latest)) break;
+  /// Climbs to a step whose effect rises above the noise, since a slope of 0 would pass for a
+  /// minimum. It stops where truncation shows.
+  [[nodiscard]] Parabola<T> lengthen(Parabola<T> latest, T scale) const {
+    while (is_drowned(latest)) {
+      // Beyond the variable's own scale, only a step with no visible effect is worth the risk.
+      const bool invisible = latest.swing() < 8 * error;
+      if (latest.step * 4 > (invisible ? 64 : 1) * W{scale}) break;
+      const Parabola<T> longer = parabola(latest.step * 4);
+      if (!longer.finite() || longer.step <= latest.step || !agrees(longer, latest)) break;
       latest = longer;
     }
     return latest;
   }
 
-  /// Descends a ladder of steps. What each parabola misses of the next is rounding if the miss
-  /// stays the same from rung to rung, and truncation if it collapses. Only that earns a shorter
-  /// step.
-  [[nodiscard]] Parabola<W> refine(Parabola<W> latest) const {
-    Parabola<W> best = latest;
+  /// Descends a ladder of steps. What each parabola misses of the next is noise if the miss stays
+  /// the same from rung to rung, and truncation if it collapses. Only that earns a shorter step.
+  [[nodiscard]] Parabola<T> shorten(Parabola<T> latest) const {
+    Parabola<T> best = latest;
     W earlier_miss = 0;
     for (int rung = 0; rung < most_rungs && latest.finite(); ++rung) {
-      const T step = static_cast<T>(latest.step) / rung_ratio;
-      if (beside(step) == x) return earlier_miss > 8 * noise(latest) ? latest : best;
-      const Parabola<W> finer = parabola(step);
+      const W step = latest.step / 32;
+      if (!moves(step)) return earlier_miss > 8 * tolerance(latest) ? latest : best;
+      const Parabola<T> finer = parabola(step);
       const W miss = latest.miss(finer);
-      const W swing = finer.swing(step);
-      if (!is_finite(miss) || swing == 0) break;
+      if (!is_finite(miss) || finer.swing() == 0) break;
       const bool collapsed = earlier_miss > 64 * miss;
       if (collapsed) best = latest;
-      const bool levelled = earlier_miss > 0 && !collapsed && 16 * miss < swing;
-      if (levelled || miss <= noise(finer)) break;
+      const bool levelled = earlier_miss > 0 && !collapsed && 16 * miss < finer.swing();
+      if (levelled || miss <= tolerance(finer)) break;
       earlier_miss = miss;
       latest = finer;
     }
     return best;
   }
 
-  /// A miss that rounding explains, or that is too small to matter.
-  [[nodiscard]] W noise(const Parabola<W>& p) const {
-    return (4 * epsilon * std::abs(value)) + (root_of_epsilon<T>(2) * p.swing(p.step));
+  /// A miss that noise explains, or that is too small to matter.
+  [[nodiscard]] W tolerance(const Parabola<T>& p) const {
+    return (4 * error) + (root_of_epsilon<T>(2) * p.swing());
+  }
+
+  [[nodiscard]] Parabola<T> chord(T b, W curvature) const {
+    const W to_b = W{b} - x;
+    return {((f(b) - value) / to_b) - (curvature * to_b / 2), curvature, std::abs(to_b), b, b};
   }
 
   /// x + step, with its rounding, which -ffast-math would cancel out of a later difference.
@@ -115,22 +173,13 @@ struct Differences {
     const volatile T sum = x + step;
     return sum;
   }
-
-  /// Through x and a point on each side, or two on the roomier side where a bound is in the way.
-  [[nodiscard]] Parabola<W> parabola(T step) const {
-    T a = beside(-step);
-    T b = beside(step);
-    if (a < lower || b > upper) {
-      b = std::clamp(beside(upper - x < x - lower ? -2 * step : 2 * step), lower, upper);
-      a = beside((b - x) / 2);
-    }
-    const W to_a = W{a} - x;
-    const W to_b = W{b} - x;
-    const W chord_b = (f(b) - value) / to_b;
-    if (a == x || a == b) return {chord_b, 0, std::abs(to_b)};
-    const W chord_a = (f(a) - value) / to_a;
-    const W bend = (chord_b - chord_a) / (to_b - to_a);
-    return {chord_a - (bend * to_a), 2 * bend, std::abs(to_a)};
+  [[nodiscard]] bool moves(W step) const { return beside(static_cast<T>(step)) != x; }
+  [[nodiscard]] T representable(W step) const {
+    return static_cast<T>((std::max)({step, epsilon * std::abs(x), W{smallest_normal<T>}}));
+  }
+  [[nodiscard]] T inward(T step) const {
+    return std::clamp(beside(upper - x < x - lower && upper - x < step ? -step : step), lower,
+                      upper);
   }
 };
 
