@@ -1,6 +1,6 @@
 # Builds and runs checks.cpp in the surroundings that users' programs give the library.
 
-set(DESCENT_TEST_HOSTS "plain" CACHE STRING
+set(DESCENT_TEST_HOSTS "eigen_types" CACHE STRING
   "Some of: plain, eigen_types, eigen_tuning, qt, windows, cuda")
 
 include(../support/Headers.cmake)
