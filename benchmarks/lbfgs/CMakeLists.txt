@@ -7,8 +7,9 @@ find_library(LBFGSB_LIBRARY lbfgsb REQUIRED)
 add_executable(lbfgs_nist nist.cpp)
 target_link_libraries(lbfgs_nist PRIVATE descent::descent descent_warnings CLI11::CLI11 fmt::fmt)
 
+include(${PROJECT_SOURCE_DIR}/tests/corpus/library.cmake)
 add_library(lbfgs_bridge MODULE bridge.cpp)
-target_link_libraries(lbfgs_bridge PRIVATE descent::descent descent_warnings)
+target_link_libraries(lbfgs_bridge PRIVATE descent::descent descent_corpus descent_warnings)
 
 # A library of its own, so that its Eigen, built for this CPU, never mixes with ours.
 add_library(lbfgs_peers SHARED race_peers.cpp)

@@ -12,10 +12,12 @@ void solve(int memory, const Problem& problem, const Objective& objective) {
   };
   const auto f = [&](const Vector& x, Vector& g) { return objective(x.data(), g.data()); };
   if (problem.lower.empty()) {
-    (void)::descent::minimize(::descent::LBFGS<Vector>({.memory = memory}), f, view(problem.start));
-  } else {
     (void)::descent::minimize(::descent::LBFGS<Vector>({.memory = memory}), f, view(problem.start),
-                              {.bounds = {view(problem.lower), view(problem.upper)}});
+                              {.gradient_tolerance = 1e-300});
+  } else {
+    (void)::descent::minimize(
+        ::descent::LBFGS<Vector>({.memory = memory}), f, view(problem.start),
+        {.gradient_tolerance = 1e-300, .bounds = {view(problem.lower), view(problem.upper)}});
   }
 }
 

@@ -38,7 +38,7 @@ class LBFGS {
   friend detail::QuasiNewtonSearch<V, F> start_search(LBFGS& self, detail::Problem<V, F>& problem,
                                                       detail::Point<V>& point) {
     self.fit(point.x);
-    return {self.hessian_, self.last_, problem, point};
+    return {self.state_, problem, point};
   }
 
  private:
@@ -48,15 +48,14 @@ class LBFGS {
                                "the x of earlier runs (reset() starts afresh)");
     } else {
       const Index size = detail::size_of(x);
-      hessian_.resize(size, options_.memory.value_or(detail::default_memory(size)));
+      state_.hessian.resize(size, options_.memory.value_or(detail::default_memory(size)));
       shape_ = detail::shape_as<V>(x);
     }
   }
 
   Options options_;
   std::optional<detail::Shape> shape_;
-  detail::LastIterate<ScalarOf<V>> last_{};
-  detail::InverseHessian<ScalarOf<V>, detail::fixed_size<V>> hessian_;
+  detail::QuasiNewtonState<ScalarOf<V>, detail::fixed_size<V>> state_;
 };
 
 }  // namespace descent

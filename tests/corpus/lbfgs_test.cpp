@@ -39,7 +39,7 @@ TEST_CASE("On the corpus, converged means a minimum, and a minimum is called con
   CHECK(minima >= 0.97 * runs);
   CHECK(confirmed >= 0.97 * minima);
   // A run is deterministic, but its path depends on the last bit of the system's exp and sin.
-  CHECK(std::exp(log_evaluations / runs) <= (half == Half::tuning ? 61 : 66));
+  CHECK(std::exp(log_evaluations / runs) <= (half == Half::tuning ? 56 : 61));
 }
 
 }  // namespace

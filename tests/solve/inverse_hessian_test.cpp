@@ -28,12 +28,14 @@ TEST_CASE("Steps minimize the BFGS model, over all variables or over the free on
   model.resize(size, GENERATE(2, 12));
   const VectorXd ones = VectorXd::Ones(size);
   model.restart([&](const auto& at) DESCENT_INLINE_LAMBDA { return at(ones.data()); });
-  descent::detail::Direction<double, Eigen::Dynamic> direction(model, {});
-  descent::detail::Subspace<double, Eigen::Dynamic> subspace(model.capacity());
+  descent::detail::Subspace<double, Eigen::Dynamic> subspace;
+  subspace.reserve(model);
+  descent::detail::Direction<double, Eigen::Dynamic> direction(model, subspace, {});
+  VectorXd chosen = VectorXd::Ones(size);
   const VectorXd zero = VectorXd::Zero(size);
   const VectorXd stiffness = VectorXd::LinSpaced(size, 1, 30);
 
-  for (int pair = 0; pair < 20; ++pair) {
+  for (int pair = 0; pair < 40; ++pair) {
     const auto s = random.filled<VectorXd>(size);
     const VectorXd y = stiffness.cwiseProduct(s) + (0.3 * s.cwiseAbs2());
     model.update({{zero.data(), zero.data()}, {s.data(), y.data()}, {}}, pair % 3 == 0);
@@ -48,7 +50,12 @@ TEST_CASE("Steps minimize the BFGS model, over all variables or over the free on
       direction.find(point);
       d = VectorXd::Map(direction.d(), size);
     } else {
-      for (double& entry : free) entry = random.below(2);
+      // One variable changes sides, which updates the products, or many do.
+      for (int k = 0; k < (pair % 8 == 1 ? size : 1); ++k) {
+        double& entry = chosen[random.below(static_cast<int>(size))];
+        entry = 1 - entry;
+      }
+      free = chosen;
       subspace.step(model, g.data(), free.data(), d.data());
     }
     CHECK(free.cwiseProduct((hessian * d) + g).norm() < 1e-10);

@@ -121,6 +121,15 @@ TEST_CASE("An infimum that no point attains is a plateau, and a penalty that is 
   CHECK(run(sum_of(hinge), point({4, 9})).converged());
 }
 
+TEST_CASE("Variables that run off together are on a plateau too") {
+  const auto ratio = [](const VectorXd& x, VectorXd& g) {
+    const double error = (x[0] / x[1]) - 2;
+    g << 2 * error / x[1], ((-2 * error * x[0]) - 1) / (x[1] * x[1]);
+    return 1 + (error * error) + (1 / x[1]);
+  };
+  CHECK_FALSE(run(ratio, point({1, 1}), {.bounds = {1, support::infinity()}}).converged());
+}
+
 TEST_CASE("The unit of x changes neither the answer nor the cost") {
   const auto curve = [](const VectorXd& p, double t, VectorXd& g) {
     g << 1, p[0] * t;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "descent/detail/support/compiler.hpp"
-#include "descent/detail/support/real.hpp"
+#include "descent/detail/simd/passes.hpp"
 
 namespace descent::detail {
 
@@ -10,6 +9,11 @@ namespace descent::detail {
 /// gives the speed of conjugate gradients for one evaluation a step.
 template <Real T>
 struct Conjugation {
+  /// What remains of a pair that nearly repeats the older one is mostly rounding.
+  static constexpr T least_remainder = static_cast<T>(1e-4);
+  /// On a quadratic, s'y of one pair with the other is symmetric.
+  static constexpr T most_asymmetry = static_cast<T>(0.01);
+
   bool applies = false;
   T of_s = 0;
   T of_y = 0;
@@ -18,9 +22,10 @@ struct Conjugation {
   DESCENT_INLINE explicit Conjugation(T new_sy) : sy(new_sy) {}
 
   DESCENT_INLINE Conjugation(T new_sy, T old_sy, T s_old_y, T old_s_y)
-      : of_s(s_old_y / old_sy), of_y(old_s_y / old_sy), sy(new_sy - (of_s * old_s_y)) {
+      : of_s(s_old_y / old_sy), of_y(old_s_y / old_sy), sy(new_sy - product(of_s, old_s_y)) {
     const T asymmetry = (of_s - of_y) * (s_old_y - old_s_y);
-    applies = is_finite(sy + asymmetry) && 100 * sy > new_sy && sy > 100 * asymmetry;
+    applies = is_finite(sy + asymmetry) && sy > least_remainder * new_sy &&
+              most_asymmetry * sy > asymmetry;
     if (!applies) sy = new_sy;
   }
 };

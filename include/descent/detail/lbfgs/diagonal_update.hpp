@@ -7,7 +7,7 @@
 // The diagonal D from which the inverse Hessian starts, and a running estimate E of the Hessian's
 // diagonal. E takes the diagonal of its own BFGS update at every step (Gilbert and Lemaréchal,
 // 1989). D is only rescaled, because a D that keeps changing spoils conjugacy, until E fits a new
-// pair far better and takes its place. So badly scaled problems gain and the others lose nothing.
+// pair better and takes its place. So badly scaled problems gain and the others lose nothing.
 
 namespace descent::detail {
 
@@ -25,15 +25,18 @@ class DiagonalUpdate {
   DESCENT_INLINE DiagonalUpdate(T sy, T y_d_y, T s_over_d, T y_over_e, T s_e_s)
       : per_sy_(1 / sy), per_s_e_s_(1 / s_e_s), d_scale_(sy / y_d_y), e_scale_(y_over_e * per_sy_) {
     // Each misfit is 1 if the diagonal maps y to a multiple of s, and larger otherwise.
-    const T d_misfit = (y_d_y * per_sy_) * (s_over_d * per_sy_);
-    const T e_misfit = e_scale_ * (s_e_s * per_sy_);
-    adopt_ = d_misfit > 8 * e_misfit;
+    const T d_misfit = product(y_d_y * per_sy_, s_over_d * per_sy_);
+    const T e_misfit = product(e_scale_, s_e_s * per_sy_);
+    adopt_ = d_misfit > better_fit * e_misfit;
     usable_ =
         is_finite(sy + d_misfit + e_misfit + d_scale_ + per_s_e_s_) && sy > smallest_normal<T>;
   }
 
   /// Whether the pair's curvature is positive, and within the range of T.
   [[nodiscard]] bool is_usable() const { return usable_; }
+
+  /// Whether D is replaced, and not just rescaled.
+  [[nodiscard]] bool replaces_d() const { return adopt_; }
 
   template <class P>
   DESCENT_INLINE void apply(const At<P>& at, const P& s, const P& y, T* d, T* e) const {
@@ -44,6 +47,9 @@ class DiagonalUpdate {
   }
 
  private:
+  /// Any factor from 1 to 2 does as well on the corpus; the largest changes D least often.
+  static constexpr T better_fit = 2;
+
   T per_sy_;
   T per_s_e_s_;
   T d_scale_;

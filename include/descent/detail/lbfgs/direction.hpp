@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <limits>
 
+#include "descent/detail/lbfgs/compact_form.hpp"
 #include "descent/detail/lbfgs/subspace.hpp"
 
 namespace descent::detail {
@@ -11,12 +12,14 @@ namespace descent::detail {
 template <Real T, Index Size>
 class Direction {
  public:
-  Direction(InverseHessian<T, Size>& hessian, Box<T> box)
+  Direction(InverseHessian<T, Size>& hessian, Subspace<T, Size>& subspace, Box<T> box)
       : hessian_(hessian),
         box_(box),
         columns_(hessian.passes().size(), box ? 2 : 1),
         compact_form_(hessian.capacity()),
-        subspace_(box ? hessian.capacity() : 0) {}
+        subspace_(subspace) {
+    if (box) subspace.reserve(hessian);
+  }
 
   /// Points d at the minimum of the quadratic model, and returns the slope g'd.
   T find(const PointView<T>& point) {
@@ -93,7 +96,7 @@ class Direction {
   Box<T> box_;
   Table<T, Size, 2> columns_;
   CompactForm<T, Size> compact_form_;
-  Subspace<T, Size> subspace_;
+  Subspace<T, Size>& subspace_;
 };
 
 }  // namespace descent::detail

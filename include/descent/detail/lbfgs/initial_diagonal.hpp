@@ -11,8 +11,9 @@ namespace descent::detail {
 template <Real T, Index Size>
 void restart_by_size(InverseHessian<T, Size>& hessian, const Box<T>& box,
                      const PointView<T>& point) {
-  const T first_move = 0.25;  // of a variable's size, at most
-  const T slack = 2;
+  // No variable moves by more than this share of its size, so none reaches 0, where many models are
+  // undefined or lose a term.
+  constexpr auto first_move = static_cast<T>(0.6);
   const Passes<T, Size>& passes = hessian.passes();
   const auto slope = [&](const auto& at) DESCENT_INLINE_LAMBDA {
     return abs(box.projected_gradient(at, at(point.x), at(point.g)));
@@ -27,12 +28,15 @@ void restart_by_size(InverseHessian<T, Size>& hessian, const Box<T>& box,
   // A start at 0 shows no unit.
   const bool known = is_finite(mean) && mean > smallest_normal<T>;
   const T common = known ? mean : 1;
+  // Among many variables accidents abound, but only units make |x| small where |g| is large.
+  constexpr auto least_anticorrelation = static_cast<T>(1.5);  // independent sizes give 1
+  const bool mixed = known && (sizes / count) * slopes > least_anticorrelation * changes;
 
   const auto unit = [&](const auto& at) DESCENT_INLINE_LAMBDA {
     const auto by_size = abs(at(point.x));
     const auto by_slope = quotient(decltype(by_size)(change), slope(at));
-    if (!known) return decltype(by_size)(1);
-    return clamp(common, minimum(by_size, by_slope) / slack, maximum(by_size, by_slope) * slack);
+    if (!mixed) return decltype(by_size)(common);
+    return clamp(common, minimum(by_size, by_slope), maximum(by_size, by_slope));
   };
   const auto [largest] = passes.template reduce<1, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
     const auto u = unit(at);

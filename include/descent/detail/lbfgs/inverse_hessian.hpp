@@ -9,10 +9,11 @@
 
 namespace descent::detail {
 
-/// More pairs than this say nothing new about `size` variables.
-constexpr Index useful_pairs(Index size) { return size + 2; }
+/// More pairs than this save no evaluations on `size` variables.
+constexpr Index useful_pairs(Index size) { return size + 6; }
 
-constexpr Index default_memory(Index size) { return size <= 200 ? 32 : 10; }
+/// Pairs save evaluations while they span a fair part of the space, and cost time in any size.
+constexpr Index default_memory(Index size) { return std::clamp<Index>(6400 / (size + 1), 10, 32); }
 
 /// The pairs for which a fixed-size optimizer has room inside itself. Negative for dynamic sizes.
 constexpr Index pairs_inside(Index size) {
@@ -49,9 +50,10 @@ class InverseHessian {
     clear();
   }
 
-  /// Leaves the model in need of a `restart`.
+  /// Leaves it in need of a `restart`.
   void clear() {
     oldest_ = count_ = cut_steps_ = 0;
+    ++diagonal_version_;
     started_ = false;
   }
 
@@ -71,17 +73,19 @@ class InverseHessian {
   /// changed the length of the step.
   void update(const Secant<T>& secant, bool whole) {
     const auto [sy, s_last_y, last_s_y, y_d_y, s_over_d, y_over_e, s_e_s] = measure(secant);
-    const DiagonalUpdate<T> diagonals(sy, y_d_y, s_over_d, y_over_e, s_e_s);
-    if (!diagonals.is_usable()) return;
     const Conjugation<T> conjugation =
         count_ > 0 ? Conjugation<T>(sy, s_dot_y(count_ - 1, count_ - 1), s_last_y, last_s_y)
                    : Conjugation<T>(sy);
+    const DiagonalUpdate<T> diagonals(sy, y_d_y, s_over_d, y_over_e, s_e_s);
+    if (!diagonals.is_usable()) return;
     store(secant, diagonals, conjugation);
     // A step that was cut leaves x short of the minimum along one more of the earlier steps.
     Index older = count_ - 3;
     for (Index k = 0; conjugation.applies && k < cut_steps_ && older >= 0; ++k)
       conjugate_to(older--);
     cut_steps_ = whole ? 0 : cut_steps_ + 1;
+    ++updates_;
+    if (diagonals.replaces_d()) ++diagonal_version_;
   }
 
   /// Completes R with the products s'y of each older step and the newest change, `stride` apart.
@@ -93,6 +97,10 @@ class InverseHessian {
   [[nodiscard]] const Passes<T, Size>& passes() const { return passes_; }
   [[nodiscard]] bool is_started() const { return started_; }
   [[nodiscard]] Index capacity() const { return capacity_; }
+  /// How many pairs it has ever taken in.
+  [[nodiscard]] Index updates() const { return updates_; }
+  /// Changes whenever D does other than by a factor.
+  [[nodiscard]] Index diagonal_version() const { return diagonal_version_; }
   [[nodiscard]] const T* diagonal() const { return columns_[in_use]; }
   [[nodiscard]] Pairs<T> pairs() const {
     return {columns_[first_pair],
@@ -187,6 +195,8 @@ class InverseHessian {
   Index oldest_ = 0;
   Index count_ = 0;
   Index cut_steps_ = 0;  // how many of the latest steps a line search changed
+  Index updates_ = 0;
+  Index diagonal_version_ = 0;
   bool started_ = false;
 };
 

@@ -5,8 +5,7 @@
 #include <concepts>
 #include <optional>
 
-#include "descent/detail/support/compiler.hpp"
-#include "descent/detail/support/real.hpp"
+#include "descent/detail/simd/passes.hpp"
 
 // A search for a step that meets the strong Wolfe conditions, by bracketing and cubic
 // interpolation (Nocedal and Wright, "Numerical Optimization", section 3.5). It sees only numbers.
@@ -55,11 +54,31 @@ class LineSearch {
 
   [[nodiscard]] const Sample<T>& latest() const { return trial_; }
 
+  /// The curvature at the latest step over its mean on the way there, from the cubic through both
+  /// values and slopes (Biggs, 1971). It is 1 where noise or a bound makes that unreliable.
+  [[nodiscard]] T curvature_ratio() const {
+    const T mean = trial_.step * (trial_.slope - origin_.slope);
+    if (trial_.bent || mean <= least_signal * noise_) return 1;
+    const T misfit =
+        product(trial_.step, trial_.slope + origin_.slope) - (2 * (trial_.value - origin_.value));
+    return std::clamp(1 + (3 * misfit / mean), least_ratio, most_ratio);
+  }
+
  private:
-  static constexpr int most_trials = 50;
+  // The constants of the Wolfe conditions that are usual for quasi-Newton methods.
   static constexpr T sufficient_decrease = static_cast<T>(1e-4);
   static constexpr T curvature = static_cast<T>(0.9);
+  // A step grows by at most 10 a trial and shrinks by at most 100, so 50 trials span any scale.
+  static constexpr int most_trials = 50;
+  static constexpr T least_growth = static_cast<T>(1.5);
   static constexpr T most_growth = 10;
+  static constexpr T most_shrinkage = static_cast<T>(0.01);
+  // A trial keeps this share of the bracket from its ends, so that the bracket always narrows.
+  static constexpr T end_margin = static_cast<T>(0.1);
+  // A cubic is a poor fit beyond these ratios, and needs its values to 1 part in `least_signal`.
+  static constexpr T least_ratio = static_cast<T>(0.25);
+  static constexpr T most_ratio = 2;
+  static constexpr T least_signal = 100;
 
   [[nodiscard]] bool is_bracketed() const { return high_.step > 0; }
   [[nodiscard]] bool is_level(const Sample<T>& s) const {
@@ -67,7 +86,7 @@ class LineSearch {
   }
   [[nodiscard]] bool descends(const Sample<T>& s) const {
     return s.moved && s.finite() && s.value < origin_.value &&
-           s.value <= origin_.value - (sufficient_decrease * s.predicted);
+           s.value <= origin_.value - product(sufficient_decrease, s.predicted);
   }
   [[nodiscard]] bool is_low(const Sample<T>& s) const {
     return s.moved && s.finite() && ((descends(s) && s.value < low_.value) || is_level(s));
@@ -80,7 +99,8 @@ class LineSearch {
     return s.bent && descends(s) && (s.slope > 0 || is_bracketed());
   }
 
-  /// Makes the trial one end of the bracket and picks the next step, unless the bracket is spent.
+  /// Makes the trial one end of the bracket and picks the next step, unless the bracket is too
+  /// narrow.
   std::optional<T> narrow(const Sample<T>& trial) {
     if (!trial.moved)
       return is_bracketed() ? std::nullopt : std::optional(most_growth * trial.step);
@@ -92,24 +112,24 @@ class LineSearch {
     }
     if (!is_bracketed()) return extrapolate(before);
     const T width = high_.step - low_.step;
-    if (100 * width < low_.step) return std::nullopt;
-    const T least = static_cast<T>(low_.step > 0 ? 0.1 : 0.01);
-    return low_.step + (width * std::clamp(interpolate(high_), least, static_cast<T>(0.9)));
+    if (width < most_shrinkage * low_.step) return std::nullopt;
+    const T least = low_.step > 0 ? end_margin : most_shrinkage;
+    return low_.step + product(width, std::clamp(interpolate(high_), least, 1 - end_margin));
   }
 
   [[nodiscard]] T extrapolate(const Sample<T>& before) const {
-    const T step = before.step + ((low_.step - before.step) * cubic_minimum(before, low_));
+    const T step = before.step + product(low_.step - before.step, cubic_minimum(before, low_));
     if (!is_finite(step) || step <= low_.step) return most_growth * low_.step;
-    return std::clamp(step, 3 * low_.step / 2, most_growth * low_.step);
+    return std::clamp(step, least_growth * low_.step, most_growth * low_.step);
   }
 
   /// The next step, as a fraction of the way from `low_` to `high`.
   [[nodiscard]] T interpolate(const Sample<T>& high) const {
-    if (!high.finite()) return static_cast<T>(low_.step > 0 ? 0.5 : 0.1);
+    if (!high.finite()) return low_.step > 0 ? static_cast<T>(0.5) : end_margin;
     T fraction = cubic_minimum(low_, high);
     if (!is_low(high)) {
       // After an overshoot the cubic tends to stay too far out and the parabola too near.
-      const T descent = -low_.slope * (high.step - low_.step);
+      const T descent = product(-low_.slope, high.step - low_.step);
       const T parabola = descent / (2 * (high.value - low_.value + descent));
       fraction = is_finite(fraction) ? (std::min)(fraction, (fraction + parabola) / 2) : parabola;
     }
@@ -121,7 +141,7 @@ class LineSearch {
   [[nodiscard]] T cubic_minimum(const Sample<T>& a, const Sample<T>& b) const {
     if (is_level(b)) return a.slope / (a.slope - b.slope);
     const T mixed = a.slope + b.slope - (3 * (b.value - a.value) / (b.step - a.step));
-    const T root = std::sqrt((mixed * mixed) - (a.slope * b.slope));
+    const T root = std::sqrt(product(mixed, mixed) - product(a.slope, b.slope));
     return (root + mixed - a.slope) / (b.slope - a.slope + (2 * root));
   }
 

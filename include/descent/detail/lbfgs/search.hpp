@@ -10,10 +10,15 @@
 
 namespace descent::detail {
 
-/// The value and the largest gradient entry at the last iterate. A run that starts with these very
-/// numbers continues the last one. Any other has another point or another objective.
-template <Real T>
-using LastIterate = std::array<Wide<T>, 2>;
+/// What L-BFGS keeps from one run to the next.
+template <Real T, Index Size>
+struct QuasiNewtonState {
+  InverseHessian<T, Size> hessian;
+  Subspace<T, Size> subspace;
+  /// The value and the largest gradient entry at the last iterate. A run that starts with these
+  /// very numbers continues the last one. Any other has another point or another objective.
+  std::array<Wide<T>, 2> last{};
+};
 
 /// L-BFGS under the loop of `minimize`: when to search, when to test, and what to do on a verdict.
 template <Parameter V, Objective<V> F>
@@ -23,19 +28,17 @@ class QuasiNewtonSearch {
   static constexpr Index size = fixed_size<V>;
 
  public:
-  QuasiNewtonSearch(InverseHessian<T, size>& hessian, LastIterate<T>& last, Problem<V, F>& problem,
-                    Point<V>& point)
-      : hessian_(hessian),
-        last_(last),
+  QuasiNewtonSearch(QuasiNewtonState<T, size>& state, Problem<V, F>& problem, Point<V>& point)
+      : state_(state),
         problem_(problem),
         point_(point),
         trial_x_(point.x),
         trial_gradient_(point.x),
-        solver_(hessian, problem.box()),
+        solver_(state.hessian, state.subspace, problem.box()),
         termination_(data_of(point.x), size_of(point.x), point.value) {
     measure_gradient();
-    if (is_nan(point.gradient_norm) || last != LastIterate<T>{point.value, point.gradient_norm}) {
-      hessian.clear();
+    if (is_nan(point.gradient_norm) || state.last != std::array{point.value, point.gradient_norm}) {
+      state.hessian.clear();
     }
   }
 
@@ -64,7 +67,7 @@ class QuasiNewtonSearch {
     std::swap(point_.gradient, trial_gradient_);
     point_.value = solver_.trial().value;
     point_.gradient_norm = solver_.trial_gradient_norm();
-    last_ = {point_.value, point_.gradient_norm};
+    state_.last = {point_.value, point_.gradient_norm};
     return std::nullopt;
   }
 
@@ -119,7 +122,7 @@ class QuasiNewtonSearch {
     if (found.verdict == Verdict::wrong_gradient) return Stop::line_search;
     if (found.verdict == Verdict::minimum) return finish(f, found.step);
     if (found.found_lower && solver_.move_by(found.step, f, here())) {
-      hessian_.clear();
+      state_.hessian.clear();
       return std::nullopt;
     }
     if (found.verdict == Verdict::plateau) return Stop::plateau;
@@ -127,7 +130,7 @@ class QuasiNewtonSearch {
       if (solver_.search_along(found.step, f, here(), noise())) return std::nullopt;
       // Neither values nor slopes show the gain in a variable that hardly affects f.
       if (!stuck && move_unless_higher(f, found.step)) return std::nullopt;
-      if (stuck) hessian_.clear();
+      if (stuck) state_.hessian.clear();
       if (search_again(f)) return std::nullopt;
     }
     if (!stuck) return test(f, true);
@@ -154,8 +157,7 @@ class QuasiNewtonSearch {
     return confirmed_ ? Stop::converged : Stop::stalled;
   }
 
-  InverseHessian<T, size>& hessian_;
-  LastIterate<T>& last_;
+  QuasiNewtonState<T, size>& state_;
   Problem<V, F>& problem_;
   Point<V>& point_;
   V trial_x_;

@@ -10,6 +10,7 @@ struct Secant {
   const PointView<T>& from;
   const PointView<T>& to;
   const Box<T>& box;
+  T y_scale = 1;  ///< turns the mean curvature over the step into that at its end
 
   template <class P>
   [[nodiscard]] DESCENT_INLINE P s(const At<P>& at) const {
@@ -20,7 +21,7 @@ struct Secant {
   /// among those that move.
   template <class P>
   [[nodiscard]] DESCENT_INLINE P y(const At<P>& at) const {
-    const P change = at(to.g) - at(from.g);
+    const P change = (at(to.g) - at(from.g)) * y_scale;
     if (!box) return change;
     const P room = minimum(at(to.x) - box.lower(at), box.upper(at) - at(to.x));
     return select(maximum(abs(s(at)), room) > 0, change, 0);

@@ -19,8 +19,8 @@ class Solver {
   using W = Wide<T>;
 
  public:
-  Solver(InverseHessian<T, Size>& hessian, const Box<T>& box)
-      : hessian_(hessian), box_(box), direction_(hessian, box) {}
+  Solver(InverseHessian<T, Size>& hessian, Subspace<T, Size>& subspace, const Box<T>& box)
+      : hessian_(hessian), box_(box), direction_(hessian, subspace, box) {}
 
   /// The largest entry of the projected gradient.
   [[nodiscard]] T gradient_norm(const PointView<T>& point) const {
@@ -39,7 +39,7 @@ class Solver {
     const Index size = hessian_.passes().size();
     const T fallback = fallback_scale(point.x, start, size);
     for (Index i = 0; i < size; ++i) {
-      const T allowed = distance_tolerance<T> * variable_scale(point.x[i], start[i], fallback);
+      const T allowed = step_tolerance<T> * variable_scale(point.x[i], start[i], fallback);
       const T move = std::abs(direction_.d()[i]);
       if (move * steps > allowed && move > epsilon_of<T> * std::abs(point.x[i])) return false;
     }
@@ -84,7 +84,8 @@ class Solver {
                       DESCENT_INLINE_LAMBDA { return evaluate(f, path, slope, sample); })) {
       return false;
     }
-    hessian_.update({path.origin, trial_, box_}, line.latest().step == 1);
+    hessian_.update({path.origin, trial_, box_, static_cast<T>(line.curvature_ratio())},
+                    line.latest().step == 1);
     return true;
   }
 

@@ -1,63 +1,44 @@
 #pragma once
 
-#include "descent/detail/lbfgs/compact_form.hpp"
+#include <algorithm>
+#include <array>
 
-// The minimum of the model over the free variables F, given the moves d_H of those held at a bound:
-// the subspace step of L-BFGS-B (Byrd, Lu, Nocedal and Zhu, 1995). Eliminating the multipliers of
-// the held variables from the compact form leaves 2m equations,
+#include "descent/detail/lbfgs/columns.hpp"
+#include "descent/detail/lbfgs/quasi_definite.hpp"
+
+// The minimum of the quadratic model over the free variables F, given the moves d_H of those held
+// at a bound: the subspace step of L-BFGS-B (Byrd, Lu, Nocedal and Zhu, 1995). Eliminating the
+// multipliers of the held variables from the compact form leaves 2m equations,
 //
 //   [ diag(R) + Y_F'D Y_F    .               ] [ a ]   [  Y'D w ]
 //   [ S_H'Y_H - R           -S_H'D^-1 S_H    ] [ c ] = [ -S'w   ]    w_F = g_F,  w_H = -D^-1 d_H,
 //
-// and then d_F = -(D (g - Y a) + S c)_F as without bounds.
+// and then d_F = -(D (g - Y a) + S c)_F as without bounds. The products in the matrix are kept from
+// step to step, since computing them all takes m passes over the history.
 
 namespace descent::detail {
 
-/// Where entry (row, column) of a lower triangle lies, row after row.
-DESCENT_INLINE constexpr Index packed(Index row, Index column) {
-  return (row * (row + 1) / 2) + column;
-}
-
-/// Solves the system above by LDL' elimination, which needs no pivoting since the first half is
-/// positive definite and what remains is negative definite. Row `size` is the right-hand side, and
-/// becomes the solution. An unknown whose pivot rounding has spoilt is set to 0.
-template <Real T>
-T* solve_quasi_definite(T* matrix, Index size) {
-  for (Index i = 0; i <= size; ++i) {
-    T* row = matrix + packed(i, 0);
-    for (Index j = 0; j < i; ++j) {
-      const T* earlier = matrix + packed(j, 0);
-      T sum = row[j];
-      for (Index k = 0; k < j; ++k) sum -= row[k] * earlier[k];
-      row[j] = sum;
-    }
-    T pivot = i < size ? row[i] : 0;
-    for (Index j = 0; j < i; ++j) {
-      const T factor = row[j] * matrix[packed(j, j)];
-      pivot -= factor * row[j];
-      row[j] = factor;
-    }
-    if (i < size) row[i] = (2 * i < size ? pivot : -pivot) > smallest_normal<T> ? 1 / pivot : 0;
-  }
-  T* solution = matrix + packed(size, 0);
-  for (Index i = size - 1; i > 0; --i) {
-    for (Index j = 0; j < i; ++j) solution[j] -= matrix[packed(i, j)] * solution[i];
-  }
-  return solution;
-}
-
 template <Real T, Index Size>
 class Subspace {
+  using Hessian = InverseHessian<T, Size>;
+
  public:
-  /// With no pairs it takes no room, for a run without bounds.
-  explicit Subspace(Index pairs) : totals_(line_size<T>, totals_for(pairs)) {}
+  /// Only a run with bounds needs the room.
+  void reserve(const Hessian& hessian) {
+    capacity_ = hessian.capacity();
+    vectors_.resize(hessian.passes().size(), 3);
+    products_.resize(capacity_ * capacity_, 3);
+    system_.resize(packed(2 * capacity_, 2 * capacity_), 1);
+    row_.resize(2 * capacity_, 2);
+  }
 
   /// Sets the entries of `d` where `free` is 1, and keeps those where it is 0.
-  void step(InverseHessian<T, Size>& hessian, const T* g, const T* free, T* d) {
+  void step(Hessian& hessian, const T* g, const T* free, T* d) {
     const Pairs<T> pairs = hessian.pairs();
     const T* diagonal = hessian.diagonal();
+    update_products(hessian, free);
     assemble(hessian, g, free, d);
-    const T* a = solve_quasi_definite(totals_[0], 2 * pairs.count);
+    const T* a = solve_quasi_definite(system_[0], 2 * pairs.count);
     const Columns<T, Size> steps(pairs, pairs.steps);
     const Columns<T, Size> changes(pairs, pairs.changes);
     hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
@@ -67,46 +48,130 @@ class Subspace {
   }
 
  private:
-  /// The triangle, its right-hand side, and the newest column of R.
-  static constexpr Index totals_for(Index pairs) { return packed(2 * pairs, 3 * pairs); }
+  static constexpr Index inside = pairs_inside(Size);
 
-  void assemble(InverseHessian<T, Size>& hessian, const T* g, const T* free, const T* d) {
+  // The products by the slots of their pairs, the newer first: Y_F'D Y_F and S_H'D^-1 S_H. The
+  // third, S_H'Y_H - R, has the slot of s first.
+  T& yy(Index j, Index k) { return products_[0][(j * capacity_) + k]; }
+  T& ss(Index j, Index k) { return products_[1][(j * capacity_) + k]; }
+  T& sy(Index j, Index k) { return products_[2][(j * capacity_) + k]; }
+  T* was_free() { return vectors_[0]; }
+
+  /// Multiplies S or Y with two vectors, into `row_[which]`.
+  DESCENT_NOINLINE void multiply(const Hessian& hessian, const Pairs<T>& pairs, const T* cells,
+                                 Index which, const T* first, const T* second) {
+    multiply_columns(hessian.passes(), pairs, cells, row_[which],
+                     [&](const auto& at)
+                         DESCENT_INLINE_LAMBDA { return std::array{at(first), at(second)}; });
+  }
+
+  void update_products(const Hessian& hessian, const T* free) {
+    // One variable that changes sides costs as much as this many in a pass.
+    constexpr Index scalar_cost = 8;
+    const Pairs<T> pairs = hessian.pairs();
+    const Index size = hessian.passes().size();
+    Index kept = pairs.count - (hessian.updates() - updates_);
+    if (hessian.diagonal_version() != diagonal_version_) kept = 0;
+    if (kept > 0) {
+      const auto [changed] =
+          hessian.passes().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+            return std::array{abs(at(free) - at(was_free()))};
+          });
+      if (changed * scalar_cost > static_cast<T>(size)) kept = 0;
+      rescale(pairs, kept, hessian.diagonal()[0] / first_diagonal_entry_);
+      for (Index i = 0; changed > 0 && kept > 0 && i < size; ++i) {
+        if (free[i] != was_free()[i])
+          change_sides(pairs, kept, i, hessian.diagonal()[i], free[i] - was_free()[i]);
+      }
+    }
+    for (Index j = (std::max)(kept, Index{0}); j < pairs.count; ++j) add_pair(hessian, j, free);
+    std::copy_n(free, size, was_free());
+    updates_ = hessian.updates();
+    diagonal_version_ = hessian.diagonal_version();
+    first_diagonal_entry_ = hessian.diagonal()[0];
+  }
+
+  void rescale(const Pairs<T>& pairs, Index count, T factor) {
+    const T inverse = 1 / factor;
+    for (Index j = 0; j < count; ++j) {
+      for (Index k = 0; k <= j; ++k) {
+        yy(pairs.slot(j), pairs.slot(k)) *= factor;
+        ss(pairs.slot(j), pairs.slot(k)) *= inverse;
+      }
+    }
+  }
+
+  /// `freed` is 1 for variable i if it has become free, and -1 if it has become held.
+  void change_sides(const Pairs<T>& pairs, Index count, Index i, T d, T freed) {
+    for (Index j = 0; j < count; ++j) {
+      const T s = freed * pairs.s(j)[i];
+      const T y = freed * pairs.y(j)[i];
+      const T s_over_d = s / d;
+      for (Index k = 0; k <= j; ++k) {
+        yy(pairs.slot(j), pairs.slot(k)) += product(y * d, pairs.y(k)[i]);
+        ss(pairs.slot(j), pairs.slot(k)) -= product(s_over_d, pairs.s(k)[i]);
+        sy(pairs.slot(k), pairs.slot(j)) -= product(y, pairs.s(k)[i]);
+        if (k < j) sy(pairs.slot(j), pairs.slot(k)) -= product(s, pairs.y(k)[i]);
+      }
+    }
+  }
+
+  /// The products of pair j with itself and the older ones.
+  void add_pair(const Hessian& hessian, Index j, const T* free) {
+    Pairs<T> pairs = hessian.pairs();
+    pairs.count = j + 1;
+    for (const Index of_y : {0, 1}) {
+      hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        const auto held_s = (1 - at(free)) * at(pairs.s(j));
+        const auto free_y = at(free) * at(pairs.y(j));
+        at.set(vectors_[1], of_y == 1 ? held_s : quotient(held_s, at(hessian.diagonal())));
+        at.set(vectors_[2], of_y == 1 ? free_y * at(hessian.diagonal()) : free_y);
+      });
+      multiply(hessian, pairs, of_y == 1 ? pairs.changes : pairs.steps, of_y, vectors_[1],
+               vectors_[2]);
+    }
+    for (Index k = 0; k <= j; ++k) {
+      ss(pairs.slot(j), pairs.slot(k)) = row_[0][2 * k];
+      yy(pairs.slot(j), pairs.slot(k)) = row_[1][(2 * k) + 1];
+      sy(pairs.slot(j), pairs.slot(k)) = row_[1][2 * k];
+      sy(pairs.slot(k), pairs.slot(j)) = -row_[0][(2 * k) + 1];
+    }
+  }
+
+  void assemble(Hessian& hessian, const T* g, const T* free, const T* d) {
     const Pairs<T> pairs = hessian.pairs();
     const Index m = pairs.count;
     if (m == 0) return;
-    const T* diagonal = hessian.diagonal();
-    T* totals = totals_[0];
-    hessian.passes().tally(totals, totals_for(m), [&](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto is_free = at(free);
-      const auto is_held = 1 - is_free;
-      const auto held_per_d = quotient(is_held, at(diagonal));
-      const auto minus_w = (held_per_d * at(d)) - (is_free * at(g));
-      const auto d_w = -(at(diagonal) * minus_w);
-      for (Index j = 0; j < m; ++j) {
-        const auto s = at(pairs.s(j));
-        const auto y = at(pairs.y(j));
-        const auto minus_free_y = -(is_free * y);
-        const auto free_d_y = is_free * at(diagonal) * y;
-        const auto held_s = is_held * s;
-        const auto minus_held_s_per_d = -(held_per_d * s);
-        for (Index k = 0; k <= j; ++k) {
-          const auto older_s = at(pairs.s(k));
-          const auto older_y = at(pairs.y(k));
-          at.add(totals, packed(j, k), free_d_y * older_y);
-          at.add(totals, packed(m + j, m + k), minus_held_s_per_d * older_s);
-          at.add(totals, packed(m + k, j), minus_free_y * older_s);
-          if (k < j) at.add(totals, packed(m + j, k), held_s * older_y);
-        }
-        at.add(totals, packed(2 * m, j), y * d_w);
-        at.add(totals, packed(2 * m, m + j), s * minus_w);
-        at.add(totals, packed(2 * m, (2 * m) + j), s * at(pairs.y(m - 1)));
-      }
+    hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto diagonal = at(hessian.diagonal());
+      const auto w = select(at(free) > 0, at(g), -quotient(at(d), diagonal));
+      at.set(vectors_[1], -w);
+      at.set(vectors_[2], diagonal * w);
     });
-    hessian.set_newest_products(totals + packed(2 * m, 2 * m), 1);
-    for (Index j = 0; j < m; ++j) totals[packed(j, j)] += hessian.s_dot_y(j, j);
+    multiply(hessian, pairs, pairs.steps, 0, vectors_[1], pairs.y(m - 1));
+    multiply(hessian, pairs, pairs.changes, 1, vectors_[2], vectors_[2]);
+    hessian.set_newest_products(row_[0] + 1, 2);
+    T* system = system_[0];
+    for (Index j = 0; j < m; ++j) {
+      for (Index k = 0; k < m; ++k) system[packed(m + j, k)] = sy(pairs.slot(j), pairs.slot(k));
+      for (Index k = 0; k <= j; ++k) {
+        system[packed(j, k)] = yy(pairs.slot(j), pairs.slot(k));
+        system[packed(m + j, m + k)] = -ss(pairs.slot(j), pairs.slot(k));
+      }
+      system[packed(j, j)] += hessian.s_dot_y(j, j);
+      system[packed(2 * m, j)] = row_[1][2 * j];
+      system[packed(2 * m, m + j)] = row_[0][2 * j];
+    }
   }
 
-  Table<T, (Size < 0 ? -1 : line_size<T>), totals_for(pairs_inside(Size))> totals_;
+  Table<T, Size, 3> vectors_;  // the free variables of the last step, and two for scratch
+  Table<T, (Size < 0 ? -1 : inside * inside), 3> products_;
+  Table<T, (Size < 0 ? -1 : packed(2 * inside, 2 * inside)), 1> system_;
+  Table<T, 2 * inside, 2> row_;
+  Index capacity_ = 0;
+  Index updates_ = 0;  // this and the next two are those of the last step
+  Index diagonal_version_ = -1;
+  T first_diagonal_entry_ = 1;
 };
 
 }  // namespace descent::detail

@@ -27,10 +27,14 @@ class PlateauTest {
     for (Index i = 0; i < model_.f.size && candidates < most_candidates; ++i) {
       if (!model_.is_free(i) || !has_small_derivatives(i)) continue;
       ++candidates;
+      model_.direction[i] = 1;
       if (is_level(i) && matters_elsewhere(i)) found = i;
-      if (model_.is_settled()) break;
+      model_.direction[i] = 0;
+      if (model_.is_settled()) return found;
     }
-    return found;
+    if (found >= 0) return found;
+    const Index i = aim_along_runaways();
+    return i >= 0 && is_level(i) && matters_elsewhere(i) ? i : -1;
   }
 
  private:
@@ -50,12 +54,24 @@ class PlateauTest {
            (slope * reach(i) <= room * model_.negligible() && !model_.is_quadratic);
   }
 
-  Probe<T> probe(Index i, T move) {
-    model_.direction[i] = 1;
-    const Probe<T> result = model_.differences.probe(model_.direction, move);
-    model_.direction[i] = 0;
-    return result;
+  /// Variables may also run off together, as both sides of a ratio can. Points the direction along
+  /// them all, in units of the one that it returns, or -1 if there are not two.
+  Index aim_along_runaways() {
+    constexpr T growth = 1 / root_of_epsilon<T>(4);  // f levels off at the square of this or beyond
+    Index first = -1;
+    int count = 0;
+    for (Index i = 0; i < model_.f.size; ++i) {
+      const T x = model_.point.x[i];
+      if (!model_.is_free(i) || std::abs(x) <= growth * (start_[i] == 0 ? 1 : std::abs(start_[i])))
+        continue;
+      if (count++ == 0) first = i;
+      model_.direction[i] = x / model_.point.x[first];
+    }
+    return count > 1 ? first : -1;
   }
+
+  /// Evaluates along the direction, whose entry for the variable in question is 1.
+  Probe<T> probe(T move) { return model_.differences.probe(model_.direction, move); }
 
   /// Whether on some side f stays the same, nearby and further out. Where a large f hides a
   /// minimum, the gradient still points back to it from both.
@@ -67,9 +83,9 @@ class PlateauTest {
     for (const T move : {reach(i), -reach(i)}) {
       const T there = model_.point.x[i] + move;
       if (there < model_.f.lower(i) || there > model_.f.upper(i)) continue;
-      const Probe<T> inner = probe(i, move);
+      const Probe<T> inner = probe(move);
       if (!is_same(inner)) continue;
-      const Probe<T> outer = probe(i, further * move);
+      const Probe<T> outer = probe(further * move);
       const W inner_slope = inner.slope + inner.curvature;
       const W outer_slope = (outer.slope + outer.curvature) / further;
       const bool points_back = inner_slope > 0 && 2 * outer_slope > inner_slope;
@@ -85,7 +101,7 @@ class PlateauTest {
     const T x = model_.point.x[i];
     const bool moved = 4 * std::abs(x - start_[i]) > std::abs(start_[i]);
     const T origin = moved ? start_[i] : 0;
-    const Probe<T> back = probe(i, origin - x);
+    const Probe<T> back = probe(origin - x);
     model_.keep_if_lower(back);
     if (back.finite && std::abs(back.rise) <= model_.negligible() && !moved) return false;
     bool matters = !back.finite || std::abs(back.rise) > model_.negligible();
@@ -93,7 +109,7 @@ class PlateauTest {
     for (int k = 0; k < most_halvings && 4 * std::abs(distance) > std::abs(origin); ++k) {
       distance /= 2;
       for (const T there : {origin + distance, origin - distance}) {
-        matters = model_.keep_if_lower(probe(i, there - x)) || matters;
+        matters = model_.keep_if_lower(probe(there - x)) || matters;
       }
     }
     return matters;

@@ -171,7 +171,8 @@ class StoppingTest {
     // The gradient locates a minimum more finely than values can. A run that is stuck has used that
     // up, and then a step without a gain counts only if it is a good part of a variable.
     constexpr T part = T{1} / 8;
-    const bool minimum = (excess <= allowance_ && is_step_within(distance_tolerance<T>)) ||
+    const bool minimum = (excess <= allowance_ &&
+                          is_step_within(stuck_ ? distance_tolerance<T> : step_tolerance<T>)) ||
                          (excess <= 0 && stuck_ && is_step_within(part));
     // A slope along a valley is not explained by cancellation within f, nor by rounding x unless
     // that explains all of f.

@@ -11,10 +11,14 @@ namespace descent::detail {
 template <Real T>
 inline constexpr T epsilon_of = std::numeric_limits<T>::epsilon();
 
-/// The longest Newton step at a minimum, relative to each variable's scale: 2e-6 in double and 1e-3
+/// How far x may be from the minimum, relative to each variable's scale: 2e-6 in double and 1e-3
 /// in float. Values of f resolve sqrt(epsilon) at best, and this leaves a margin for conditioning.
 template <Real T>
 inline constexpr T distance_tolerance = root_of_epsilon<T>(3) / 4;
+
+/// What a run that can still move aims for: at the minimum of x⁴, the distance is 3 Newton steps.
+template <Real T>
+inline constexpr T step_tolerance = distance_tolerance<T> / 4;
 
 /// How far rounding moves a value of f that is summed from many terms.
 template <Real T>
