@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "descent/detail/autodiff/decompositions.hpp"
+#include "descent/detail/autodiff/mixed_solves.hpp"
 #include "descent/detail/autodiff/products.hpp"
+#include "descent/detail/autodiff/sparse.hpp"
 #include "descent/detail/autodiff/tangent.hpp"
 #include "descent/detail/autodiff/tape.hpp"
 #include "descent/detail/support/per_thread.hpp"
@@ -14,20 +16,6 @@
 // Runs a functor on active numbers, in forward or in reverse mode.
 
 namespace descent::detail::ad {
-
-template <class X, class Scalar>
-struct Rebind {
-  using Type = Scalar;
-};
-template <template <class, int, int, int, int, int> class Dense, class T, int Rows, int Cols,
-          int Layout, int MostRows, int MostCols, class Scalar>
-struct Rebind<Dense<T, Rows, Cols, Layout, MostRows, MostCols>, Scalar> {
-  using Type = Dense<Scalar, Rows, Cols, Layout, MostRows, MostCols>;
-};
-
-/// The shape of V with other entries.
-template <Parameter V, class Scalar>
-using WithScalar = typename Rebind<V, Scalar>::Type;
 
 template <Parameter V>
 inline constexpr int largest_size = MatrixOf<V>::MaxSizeAtCompileTime;

@@ -50,11 +50,65 @@ struct ScalarBinaryOpTraits<Data, descent::detail::ad::Active<D>, Operation> {
   using ReturnType = descent::detail::ad::Active<D>;
 };
 
+namespace internal {
+
+/// Eigen's entrywise min and max want one type on both sides.
+#define DESCENT_MIXED_EXTREMUM(functor, function)                                        \
+  template <class A, class B, int Propagation>                                           \
+    requires(descent::detail::ad::ActiveNumber<A> != descent::detail::ad::ActiveNumber<B>) \
+  struct functor<A, B, Propagation> : binary_op_base<A, B> {                             \
+    using result_type = descent::detail::ad::ActiveOf<A, B>;                             \
+    result_type operator()(const A& a, const B& b) const { return (descent::detail::ad::function)(a, b); } \
+  };
+DESCENT_MIXED_EXTREMUM(scalar_min_op, min)
+DESCENT_MIXED_EXTREMUM(scalar_max_op, max)
+#undef DESCENT_MIXED_EXTREMUM
+
+#if EIGEN_VERSION_AT_LEAST(3, 4, 90)
+// Eigen 5 wants an arithmetic exponent, gives a power the type of its base, and selects only between
+// numbers of one type.
+template <class D>
+struct is_arithmetic<descent::detail::ad::Active<D>> : std::true_type {};
+
+template <class Base, descent::detail::ad::ActiveNumber Exponent>
+struct scalar_unary_pow_op<Base, Exponent, false, false, false, false> {
+  using result_type = Exponent;
+  Exponent exponent;
+
+  scalar_unary_pow_op(const Exponent& power) : exponent(power) {}
+  Exponent operator()(const Base& base) const { return pow(base, exponent); }
+};
+
+template <class A, class B, class Condition>
+  requires(descent::detail::ad::ActiveNumber<A> != descent::detail::ad::ActiveNumber<B>)
+struct scalar_boolean_select_op<A, B, Condition> {
+  using result_type = descent::detail::ad::ActiveOf<A, B>;
+  result_type operator()(const result_type& a, const result_type& b, const Condition& condition) const {
+    return condition == Condition(0) ? b : a;
+  }
+};
+#endif
+
+}  // namespace internal
 }  // namespace Eigen
 
 // NOLINTEND(readability-identifier-naming)
 
 namespace descent::detail::ad {
+
+template <class X, class Scalar>
+struct Rebind {
+  using Type = Scalar;
+};
+template <template <class, int, int, int, int, int> class Dense, class T, int Rows, int Cols,
+          int Layout, int MostRows, int MostCols, class Scalar>
+struct Rebind<Dense<T, Rows, Cols, Layout, MostRows, MostCols>, Scalar> {
+  using Type = Dense<Scalar, Rows, Cols, Layout, MostRows, MostCols>;
+};
+
+/// The shape of V with other entries.
+template <class V, class Scalar>
+using WithScalar = typename Rebind<V, Scalar>::Type;
 
 /// An Eigen expression with active entries. It may still be an incomplete type.
 template <class E>
