@@ -154,11 +154,14 @@ TEST_CASE("Decompositions have the right derivatives, at zeros too") {
 TEST_CASE("Either side of a linear system may be data") {
   using M = const Matrix<T>&;
   using E = const Exact&;
-  const MatrixXd data = support::Random(2).filled<MatrixXd>(size, size) + size * MatrixXd::Identity(size, size);
+  const MatrixXd data =
+      support::Random(2).filled<MatrixXd>(size, size) + size * MatrixXd::Identity(size, size);
   const Exact exact = data.cast<long double>();
-  check_operation("data on the right", [&](M a, M) -> Matrix<T> { return a.llt().solve(data); },
+  check_operation(
+      "data on the right", [&](M a, M) -> Matrix<T> { return a.llt().solve(data); },
       [&](E a, E) { return solve(a.selfadjointView<Eigen::Lower>(), exact); });
-  check_operation("QR of data", [&](M, M b) -> Matrix<T> { return data.householderQr().solve(b); },
+  check_operation(
+      "QR of data", [&](M, M b) -> Matrix<T> { return data.householderQr().solve(b); },
       [&](E, E b) { return solve(exact, b); });
 }
 
@@ -168,7 +171,9 @@ TEST_CASE("A sparse triangle keeps the zeros that vary") {
     triangle.triangularView<Eigen::Upper>().solveInPlace(b);
     return b;
   };
-  check_operation("sparse", sparse, [](const Exact& a, const Exact& b) { return solve(a.triangularView<Eigen::Upper>(), b); });
+  check_operation("sparse", sparse, [](const Exact& a, const Exact& b) {
+    return solve(a.triangularView<Eigen::Upper>(), b);
+  });
 }
 
 TEST_CASE("A small solve keeps the derivative of a zero on its right side") {
@@ -202,14 +207,15 @@ TEST_CASE("Rotations have the right derivatives, at the identity too") {
 TEST_CASE("Arrays of data mix with variables") {
   const Eigen::ArrayXd t = Eigen::ArrayXd::LinSpaced(5, 0, 2);
   const auto f = [&](const auto& p) {
-    return (p[0] * (-p[1] * t).exp() - t / 2).square().sum() + (t * p[1] + 2).pow(1.5).sum() + t.pow(p[0]).max(t - 0.1).sum();
+    return (p[0] * (-p[1] * t).exp() - t / 2).square().sum() + (t * p[1] + 2).pow(1.5).sum() +
+           t.pow(p[0]).max(t - 0.1).sum();
   };
   check(f, Eigen::Vector2d(2, 0), [&](const Vector<long double>& p) {
     long double sum = 0;
     for (const double at : t) {
       sum +=
           std::pow((p[0] * std::exp(-p[1] * at)) - (at / 2), 2) + std::pow((at * p[1]) + 2, 1.5L);
- sum += (std::max<long double>)(std::pow(at, p[0]), at - 0.1);
+      sum += (std::max<long double>)(std::pow(at, p[0]), at - 0.1);
     }
     return sum;
   });

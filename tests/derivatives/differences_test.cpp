@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <descent/derivatives.hpp>
 #include <descent/lbfgs.hpp>
+#include <numbers>
 
 #include "derivatives/problems.hpp"
 #include "pid.hpp"
@@ -24,7 +25,6 @@ descent::Result<Vector<T>> run(
     const descent::MinimizeOptions<Vector<std::type_identity_t<T>>>& options = {},
     const descent::FiniteDifferenceOptions& steps = {}) {
   const auto f = descent::finite_difference(value, steps);
-  f.start_run();
   return descent::minimize(descent::LBFGS<Vector<T>>(), f, start, options);
 }
 
@@ -158,7 +158,7 @@ TEST_CASE("A PID loop is tuned through a simulation with sensor noise") {
         (std::min)(best_on_grid, exact(cell.cast<double>() * Eigen::Array3d(1, 0.25, 1)));
   }
   support::Random random(GENERATE(range(1U, 21U)));
-  const double spread = std::sqrt(3.0) * pid::sensor_noise;
+  const double spread = std::numbers::sqrt3 * pid::sensor_noise;
   int simulations = 0;
   const auto noisy = [&](const VectorXd& gains) {
     return ++simulations, pid::simulate(gains, [&] { return random.between(-spread, spread); });

@@ -117,6 +117,27 @@ TEST_CASE("Random expressions have the derivatives that differences give") {
   }
 }
 
+#ifdef __cpp_lib_math_special_functions
+TEST_CASE("The special functions have the derivatives that differences give") {
+  const unsigned n = GENERATE(0U, 1U, 4U);
+  const auto f = [=](const auto& x) {
+    using std::assoc_laguerre, std::beta, std::comp_ellint_1, std::comp_ellint_2, std::cyl_bessel_i;
+    using std::cyl_bessel_j, std::cyl_bessel_k, std::cyl_neumann, std::ellint_1, std::ellint_2;
+    using std::expint, std::hermite, std::laguerre, std::legendre, std::sph_bessel,
+        std::sph_neumann;
+    const auto a = x[0] + 2;
+    const auto k = x[1] / 2;
+    const double order = n / 2.0;
+    return cyl_bessel_j(order, a) + cyl_neumann(order, a) + cyl_bessel_i(order, a) +
+           cyl_bessel_k(order, a) + sph_bessel(n, a) + sph_neumann(n, a) + legendre(n, k) +
+           hermite(n, k) + laguerre(n, a) + assoc_laguerre(n, 2, a) + expint(a) + beta(a, k + 1) +
+           ellint_1(k, a) + ellint_2(k, a) + comp_ellint_1(k) + comp_ellint_2(k);
+  };
+  support::Random random(n);
+  for (const double share : {0.0, 1.0}) check(f, with_zeros(random, 2, share));
+}
+#endif
+
 /// The gradient at (a, b), which both modes must agree on.
 template <class F>
 Vector2d gradient(const F& f, double a, double b) {

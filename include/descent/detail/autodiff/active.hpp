@@ -48,18 +48,26 @@ class Active {
   DESCENT_INLINE friend Active operator+(const Active& a, const Active& b) {
     return {a.value_ + b.value_, a.derivative_ + b.derivative_};
   }
-  DESCENT_INLINE friend Active operator+(const Active& a, Passive auto b) {
+  template <Passive N>
+  DESCENT_INLINE friend Active operator+(const Active& a, N b) {
     return {a.value_ + static_cast<T>(b), a.derivative_};
   }
-  DESCENT_INLINE friend Active operator+(Passive auto a, const Active& b) { return b + a; }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator+(N a, const Active& b) {
+    return b + a;
+  }
 
   DESCENT_INLINE friend Active operator-(const Active& a, const Active& b) {
     return {a.value_ - b.value_, a.derivative_ - b.derivative_};
   }
-  DESCENT_INLINE friend Active operator-(const Active& a, Passive auto b) {
+  template <Passive N>
+  DESCENT_INLINE friend Active operator-(const Active& a, N b) {
     return a + -static_cast<T>(b);
   }
-  DESCENT_INLINE friend Active operator-(Passive auto a, const Active& b) { return -b + a; }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator-(N a, const Active& b) {
+    return -b + a;
+  }
 
   DESCENT_INLINE friend Active operator*(const Active& a, const Active& b) {
     const T product = a.value_ * b.value_;
@@ -67,10 +75,14 @@ class Active {
     return {product,
             a.derivative_.times(b.value_, regular) + b.derivative_.times(a.value_, regular)};
   }
-  DESCENT_INLINE friend Active operator*(const Active& a, Passive auto b) {
+  template <Passive N>
+  DESCENT_INLINE friend Active operator*(const Active& a, N b) {
     return a.compose(a.value_ * static_cast<T>(b), static_cast<T>(b));
   }
-  DESCENT_INLINE friend Active operator*(Passive auto a, const Active& b) { return b * a; }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator*(N a, const Active& b) {
+    return b * a;
+  }
 
   // d(a / b) = da / b - (a / b) (db / b). In this order no b² overflows.
   DESCENT_INLINE friend Active operator/(const Active& a, const Active& b) {
@@ -80,10 +92,12 @@ class Active {
     return {quotient, a.derivative_.times(inverse, regular) +
                           b.derivative_.times(inverse, regular).times(-quotient, regular)};
   }
-  DESCENT_INLINE friend Active operator/(const Active& a, Passive auto b) {
+  template <Passive N>
+  DESCENT_INLINE friend Active operator/(const Active& a, N b) {
     return a.compose(a.value_ / static_cast<T>(b), 1 / static_cast<T>(b));
   }
-  DESCENT_INLINE friend Active operator/(Passive auto a, const Active& b) {
+  template <Passive N>
+  DESCENT_INLINE friend Active operator/(N a, const Active& b) {
     const T quotient = static_cast<T>(a) / b.value_;
     return b.compose(0, 1 / b.value_).compose(quotient, -quotient);
   }
@@ -103,6 +117,7 @@ class Active {
   Active operator--(int) { return std::exchange(*this, *this - 1); }
 
   // Comparisons see values alone, so a branch goes the way it does in plain numbers.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is an operator
 #define DESCENT_COMPARISON(op)                                               \
   DESCENT_INLINE friend bool operator op(const Active& a, const Active& b) { \
     return a.value_ op b.value_;                                             \
@@ -124,6 +139,7 @@ class Active {
   DESCENT_COMPARISON(>)
   DESCENT_COMPARISON(>=)
 #undef DESCENT_COMPARISON
+  // NOLINTEND(bugprone-macro-parentheses)
 
   template <class Char, class Traits>
   friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out,

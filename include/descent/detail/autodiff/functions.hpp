@@ -12,7 +12,7 @@
 
 namespace descent::detail::ad {
 
-/// Γ'(x) / Γ(x), by Abramowitz and Stegun 6.3.7 (reflection), 6.3.5 (recurrence) and 6.3.18.
+/// Γ'(x) / Γ(x), by reflection, the recurrence ψ(x + 1) = ψ(x) + 1 / x, and the asymptotic series.
 template <Real T>
 T digamma(T argument) {
   using W = Wide<T>;

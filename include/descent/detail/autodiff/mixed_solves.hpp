@@ -60,12 +60,17 @@ namespace Eigen::internal {
 template <class Solver, class Rhs>
   requires descent::detail::ad::DataOnRight<Solver, Rhs>
 struct solve_traits<Solver, Rhs, Dense>
-    : solve_traits<Solver, descent::detail::ad::WithScalar<typename Rhs::PlainObject, typename Solver::Scalar>, Dense> {};
+    : solve_traits<
+          Solver,
+          descent::detail::ad::WithScalar<typename Rhs::PlainObject, typename Solver::Scalar>,
+          Dense> {};
 
 template <int Side, class Triangle, class Rhs>
   requires descent::detail::ad::DataOnRight<Triangle, Rhs>
 struct traits<triangular_solve_retval<Side, Triangle, Rhs>> {
-  using ReturnType = descent::detail::ad::WithScalar<typename plain_matrix_type_column_major<Rhs>::type, typename Triangle::Scalar>;
+  using ReturnType =
+      descent::detail::ad::WithScalar<typename plain_matrix_type_column_major<Rhs>::type,
+                                      typename Triangle::Scalar>;
 };
 
 template <class Solver, class Rhs>
@@ -87,7 +92,8 @@ struct evaluator<Solve<Solver, Rhs>> : evaluator<typename Solve<Solver, Rhs>::Pl
 template <class To, class Solver, class Rhs, class Scalar>
   requires descent::detail::ad::MixedSolve<Solver, Rhs>
 struct Assignment<To, Solve<Solver, Rhs>, assign_op<Scalar, Scalar>, Dense2Dense> {
-  static void run(To& to, const Solve<Solver, Rhs>& solve, const assign_op<Scalar, Scalar>& /*op*/) {
+  static void run(To& to, const Solve<Solver, Rhs>& solve,
+                  const assign_op<Scalar, Scalar>& /*op*/) {
     descent::detail::ad::solve_into(to, solve.dec(), solve.rhs());
   }
 };

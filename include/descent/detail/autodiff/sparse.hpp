@@ -11,23 +11,27 @@ namespace descent::detail::ad {
 /// Substitution by columns, in place.
 template <class Triangle, class Rhs, int Mode, int Part>
 struct SparseSubstitution {
+  using Entries = Eigen::internal::evaluator<Triangle>;
+
   static void run(const Triangle& triangle, Rhs& x) {
-    using Entries = Eigen::internal::evaluator<Triangle>;
     const Entries entries(triangle);
     const Eigen::Index size = triangle.cols();
     for (Eigen::Index j = 0; j < x.cols(); ++j) {
       for (Eigen::Index step = 0; step < size; ++step) {
-        const Eigen::Index k = Part == Eigen::Lower ? step : size - 1 - step;
-        auto& solved = x.coeffRef(k, j);
-        if (solved == 0 && solved.derivative().is_zero()) continue;
-        for (typename Entries::InnerIterator entry(entries, k); entry; ++entry) {
-          if (entry.index() == k && (Mode & Eigen::UnitDiag) == 0) solved /= entry.value();
-        }
-        for (typename Entries::InnerIterator entry(entries, k); entry; ++entry) {
-          const bool inside = Part == Eigen::Lower ? entry.index() > k : entry.index() < k;
-          if (inside) x.coeffRef(entry.index(), j) -= solved * entry.value();
-        }
+        eliminate(entries, Part == Eigen::Lower ? step : size - 1 - step, x, j);
       }
+    }
+  }
+
+  static void eliminate(const Entries& entries, Eigen::Index k, Rhs& x, Eigen::Index j) {
+    auto& solved = x.coeffRef(k, j);
+    if (solved == 0 && solved.derivative().is_zero()) return;
+    for (typename Entries::InnerIterator entry(entries, k); entry; ++entry) {
+      if (entry.index() == k && (Mode & Eigen::UnitDiag) == 0) solved /= entry.value();
+    }
+    for (typename Entries::InnerIterator entry(entries, k); entry; ++entry) {
+      const bool inside = Part == Eigen::Lower ? entry.index() > k : entry.index() < k;
+      if (inside) x.coeffRef(entry.index(), j) -= solved * entry.value();
     }
   }
 };
@@ -55,7 +59,8 @@ struct scalar_fuzzy_impl<descent::detail::ad::Active<D>>
   using Active = descent::detail::ad::Active<D>;
 
   template <class Reference>
- static bool isMuchSmallerThan(const Active& x, const Reference& reference, const Active& precision) {
+  static bool isMuchSmallerThan(const Active& x, const Reference& reference,
+                                const Active& precision) {
     if (reference == 0 && !x.derivative().is_zero()) return false;
     return std::abs(x.value()) <= std::abs(value_as<Active>(reference)) * precision.value();
   }

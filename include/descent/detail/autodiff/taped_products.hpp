@@ -5,18 +5,17 @@
 #include <memory>
 #include <vector>
 
-#include "descent/detail/autodiff/tape.hpp"
-#include "descent/detail/autodiff/traits.hpp"
+#include "descent/detail/autodiff/taped_matrix.hpp"
 
 namespace descent::detail::ad {
 
 /// The matrix products on a tape. C = A B is computed in plain numbers, and so are its adjoints
-/// Ā = C̄ Bᵀ and B̄ = Aᵀ C̄ (Giles, 2008). The operands are copied, since they may be temporaries.
+/// Ā = C̄ Bᵀ and B̄ = Aᵀ C̄.
 template <Real T>
 class TapedProducts final : public MatrixOperations<T> {
-  using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor>;
+  using Matrix = PlainMatrix<T>;
   using Vector = Eigen::Matrix<T, Eigen::Dynamic, 1>;
-  using View = Eigen::Map<const Matrix>;
+  using Factor = MatrixView<T>;
 
  public:
   /// Those of the tape that this thread records on.
@@ -43,7 +42,7 @@ class TapedProducts final : public MatrixOperations<T> {
     this->results.push_back({node, node + count});
     cursor<T>().size += count;
 
-    const T* value = multiply(factor(product.lhs), factor(product.rhs));
+    const T* value = multiply(operands_[product.lhs].view(), operands_[product.rhs].view());
     for (Index j = 0; j < cols; ++j) {
       for (Index i = 0; i < rows; ++i) {
         store(i, j, Active<TapeLink<T>>(*value++, {1, static_cast<NodeIndex>(node++)}));
@@ -59,13 +58,13 @@ class TapedProducts final : public MatrixOperations<T> {
 
   void propagate(std::size_t operation, T* adjoints, bool guarded) override {
     const auto [lhs, rhs] = products_[operation];
-    const Factor a = factor(lhs);
-    const Factor b = factor(rhs);
+    const Factor a = operands_[lhs].view();
+    const Factor b = operands_[rhs].view();
     const Factor c{adjoints + this->results[operation].begin, a.rows, b.cols, false};
-    const auto pass_to = [&](const Operand& operand, Factor left, Factor right) {
-      if (operand.links.empty()) return;
+    const auto pass_to = [&](const TapedMatrix<T>& operand, Factor left, Factor right) {
+      if (operand.links().empty()) return;
       const T* adjoint = guarded ? multiply_guarded(left, right) : multiply(left, right);
-      for (const TapeLink<T>& link : operand.links) {
+      for (const TapeLink<T>& link : operand.links()) {
         adjoints[link.node] += chain(link.scale, *adjoint++);
       }
     };
@@ -74,28 +73,6 @@ class TapedProducts final : public MatrixOperations<T> {
   }
 
  private:
-  /// A plain matrix in either storage order.
-  struct Factor {
-    const T* data;
-    Index rows;
-    Index cols;
-    bool row_major;
-
-    [[nodiscard]] Factor transpose() const { return {data, cols, rows, !row_major}; }
-    [[nodiscard]] View stored() const {
-      return row_major ? View(data, cols, rows) : View(data, rows, cols);
-    }
-    T operator()(Index i, Index j) const {
-      return data[row_major ? (i * cols) + j : (j * rows) + i];
-    }
-  };
-  struct Operand {
-    Vector values;
-    std::vector<TapeLink<T>> links;  ///< column by column; none for data
-    Index rows = 0;
-    Index cols = 0;
-    bool row_major = false;
-  };
   struct Product {
     std::size_t lhs;
     std::size_t rhs;
@@ -106,61 +83,15 @@ class TapedProducts final : public MatrixOperations<T> {
 
   template <class E>
   std::size_t keep(const E& matrix) {
-    constexpr bool row_major = !ActiveExpression<E> && E::IsRowMajor;
-    const auto all_entries = [&](const auto& holds) {
-      const Index inner_size = row_major ? matrix.cols() : matrix.rows();
-      const Index outer_size = row_major ? matrix.rows() : matrix.cols();
-      std::size_t k = 0;
-      for (Index outer = 0; outer < outer_size; ++outer) {
-        for (Index inner = 0; inner < inner_size; ++inner) {
-          if (!holds(k++, row_major ? matrix.coeff(outer, inner) : matrix.coeff(inner, outer)))
-            return false;
-        }
-      }
-      return true;
-    };
-    const std::size_t links = ActiveExpression<E> ? static_cast<std::size_t>(matrix.size()) : 0;
-    for (std::size_t p = products_.size(); p-- > 0 && p + products_searched >= products_.size();) {
-      for (const std::size_t index : {products_[p].lhs, products_[p].rhs}) {
-        const Operand& kept = operands_[index];
-        if (kept.rows != matrix.rows() || kept.cols != matrix.cols() ||
-            kept.row_major != row_major || kept.links.size() != links) {
-          continue;
-        }
-        const bool same = all_entries([&](std::size_t k, const auto& entry) {
-          if constexpr (ActiveExpression<E>) {
-            if (kept.links[k] != entry.derivative()) return false;
-          }
-          return kept.values.data()[k] == value_as<Active<TapeLink<T>>>(entry);
-        });
-        if (same) return index;
-      }
+    const std::size_t searched = (std::min)(products_.size(), products_searched);
+    for (std::size_t age = 1; age <= searched; ++age) {
+      const auto [lhs, rhs] = products_[products_.size() - age];
+      if (operands_[lhs].equals(matrix)) return lhs;
+      if (operands_[rhs].equals(matrix)) return rhs;
     }
-
     if (operand_count_ == operands_.size()) operands_.emplace_back();
-    Operand& copy = operands_[operand_count_];
-    copy.values.resize(matrix.size());
-    copy.links.resize(links);
-    copy.rows = matrix.rows();
-    copy.cols = matrix.cols();
-    copy.row_major = row_major;
-    if constexpr (ActiveExpression<E>) {
-      all_entries([&](std::size_t k, const auto& entry) {
-        copy.values.data()[k] = entry.value();
-        copy.links[k] = entry.derivative();
-        return true;
-      });
-    } else if constexpr (row_major) {
-      Matrix::Map(copy.values.data(), copy.cols, copy.rows) = matrix.transpose().template cast<T>();
-    } else {
-      Matrix::Map(copy.values.data(), copy.rows, copy.cols) = matrix.template cast<T>();
-    }
+    operands_[operand_count_].assign(matrix);
     return operand_count_++;
-  }
-
-  [[nodiscard]] Factor factor(std::size_t index) const {
-    const Operand& operand = operands_[index];
-    return {operand.values.data(), operand.rows, operand.cols, operand.row_major};
   }
 
   Eigen::Map<Matrix> scratch(Index rows, Index cols) {
@@ -209,7 +140,8 @@ class TapedProducts final : public MatrixOperations<T> {
   }
 
   std::vector<Product> products_;
-  std::vector<Operand> operands_;  // those past the count keep their memory for the next call
+  std::vector<TapedMatrix<T>>
+      operands_;  // those past the count keep their memory for the next call
   std::size_t operand_count_ = 0;
   Vector scratch_;
   void (*multiply_matrices_)(Factor, Factor, Eigen::Map<Matrix>) = nullptr;

@@ -5,11 +5,13 @@
 
 #include "descent/detail/autodiff/functions.hpp"
 #include "descent/detail/autodiff/piecewise.hpp"
+#include "descent/detail/autodiff/special_functions.hpp"
 
 // What the standard library and Eigen ask of a scalar type. They choose the names.
 // NOLINTBEGIN(readability-identifier-naming)
 
 template <class D>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): it depends on a type of ours
 class std::numeric_limits<descent::detail::ad::Active<D>>
     : public std::numeric_limits<typename D::Scalar> {
   using Plain = std::numeric_limits<typename D::Scalar>;
@@ -53,20 +55,22 @@ struct ScalarBinaryOpTraits<Data, descent::detail::ad::Active<D>, Operation> {
 namespace internal {
 
 /// Eigen's entrywise min and max want one type on both sides.
-#define DESCENT_MIXED_EXTREMUM(functor, function)                                        \
-  template <class A, class B, int Propagation>                                           \
+#define DESCENT_MIXED_EXTREMUM(functor, function)                                          \
+  template <class A, class B, int Propagation>                                             \
     requires(descent::detail::ad::ActiveNumber<A> != descent::detail::ad::ActiveNumber<B>) \
-  struct functor<A, B, Propagation> : binary_op_base<A, B> {                             \
-    using result_type = descent::detail::ad::ActiveOf<A, B>;                             \
-    result_type operator()(const A& a, const B& b) const { return (descent::detail::ad::function)(a, b); } \
+  struct functor<A, B, Propagation> : binary_op_base<A, B> {                               \
+    using result_type = descent::detail::ad::ActiveOf<A, B>;                               \
+    result_type operator()(const A& a, const B& b) const {                                 \
+      return (descent::detail::ad::function)(a, b);                                        \
+    }                                                                                      \
   };
 DESCENT_MIXED_EXTREMUM(scalar_min_op, min)
 DESCENT_MIXED_EXTREMUM(scalar_max_op, max)
 #undef DESCENT_MIXED_EXTREMUM
 
 #if EIGEN_VERSION_AT_LEAST(3, 4, 90)
-// Eigen 5 wants an arithmetic exponent, gives a power the type of its base, and selects only between
-// numbers of one type.
+// Eigen 5 wants an arithmetic exponent, gives a power the type of its base, and selects only
+// between numbers of one type.
 template <class D>
 struct is_arithmetic<descent::detail::ad::Active<D>> : std::true_type {};
 
@@ -83,7 +87,8 @@ template <class A, class B, class Condition>
   requires(descent::detail::ad::ActiveNumber<A> != descent::detail::ad::ActiveNumber<B>)
 struct scalar_boolean_select_op<A, B, Condition> {
   using result_type = descent::detail::ad::ActiveOf<A, B>;
-  result_type operator()(const result_type& a, const result_type& b, const Condition& condition) const {
+  result_type operator()(const result_type& a, const result_type& b,
+                         const Condition& condition) const {
     return condition == Condition(0) ? b : a;
   }
 };
