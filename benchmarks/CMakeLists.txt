@@ -47,4 +47,5 @@ if(DESCENT_PEERS)
   target_link_libraries(bench_peers PRIVATE bench_support peers)
 endif()
 
+add_subdirectory(derivatives)
 add_subdirectory(lbfgs)
