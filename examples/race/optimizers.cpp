@@ -6,6 +6,7 @@
 #include <concepts>
 #include <functional>
 #include <map>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -17,15 +18,16 @@ using Setters = std::map<std::string, std::function<void(double)>>;
 
 template <class Field>
 void add(Setters& setters, const char* name, Field& field) {
+  using Value = typename decltype(std::optional(field))::value_type;  // the field may be optional
   setters[name] = [=, &field](double value) {
-    if constexpr (std::integral<Field>) {
-      const double most = std::same_as<Field, bool> ? 1 : 1000;
+    if constexpr (std::integral<Value>) {
+      const double most = std::same_as<Value, bool> ? 1 : 1000;
       if (!(value >= 0 && value <= most && value == std::floor(value))) {
         throw std::invalid_argument(
             fmt::format("{} is {}, but must be a whole number up to {}", name, value, most));
       }
     }
-    field = static_cast<Field>(value);
+    field = static_cast<Value>(value);
   };
 }
 
