@@ -25,7 +25,7 @@ void describe_method(const StateVisitor& keep, const M& method) {
     keep.setting("learning_rate", static_cast<float>(learning_rate_of(method)));
   } else {
     keep.setting("rule", "LBFGS");
-    keep.setting("memory", method.options().memory);
+    keep.setting("memory", method.options().memory.value_or(0));
     // Its line search branches on sums, so ranks that round differently would part ways.
     keep.setting("fused multiply-add (build all ranks with one -march)",
                  fuses_multiply_add() ? "on" : "off");
