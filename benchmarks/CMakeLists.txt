@@ -12,7 +12,10 @@ target_link_libraries(bench_support
   PUBLIC descent::descent descent_warnings fmt::fmt OpenMP::OpenMP_CXX
   PRIVATE benchmark::benchmark CLI11::CLI11)
 
-add_executable(bench_interfaces interfaces/main.cpp interfaces/steps.cpp interfaces/drivers.cpp)
+add_executable(bench_interfaces interfaces/main.cpp interfaces/steps.cpp interfaces/drivers.cpp
+  interfaces/simple_rules.cpp interfaces/bare_loops.cpp interfaces/training.cpp
+  interfaces/checkpoints.cpp)
+set_source_files_properties(interfaces/bare_loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
 target_link_libraries(bench_interfaces PRIVATE bench_support)
 
 include(${PROJECT_SOURCE_DIR}/cmake/DescentMpi.cmake)

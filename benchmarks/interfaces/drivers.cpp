@@ -1,13 +1,12 @@
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
-#include <limits>
-#include <numeric>
-#include <random>
+#include <array>
+#include <descent/callbacks/progress.hpp>
+#include <descent/callbacks/trace.hpp>
+#include <descent/minimize.hpp>
+#include <descent/optimizers.hpp>
+#include <descent/train.hpp>
 #include <sstream>
 #include <vector>
 
@@ -17,146 +16,98 @@
 namespace bench {
 namespace {
 
-using Floats = Vector<float>;
-using Adam = descent::Adam<Floats>;
+struct Worst {
+  double driver = 0;
+  double bounds = 0;
+};
 
-void compare(const std::string& what, double calls, const Work& driver, const Work& by_hand) {
-  const auto seconds = race({driver, by_hand});
-  row({what, duration(seconds[0] / calls), times(seconds[0] / seconds[1])});
-}
+/// Next to nothing, so that the driver's own work shows. The minimum is never reached.
+template <descent::Real T>
+struct Slope {
+  Vector<T> slope;
 
-void minimize_rows(Index size, int iterations) {
-  const Floats start = some_gradient<float>(size);
-  const auto f = [](const Floats& x, Floats& g) {
-    g = x;
+  T operator()(const Vector<T>& x, Vector<T>& g) const {
+    g += slope;
     return x[0];
-  };
-  const auto by_hand = [&] {
-    Adam adam;
-    Floats x = start;
-    Floats g(size);
-    for (int i = 0; i < iterations; ++i) {
-      f(x, g);
-      adam.step(x, g);
-    }
-  };
-  const auto with = [&](const std::string& what, const descent::Bounds<Floats>& bounds,
-                        auto... callbacks) {
-    const auto run = [&](auto... fresh) {
-      descent::minimize(Adam(), f, start, {.max_iterations = iterations, .bounds = bounds},
-                        fresh...);
+  }
+  T operator()(const Vector<T>& x, const descent::Batch& /*batch*/, Vector<T>& g) const {
+    return (*this)(x, g);
+  }
+};
+
+/// Enough that setting up a run, which touches new memory, is a small part of it.
+int updates_at(Index size) { return size > 10'000'000 ? 12 : size > 100'000 ? 100 : 1000; }
+
+template <descent::Optimizer O, descent::Real T = typename O::Scalar>
+void add_rows(Worst& worst) {
+  using V = Vector<T>;
+  std::array<std::vector<std::string>, 2> rows{{{"minimize", std::string(O().name()), name_of<T>()},
+                                                {"train", std::string(O().name()), name_of<T>()}}};
+  for (const Index size : sizes) {
+    const Slope<T> f{some_gradient<T>(size)};
+    const V start = V::Zero(size);
+    const int updates = updates_at(size);
+    const Work by_hand = [&] {
+      O optimizer;
+      V x = start;
+      V g(size);
+      for (int i = 0; i < updates; ++i) {
+        f(x, g.setZero());
+        optimizer.step(x, g);
+      }
     };
-    compare(
-        fmt::format("minimize at {}{}", size, what), iterations, [&] { run(callbacks...); },
-        by_hand);
-  };
-  with("", {});
-  with(", with bounds", {-1, 1});
-  if (size > 1000) return;
-  std::ostringstream log;
-  with(", with Trace", {}, descent::Trace<Floats>());
-  with(", with Progress", {}, descent::Progress(log));
-}
-
-void train_row(Index batch_size) {
-  constexpr Index features = 50;
-  constexpr Index samples = 12'800;
-  const Eigen::MatrixXf data = Eigen::MatrixXf::Random(features, samples);
-  const auto loss = [&](const Floats& x, descent::Batch batch, Floats& g) {
-    const auto size = static_cast<float>(batch.size());
-    float sum = 0;
-    for (const Index sample : batch) {
-      const float error = data.col(sample).dot(x) - 1;
-      sum += error * error;
-      g += 2 * error / size * data.col(sample);
+    const auto minimize = [&](const descent::Bounds<V>& bounds) -> Work {
+      return [&, bounds] {
+        const auto result =
+            descent::minimize(O(), f, start, {.max_iterations = updates, .bounds = bounds});
+        require(result.iterations == updates, "the iterations of minimize");
+      };
+    };
+    const auto train = [&](const descent::Bounds<V>& bounds) -> Work {
+      return [&, bounds] {
+        descent::train(O(), f, start, updates, {.batch_size = 1, .bounds = bounds});
+      };
+    };
+    const descent::Bounds<V> box(-100, 100);
+    const auto seconds = race({minimize({}), minimize(box), train({}), train(box), by_hand});
+    for (std::size_t k = 0; k < rows.size(); ++k) {
+      const double driver = seconds[2 * k] / seconds[4];
+      const double bounds = seconds[(2 * k) + 1] / seconds[2 * k];
+      rows.at(k).push_back(times(driver) + " (" + times(bounds) + ")");
+      if (has_target(size))
+        worst = {std::max(worst.driver, driver), std::max(worst.bounds, bounds)};
     }
-    return sum / size;
-  };
-  const auto by_hand = [&] {
-    Adam adam;
-    Floats x = Floats::Zero(features);
-    Floats g(features);
-    std::vector<Index> order(samples);
-    std::iota(order.begin(), order.end(), 0);
-    std::shuffle(order.begin(), order.end(), std::mt19937_64(order.size()));
-    for (Index at = 0; at < samples; at += batch_size) {
-      loss(x, {order.data() + at, static_cast<std::size_t>(batch_size)}, g.setZero());
-      adam.step(x, g);
-    }
-  };
-  compare(
-      fmt::format("train at 50, batch {}", batch_size),
-      static_cast<double>(samples) / static_cast<double>(batch_size),
-      [&] {
-        descent::train(Adam(), loss, Floats::Zero(features), samples, {.batch_size = batch_size});
-      },
-      by_hand);
-}
-
-/// A line of Linux's /proc/self/status, in bytes.
-double status_bytes(const std::string& field) {
-  std::ifstream status("/proc/self/status");
-  double kilobytes = 0;
-  for (std::string word; status >> word && word != field;) continue;
-  status >> kilobytes;
-  return 1024 * kilobytes;
-}
-
-/// How far the process's memory rises during `work`.
-double peak_bytes(const Work& work) {
-  std::ofstream("/proc/self/clear_refs") << 5;  // resets the peak
-  const double before = status_bytes("VmRSS:");
-  work();
-  return status_bytes("VmHWM:") - before;
+  }
+  for (const auto& cells : rows) row(cells);
 }
 
 }  // namespace
 
 void drivers() {
-  table("Drivers with Adam in float and a trivial objective",
-        {"Call", "An update", "Against a loop over step"});
-  minimize_rows(103, 1000);
-  minimize_rows(20'011, 200);
-  minimize_rows(1'000'003, 50);
-  train_row(1);
-  train_row(128);
+  table("Time against a loop that zeroes g, evaluates and steps; in brackets, bounds against none",
+        by_size({"Driver", "Rule", "Type"}));
+  Worst worst;
+  add_rows<descent::Adam<Vector<float>>>(worst);
+  add_rows<descent::Adam<Vector<double>>>(worst);
+  add_rows<descent::GradientDescent<Vector<float>>>(worst);
+  add_rows<descent::GradientDescent<Vector<double>>>(worst);
+  at_most("Worst at 1k and 20k", worst.driver, 1.2);
+  at_most("Worst cost of bounds there", worst.bounds, 1.2);
 }
 
-void checkpoints() {
-  constexpr Index size = 10'000'019;
-  const Floats g = some_gradient<float>(size);
-  Floats x = g;
-  Adam adam;
-  const std::filesystem::path path = "benchmark.ckpt";
-  const std::filesystem::path raw = "benchmark.raw";
-  const Work save = [&] { descent::save(path, adam, x); };
-  const Work load = [&] { descent::load(path, adam, x); };
-
-  const auto in_vectors = [](const Work& work) {
-    return fmt::format("{:.2f}", std::max(0.0, peak_bytes(work)) / (size * sizeof(float)));
+void callbacks() {
+  using V = Vector<float>;
+  const Slope<float> f{some_gradient<float>(sizes[0])};
+  const auto with = [&](auto... callbacks) -> Work {
+    return [&f, callbacks...] {
+      descent::minimize(descent::Adam<V>(), f, V::Zero(sizes[0]), {.max_iterations = 1000},
+                        decltype(callbacks)(callbacks)...);
+    };
   };
-  table("Peak extra memory at 10M, in copies of x (Adam's state is 2)",
-        {"First step", "Later steps", "save", "load"});
-  const Work step = [&] { adam.step(x, g); };
-  row({in_vectors(step), in_vectors(step), in_vectors(save), in_vectors(load)});
-
-  constexpr auto bytes = static_cast<std::size_t>(size) * sizeof(float);
-  const Work write_raw = [&] {
-    const int file = ::creat(raw.c_str(), 0644);
-    for (int k = 0; k < 3; ++k) require(::write(file, x.data(), bytes) == Index{bytes}, "a write");
-    ::fsync(file);
-    ::close(file);
-  };
-  const Work read_raw = [&] {
-    Floats all(3 * size);
-    std::ifstream(raw, std::ios::binary).read(reinterpret_cast<char*>(all.data()), 3 * bytes);
-  };
-  write_raw();
-  const auto seconds = race({save, write_raw, load, read_raw}, true);
-  table("A checkpoint of 120 MB", {"save", "write and fsync alone", "load", "read alone"});
-  row({duration(seconds[0]), duration(seconds[1]), duration(seconds[2]), duration(seconds[3])});
-  std::filesystem::remove(path);
-  std::filesystem::remove(raw);
+  std::ostringstream log;
+  const auto seconds = race({with(), with(descent::Progress(log)), with(descent::Trace<V>())});
+  table("minimize with Adam at 103 floats, against no callback", {"Progress", "Trace"});
+  row({times(seconds[1] / seconds[0]), times(seconds[2] / seconds[0])});
 }
 
 }  // namespace bench

@@ -9,6 +9,11 @@ int main(int argc, char** argv) {
                               {"variants", bench::step_variants},
                               {"threads", bench::threads},
                               {"sparse", bench::sparse_steps},
+                              {"simple-rules", bench::simple_rules},
                               {"drivers", bench::drivers},
+                              {"callbacks", bench::callbacks},
+                              {"sparse-training", bench::sparse_training},
+                              {"averaging", bench::averaging},
+                              {"streams", bench::streams},
                               {"checkpoints", bench::checkpoints}});
 }

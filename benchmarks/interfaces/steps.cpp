@@ -1,6 +1,8 @@
 #include <Eigen/SparseCore>
 #include <algorithm>
 #include <cmath>
+#include <descent/any_optimizer.hpp>
+#include <descent/schedules.hpp>
 #include <random>
 #include <vector>
 
@@ -103,7 +105,7 @@ std::pair<std::vector<Variant>, std::vector<double>> variant_costs() {
       {"g as an expression", stepping(Adam<T>(), x, doubled)},
       {"x with a stride", stepping(Adam<T>(), strided, g)},
       {"g in the other storage order", stepping(on_matrix, x_matrix, g_by_rows)},
-      {"g so large that steps are rehearsed", stepping(Adam<T>(), x, huge)},
+      {"g so large that steps are first taken on copies", stepping(Adam<T>(), x, huge)},
   };
   std::vector<Work> steps;
   steps.reserve(variants.size());

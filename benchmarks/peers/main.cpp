@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <descent/descent.hpp>
 #include <vector>
 
 #include "peers/peers.hpp"
@@ -13,7 +14,6 @@
 namespace bench {
 namespace {
 
-constexpr std::array<Index, 5> sizes{103, 1'031, 20'011, 1'000'003, 30'000'001};
 constexpr Index largest_in_l2 = 20'011;
 
 template <descent::Real T>

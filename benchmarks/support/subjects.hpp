@@ -2,9 +2,10 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <descent/descent.hpp>
-#include <memory>
+#include <array>
+#include <descent/optimizer.hpp>
 #include <string>
+#include <vector>
 
 #include "support/race.hpp"
 
@@ -14,6 +15,16 @@ using Eigen::Index;
 
 template <descent::Real T>
 using Vector = Eigen::Matrix<T, Eigen::Dynamic, 1>;
+
+inline constexpr std::array<Index, 5> sizes{103, 1'031, 20'011, 1'000'003, 30'000'001};
+
+inline bool has_target(Index size) { return size == sizes[1] || size == sizes[2]; }
+
+/// The head of a table with a column for each size.
+inline std::vector<std::string> by_size(std::vector<std::string> columns) {
+  for (const Index size : sizes) columns.push_back(std::to_string(size));
+  return columns;
+}
 
 template <descent::Real T>
 std::string name_of() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "descent/detail/simd/instruction_set.hpp"
@@ -32,14 +33,27 @@ struct At {
   }
 };
 
-/// Calls `visit(at)` for each pack of `count` entries.
-template <class P, class Visit>
-DESCENT_INLINE void for_each_pack(Index count, const Visit& visit) {
+/// How many entries lie before the next address that is aligned for a P.
+template <class P, Real T>
+DESCENT_INLINE Index distance_to_alignment(const T* entries) {
+  return static_cast<Index>(0 - (reinterpret_cast<std::uintptr_t>(entries) / sizeof(T))) &
+         (P::width - 1);
+}
+
+/// Calls `visit(at)` for each pack of `count` entries, for work that does not depend on which lane
+/// an entry falls in. The whole packs are aligned in `array`.
+template <class P, Real T, class Visit>
+DESCENT_INLINE void for_each_pack(const T* array, Index count, const Visit& visit) {
+  constexpr Index width = P::width;
+  constexpr Index worth_aligning = 16 * width;  // below this a second partial pack costs more
+  const Index head = count >= worth_aligning ? distance_to_alignment<P>(array) : 0;
+  const Index end = count - ((count - head) & (width - 1));
   // The tail goes first. Its pack reaches into the next run, whose loads would wait for its stores.
-  const Index tail = count & (P::width - 1);
-  if (tail > 0) visit(At<P>{count - tail, tail, P::width});
-  for (Index index = 0; index < count - tail; index += P::width)
-    visit(At<P>{index, P::width, P::width});
+  At<P> partial = end < count ? At<P>{end, count - end, width} : At<P>{0, head, width};
+  for (; partial.count > 0; partial = {0, partial.index > 0 ? head : 0, width}) {
+    visit(At<P>{partial.index, partial.count & (width - 1), width});
+  }
+  for (Index index = head; index < end; index += width) visit(At<P>{index, width, width});
 }
 
 /// `a / b` for a positive b, and 0 in the lanes past the end.

@@ -125,14 +125,15 @@ DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const Operands<T>& 
     if (norm.multiple > 0 && *options.clip_norm / norm.multiple < norm.unit) {
       clipping = {.coarse = 1 / norm.unit,
                   .fine = static_cast<T>(*options.clip_norm / norm.multiple),
-                  .scales = true};
+                  .operations = Operation::scale_gradient};
     }
     // Entries that a bound blocks are not in the norm, but must not reach the state unclipped.
     if (box) limit = (std::min)(limit, *options.clip_norm);
   }
   if (limit < (std::min<Wide<T>>)(largest_finite<T>, largest_finite<double>)) {
     clipping.limit = static_cast<T>(limit);
-    clipping.limits = !options.check_finite || size.largest > clipping.limit;
+    if (!options.check_finite || size.largest > clipping.limit)
+      clipping.operations |= Operation::limit_gradient;
   }
   return clipping;
 }
@@ -141,9 +142,10 @@ DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const Operands<T>& 
 template <Real T>
 DESCENT_INLINE bool is_overflow_safe(const Plan<T>& plan, const Magnitude<T>& size,
                                      const Clipping<T>& clip, double rate) {
-  const Wide<T> largest = (std::min)(size.largest * clip.coarse * clip.fine, clip.limit) +
-                          (Wide<T>{plan.largest_l2()} * (std::max)(size.largest_x, T{1}));
-  return is_finite(size.largest_x) && largest <= largest_safe_entry<T> &&
+  const Wide<T> largest =
+      (std::min)(size.largest * clip.coarse * clip.fine, clip.limit) +
+      (plan.largest_l2() > 0 ? plan.largest_l2() * larger(size.largest_x, T{1}) : 0);
+  return is_finite(largest) && largest <= largest_safe_entry<T> &&
          rate * plan.largest_decay() <= 1 &&
          (std::max)(rate, 1.0) * plan.largest_rate_scale() <= largest_safe_rate<T>;
 }

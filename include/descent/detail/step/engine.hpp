@@ -70,7 +70,7 @@ class Engine {
   DESCENT_INLINE CheckedStep<T> check(const Operands<T>& operands, const Magnitude<T>* known,
                                       const Box<T>& box) {
     CheckedStep<T> step{.tick = next_tick(), .state_is_safe = state_is_safe};
-    if (!state.fits(operands.shape)) size_state(operands.shape);
+    if (!state.fits(operands.shape)) size_state(operands.shape, operands.x.data);
     const bool guarded = known != nullptr || plan.options().check_finite;
     Magnitude<T> size = known != nullptr ? *known : Magnitude<T>{};
     if (known == nullptr && (guarded || plan.needs_norm())) {
@@ -95,6 +95,7 @@ class Engine {
     const Traversal<T> how{plan.segments(), plan.options().threads, true, true};
     rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) {
       sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
+        if (operands.lazy) prefetch(runs, with.state);
         kernel(runs, with);
         return Magnitude<T>{};
       });
@@ -154,10 +155,10 @@ class Engine {
     return {checked_rate(rule.name(), rate(), clock.steps), clock.steps + 1};
   }
 
-  DESCENT_COLD void size_state(Shape shape) {
+  DESCENT_COLD void size_state(Shape shape, const T* x) {
     if (clock.steps > 0) reject_resize(shape);
     plan.require_within(shape.size());
-    state.resize(shape, rule.slot_count());
+    state.resize(shape, rule.slot_count(), x);
   }
 
   [[noreturn]] DESCENT_COLD void reject_resize(Shape shape) const {

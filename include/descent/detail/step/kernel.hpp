@@ -28,8 +28,7 @@ struct Clipping {
   T coarse = 1;
   T fine = 1;
   T limit = largest_finite<T>;
-  bool scales = false;
-  bool limits = false;
+  unsigned operations = 0;
 };
 
 /// What one step does around the rule in one segment. The default does nothing.
@@ -41,27 +40,27 @@ struct SegmentOptions {
   /// Decay multiplies x by `kept`, or else adds `decay` x to the step.
   T kept = 1;
   T decay = 0;
-  // Which of those have an effect. Branches that always go one way cost less than the arithmetic.
-  bool has_l2 = false;
-  bool changes_gradient = false;
-  bool changes_step = false;
+  /// The Operations that have an effect. A branch that always goes one way costs less than the
+  /// arithmetic, if it tests a bit and does not compare numbers.
+  unsigned operations = 0;
 
   SegmentOptions() = default;
   DESCENT_INLINE SegmentOptions(const Segment<T>& segment, const Clipping<T>& clip, double rate)
       : clipping(clip),
         l2(segment.l2),
         rate_scale(segment.rate_scale),
-        has_l2(l2 != 0),
-        changes_gradient(has_l2 || clip.scales || clip.limits),
-        changes_step(rate_scale != 1 || segment.decay != 0) {
+        operations(segment.operations | clip.operations) {
+    if (!has(Operation::add_decay)) return;
     // Below this, rounding 1 - rate * decay would change the decay by more than 2^-17 of itself.
     constexpr double least_factor = 0x1p16 * static_cast<double>(std::numeric_limits<T>::epsilon());
     const double shrink = rate * segment.decay;
-    if (shrink < least_factor) {
-      decay = static_cast<T>(shrink);
-    } else {
-      kept = static_cast<T>(1 - shrink);
-    }
+    decay = static_cast<T>(shrink);
+    kept = static_cast<T>(1 - shrink);
+    if (shrink >= least_factor) operations ^= Operation::add_decay | Operation::scale_x;
+  }
+
+  [[nodiscard]] DESCENT_INLINE bool has(unsigned any_of) const {
+    return (operations & any_of) != 0;
   }
 };
 
@@ -75,68 +74,81 @@ struct DriverWork {
   T* average = nullptr;   ///< moves towards the old x
   T average_weight = 0;
 
-  [[nodiscard]] DESCENT_INLINE DriverWork from(Index index) const {
-    const auto shifted = [index](T* array) { return array != nullptr ? array + index : nullptr; };
-    return {box.from(index), shifted(next_x), shifted(gradient), shifted(average), average_weight};
+  [[nodiscard]] DESCENT_INLINE bool is_empty() const {
+    return !box && next_x == nullptr && gradient == nullptr && average == nullptr;
   }
 
-  /// Stores a pack of the new x, and does the rest for it. `next_x` must be set.
+  /// Does all that for a pack, and gives the new x. It is stored if `next_x` is set.
   template <class P>
-  DESCENT_INLINE void finish(const At<P>& at, const P& old_x, const P& new_x) const {
-    at.set(next_x, box.project(at, new_x));
+  DESCENT_INLINE P finish(const At<P>& at, const P& old_x, const P& new_x) const {
+    const P projected = box.project(at, new_x);
+    if (next_x != nullptr) at.set(next_x, projected);
     if (gradient != nullptr) at.set(gradient, 0);
     if (average != nullptr) at.set(average, at(average) + (average_weight * (old_x - at(average))));
+    return projected;
   }
 };
 
 template <Real T>
 inline constexpr DriverWork<T> no_driver_work{};
 
-/// The arrays of one run, from its first entry on.
-template <Real T>
-struct RunArrays {
-  const T* x;
-  const T* g;
-  Slots<T> state;
-  DriverWork<T> work;
-};
-
+/// `in_run` is the pack's place in the run's x and g, and `at` its place in all other arrays.
 template <class P, Real T, std::size_t... Slot>
 DESCENT_INLINE DESCENT_FLATTEN void update_pack(const auto& update,
-                                                const SegmentOptions<T>& options,
-                                                const RunArrays<T>& run, const At<P>& at,
+                                                const SegmentOptions<T>& options, const Run<T>& run,
+                                                const Slots<T>& slot_arrays,
+                                                const DriverWork<T>& work, const At<P>& in_run,
                                                 std::index_sequence<Slot...> /*all*/) {
-  const P old_x = at(run.x);
+  const At<P> at{run.index + in_run.index, in_run.count, in_run.lanes};
+  const P old_x = in_run(run.x);
   P x = old_x;
-  P g = at(run.g);
-  [[maybe_unused]] std::array<P, sizeof...(Slot)> state{at(run.state[Slot])...};
-  if (options.changes_gradient) {
+  P g = in_run(run.g);
+  [[maybe_unused]] std::array<P, sizeof...(Slot)> state{at(slot_arrays[Slot])...};
+  if (options.has(Operation::before_rule)) {
     const Clipping<T>& clip = options.clipping;
-    if (clip.scales) g = g * clip.coarse * clip.fine;
-    if (clip.limits) g = clamp(g, -clip.limit, clip.limit);
-    if (options.has_l2) g += options.l2 * x;
+    if (options.has(Operation::scale_gradient)) g = g * clip.coarse * clip.fine;
+    if (options.has(Operation::limit_gradient)) g = clamp(g, -clip.limit, clip.limit);
+    if (options.has(Operation::add_l2)) g += options.l2 * x;
+    if (options.has(Operation::scale_x)) x *= options.kept;
   }
-  if (options.changes_step) x *= options.kept;
   P change = update(std::as_const(x), std::as_const(g), std::get<Slot>(state)...);
-  if (options.changes_step) change = (change * options.rate_scale) + (options.decay * x);
-  run.work.finish(at, old_x, x - change);
+  if (options.has(Operation::scale_step)) change *= options.rate_scale;
+  if (options.has(Operation::add_decay)) change += options.decay * x;
   // Decaying state would turn subnormal and slow every later step. Flushing it here, and not with
   // a processor flag, leaves the caller's floating-point mode alone.
-  (at.set(run.state[Slot],
+  (at.set(slot_arrays[Slot],
           select(abs(std::get<Slot>(state)) < smallest_normal<T>, 0, std::get<Slot>(state))),
    ...);
+  x -= change;
+  if (options.has(Operation::driver_work)) {
+    x = work.finish(at, old_x, x);
+    if (work.next_x != nullptr) return;
+  }
+  in_run.set(run.x, x);
 }
 
-/// `state` and `work` start at the run's first entry.
 template <class P, std::size_t SlotCount, Real T>
-DESCENT_INLINE void update_run(const auto& update, const SegmentOptions<T>& options, T* x,
-                               const T* g, Index count, const Slots<T>& state,
-                               const DriverWork<T>& work) {
-  RunArrays<T> run{x, g, state, work};
-  if (work.next_x == nullptr) run.work.next_x = x;
-  for_each_pack<P>(count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
-    update_pack(update, options, run, at, std::make_index_sequence<SlotCount>());
+DESCENT_INLINE void update_run(const auto& update, const SegmentOptions<T>& options,
+                               const Run<T> run, const Slots<T> state, const DriverWork<T>& work) {
+  const T* const aligned = SlotCount > 0 ? state.data + run.index : run.x;
+  for_each_pack<P>(aligned, run.count, [&](const At<P>& in_run) DESCENT_INLINE_LAMBDA {
+    update_pack(update, options, run, state, work, in_run, std::make_index_sequence<SlotCount>());
   });
+}
+
+/// Starts the cache misses of scattered runs all at once. The processor finds the rest of a long
+/// run.
+template <Real T>
+void prefetch(Runs<T> runs, const Slots<T>& state) {
+  constexpr Index most_entries = 4 * line_size<T>;
+  for (const Run<T>& run : runs) {
+    const Index count = (std::min)(run.count, most_entries);
+    for (Index k = -1; k < state.count; ++k) {
+      const T* const entries = k < 0 ? run.x : state[k] + run.index;
+      for (Index i = 0; i < count; i += line_size<T>) Eigen::internal::prefetch(entries + i);
+      Eigen::internal::prefetch(entries + count - 1);
+    }
+  }
 }
 
 /// All that the kernel needs beside the runs.
@@ -155,10 +167,13 @@ using Kernel = FunctionRef<void(Runs<T>, const KernelArguments<T>&)>;
 /// `update` is a copy, like all else that the loop reads, so that no store to x can alias it.
 template <class P, std::size_t SlotCount, class Update, Real T>
 DESCENT_INLINE void update_runs(const Update update, Runs<T> runs, const KernelArguments<T>& with) {
+  const Clipping<T> clipping = with.clipping;
+  const DriverWork<T> work = with.work;
+  const unsigned work_operation = work.is_empty() ? 0 : Operation::driver_work;
   for (const Run<T>& run : runs) {
-    const Slots<T> state{SlotCount > 0 ? with.state.data + run.index : nullptr, with.state.stride};
-    update_run<P, SlotCount>(update, SegmentOptions<T>(*run.segment, with.clipping, with.rate),
-                             run.x, run.g, run.count, state, with.work.from(run.index));
+    SegmentOptions<T> options(*run.segment, clipping, with.rate);
+    options.operations |= work_operation;
+    update_run<P, SlotCount>(update, options, run, with.state, work);
   }
 }
 

@@ -77,8 +77,10 @@ class RuleKernel {
       if (step.scans && !is_overflow_safe(largest_in_lanes<P>(step.g, step.size).largest_lane())) {
         return false;
       }
-      update_run<P, slot_total>(R::template prepare<T>(options_, tick, memory_),
-                                SegmentOptions<T>(), step.x, step.g, step.size, step.state,
+      SegmentOptions<T> options;
+      options.operations = sizeof...(Work) > 0 ? Operation::driver_work : 0;
+      update_run<P, slot_total>(R::template prepare<T>(options_, tick, memory_), options,
+                                Run<T>{0, step.size, step.x, step.g, nullptr}, step.state,
                                 DriverWork<T>{work...});
       return true;
     };

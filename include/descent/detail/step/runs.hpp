@@ -42,11 +42,11 @@ class RunList {
   /// The gradient of `count` entries from `index` on. It must stay valid until `flush`.
   void add(Index index, Index count, const T* g) {
     for (const Segment<T>* segment = segments_.holding(index); count > 0;) {
-      Run<T> run{index, (std::min)(count, segment->end - index), nullptr, g, segment};
-      if (!segment->frozen) append(run);
-      index += run.count;
-      g += run.count;
-      count -= run.count;
+      Index length = (std::min)(count, segment->end - index);
+      if (!segment->frozen) length = append(index, length, g, segment);
+      index += length;
+      g += length;
+      count -= length;
       if (index == segment->end) ++segment;
     }
   }
@@ -71,25 +71,28 @@ class RunList {
   /// Enough for the cache misses of scattered runs to overlap, and for one call to serve many.
   static constexpr std::size_t capacity = 64;
 
-  /// Shortens the run to what is adjacent in x.
-  void append(Run<T>& run) {
+  /// Makes a run of as many of the entries as are adjacent in x, and returns their number.
+  DESCENT_INLINE Index append(Index index, Index count, const T* g, const Segment<T>* segment) {
+    T* entries = nullptr;
     if (x_ != nullptr) {
-      if (x_->stride != 1) return consume_on_copy_of_x(run);
-      const auto [entry, left] = x_->locate(run.index);
-      run.x = entry;
-      run.count = (std::min)(run.count, left);
+      if (x_->stride != 1) return consume_on_copy_of_x({index, count, nullptr, g, segment});
+      const auto [entry, left] = x_->locate(index);
+      entries = entry;
+      count = (std::min)(count, left);
     }
-    runs_[size_++] = run;
+    runs_[size_++] = {index, count, entries, g, segment};
     if (size_ == capacity) flush();
+    return count;
   }
 
-  DESCENT_NOINLINE void consume_on_copy_of_x(Run<T>& run) {
+  DESCENT_NOINLINE Index consume_on_copy_of_x(Run<T> run) {
     std::array<T, std::size_t{tile_size<T>}> buffer;
     run.x = buffer.data();
     run.count = (std::min)(run.count, tile_size<T>);
     x_->read(run.index, run.count, run.x);
     consume_({&run, 1});
     if (writes_x_) x_->write(run.index, run.count, run.x);
+    return run.count;
   }
 
   const View<T>* x_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdint>
 #include <utility>
 
 #include "descent/detail/simd/box.hpp"
@@ -13,13 +12,6 @@
 // The read-only passes that come before a step: is the gradient finite, and how large is it?
 
 namespace descent::detail {
-
-/// How many entries lie before the next address that is aligned for a P.
-template <class P, Real T>
-DESCENT_INLINE Index distance_to_alignment(const T* entries) {
-  return static_cast<Index>(0 - (reinterpret_cast<std::uintptr_t>(entries) / sizeof(T))) &
-         (P::width - 1);
-}
 
 /// max |entry| in each lane, where NaN counts as the largest.
 template <class P, Real T>
@@ -64,10 +56,10 @@ Magnitude<T> scan_with_x(Runs<T> runs, const Box<T>& box) {
     P largest;
     P largest_x;
     P residual;
-    for (const Run<T>& run : runs) {
+    for (const Run<T> run : runs) {
       const Box<T> limits = box.from(run.index);
       const T l2 = run.segment->l2;
-      for_each_pack<P>(run.count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+      for_each_pack<P>(run.g, run.count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
         const P x = at(run.x);
         P g = at(run.g);
         largest = larger(largest, abs(g));

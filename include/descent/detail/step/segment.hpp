@@ -4,6 +4,18 @@
 
 namespace descent::detail {
 
+/// What can happen to an entry around the rule, as bits, in the order in which it does.
+struct Operation {
+  static constexpr unsigned scale_gradient = 1U << 0U;
+  static constexpr unsigned limit_gradient = 1U << 1U;
+  static constexpr unsigned add_l2 = 1U << 2U;
+  static constexpr unsigned scale_x = 1U << 3U;
+  static constexpr unsigned before_rule = scale_gradient | limit_gradient | add_l2 | scale_x;
+  static constexpr unsigned scale_step = 1U << 4U;
+  static constexpr unsigned add_decay = 1U << 5U;
+  static constexpr unsigned driver_work = 1U << 6U;
+};
+
 /// Consecutive entries with the same options. A segment starts where the one before it ends.
 template <Real T>
 struct Segment {
@@ -12,6 +24,9 @@ struct Segment {
   T l2 = 0;
   double decay = 0;  ///< decoupled decay, times the rate scale
   bool frozen = false;
+  unsigned operations = (l2 != 0 ? Operation::add_l2 : 0) |
+                        (rate_scale != 1 ? Operation::scale_step : 0) |
+                        (decay != 0 ? Operation::add_decay : 0);
 };
 
 /// Segments in order. The last one has no end.

@@ -18,12 +18,16 @@ namespace descent::detail {
 template <Real T, int Capacity = Eigen::Dynamic>
 class State {
  public:
-  /// A state of zeros.
-  void resize(Shape shape, Index slot_count) {
+  /// A state of zeros. Each slot lies across cache lines as `like` does, so that one pass can align
+  /// its packs in both.
+  void resize(Shape shape, Index slot_count, const T* like = nullptr) {
     Index stride = shape.size();
     if constexpr (on_heap) {
       constexpr Index line = cache_line / sizeof(T);
-      stride = (stride + line - 1) / line * line;
+      offset_ = slot_count > 0
+                    ? static_cast<Index>(reinterpret_cast<std::uintptr_t>(like) / sizeof(T) % line)
+                    : 0;
+      stride = (offset_ + stride + line - 1) / line * line;
       entries_ = Entries();  // first, so that the old state and the new are never both held
       entries_ = Entries(static_cast<std::size_t>(stride * slot_count));
     } else {
@@ -53,8 +57,10 @@ class State {
     return shape == shape_ && static_cast<Index>(entries_.size()) == stride_ * slot_count_;
   }
 
-  Slots<T> arrays() { return {entries_.data(), stride_, slot_count_}; }
-  [[nodiscard]] Slots<const T> arrays() const { return {entries_.data(), stride_, slot_count_}; }
+  Slots<T> arrays() { return {entries_.data() + offset_, stride_, slot_count_}; }
+  [[nodiscard]] Slots<const T> arrays() const {
+    return {entries_.data() + offset_, stride_, slot_count_};
+  }
 
   void remember(const StateVisitor& keep, Index slot_count) {
     std::array<std::int64_t, 2> extents{shape_.rows, shape_.cols};
@@ -84,6 +90,7 @@ class State {
 
   Entries entries_{};
   Shape shape_{-1, -1};
+  Index offset_ = 0;
   Index stride_ = 0;
   Index slot_count_ = 0;
 };
