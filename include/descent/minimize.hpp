@@ -86,6 +86,15 @@ Result<V> run_minimize(P&& processes, M& optimizer, F& f, const X& start,
   return result;
 }
 
+template <Parameter V, class... Callbacks>
+constexpr bool are_sound_callbacks() {
+  constexpr bool callbacks_fit = (Callback<Callbacks, V> && ...);
+  static_assert(callbacks_fit,
+                "descent: write a callback as f(const descent::Iterate<V>& at), returning nothing "
+                "or a descent::Control");
+  return callbacks_fit;
+}
+
 }  // namespace detail
 
 /// Minimizes `f` from `start`. An optimizer passed by name continues from its state and keeps it.
@@ -95,10 +104,7 @@ template <Minimizer M, class F, class X = ParametersOf<M>, class... Callbacks>
 Result<ParametersOf<M>> minimize(M&& optimizer, F&& f, const X& start,
                                  const MinimizeOptions<ParametersOf<M>>& options = {},
                                  Callbacks&&... callbacks) {
-  constexpr bool callbacks_fit = (Callback<Callbacks, ParametersOf<M>> && ...);
-  static_assert(callbacks_fit,
-                "descent: write a callback as f(const descent::Iterate<V>& at), returning nothing "
-                "or a descent::Control");
+  constexpr bool callbacks_fit = detail::are_sound_callbacks<ParametersOf<M>, Callbacks...>();
   if constexpr (detail::is_sound_call<M, detail::Callable<F>, X>() && callbacks_fit) {
     return detail::run_minimize(detail::processes_of(detail::unwrapped(f)), optimizer,
                                 detail::unwrapped(f), start, options,

@@ -16,15 +16,15 @@
 
 namespace descent {
 
-template <Parameter V>
+template <Parameter V, class Options = MinimizeOptions<V>>
 struct MultiStartOptions {
-  MinimizeOptions<V> each{};  ///< for every run
+  Options each{};  ///< for every run
   int threads = 1;
 };
 
 /// The result of one run of `multi_start`, and where it began.
-template <Parameter V>
-struct StartResult : Result<V> {
+template <Parameter V, std::derived_from<Result<V>> Run = Result<V>>
+struct StartResult : Run {
   V start = detail::blank<V>();
   Index start_index = 0;
 };
@@ -70,12 +70,37 @@ inline void parallel_for(std::size_t count, std::size_t threads,
   }
 }
 
-/// Lower values first, NaN and infinity last, and ties in the order of the starts.
-template <Parameter V>
-bool sorts_before(const StartResult<V>& a, const StartResult<V>& b) {
+/// Lower values first, NaN and infinity last, and ties in the order of the starts. Points that miss
+/// their constraints follow those that meet them.
+template <Parameter V, class Run>
+bool sorts_before(const StartResult<V, Run>& a, const StartResult<V, Run>& b) {
   if (is_finite(a.value) != is_finite(b.value)) return is_finite(a.value);
+  if constexpr (requires { a.feasible; }) {
+    if (a.feasible != b.feasible) return a.feasible;
+    if (!a.feasible && is_finite(a.value) && a.violation != b.violation) {
+      return a.violation < b.violation;
+    }
+  }
   if (is_finite(a.value) && a.value != b.value) return a.value < b.value;
   return a.start_index < b.start_index;
+}
+
+/// The sorted results of `run(start)`. The ranks of a sum must make their collective calls in one
+/// order, so a run that `is_collective` gets one thread.
+template <Parameter V, std::invocable<const V&> Run>
+auto run_starts(const std::vector<V>& starts, int thread_count, bool is_collective,
+                const Run& run) {
+  using Each = std::invoke_result_t<const Run&, const V&>;
+  at_least("multi_start", "threads", thread_count, 1);
+  at_least("multi_start", "the number of starts", std::ssize(starts), 1);
+  std::vector<StartResult<V, Each>> results(starts.size());
+  const auto threads = is_collective ? 1 : static_cast<std::size_t>(thread_count);
+  parallel_for(starts.size(), threads, [&](std::size_t i) {
+    const SerialOnly scope(threads > 1 ? SerialOnly::Reason::on_threads : SerialOnly::Reason::none);
+    results[i] = {run(starts[i]), starts[i], static_cast<Index>(i)};
+  });
+  std::sort(results.begin(), results.end(), sorts_before<V, Each>);
+  return results;
 }
 
 }  // namespace detail
@@ -84,19 +109,9 @@ bool sorts_before(const StartResult<V>& a, const StartResult<V>& b) {
 /// Each run has its own fresh copy of the optimizer and its own copy of `f`, so the results do not
 /// depend on the number of threads. What those copies share must be safe to use from all of them.
 template <Minimizer M, std::copy_constructible F>
-std::vector<StartResult<ParametersOf<M>>> multi_start(
-    const M& optimizer, F f, const std::vector<ParametersOf<M>>& starts,
-    const MultiStartOptions<ParametersOf<M>>& options = {}) {
-  using V = ParametersOf<M>;
-  detail::at_least("multi_start", "threads", options.threads, 1);
-  detail::at_least("multi_start", "the number of starts", std::ssize(starts), 1);
-  std::vector<StartResult<V>> results(starts.size());
-  // The ranks of a sum must make their collective calls in one order.
-  const auto threads =
-      detail::Collective<detail::Callable<F>> ? 1 : static_cast<std::size_t>(options.threads);
-  detail::parallel_for(starts.size(), threads, [&](std::size_t i) {
-    using Reason = detail::SerialOnly::Reason;
-    const detail::SerialOnly scope(threads > 1 ? Reason::on_threads : Reason::none);
+auto multi_start(const M& optimizer, F f, const std::vector<ParametersOf<M>>& starts,
+                 const MultiStartOptions<ParametersOf<M>>& options = {}) {
+  const auto run = [&](const ParametersOf<M>& start) {
     M fresh = optimizer;
     if constexpr (requires { fresh.restart(); }) {
       fresh.restart();
@@ -104,10 +119,9 @@ std::vector<StartResult<ParametersOf<M>>> multi_start(
       fresh.reset();
     }
     F own = std::as_const(f);
-    results[i] = {minimize(fresh, own, starts[i], options.each), starts[i], static_cast<Index>(i)};
-  });
-  std::sort(results.begin(), results.end(), detail::sorts_before<V>);
-  return results;
+    return minimize(fresh, own, start, options.each);
+  };
+  return detail::run_starts(starts, options.threads, detail::Collective<detail::Callable<F>>, run);
 }
 
 }  // namespace descent

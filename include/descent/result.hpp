@@ -24,6 +24,7 @@ enum class Stop : std::uint8_t {
   saddle,          ///< the gradient is small, but f curves down
   plateau,         ///< f has ceased to depend on a variable
   out_of_data,     ///< the source of `train_on` gave no batch in an epoch
+  infeasible,      ///< the constraints are not met, and no point nearby comes closer
 };
 
 namespace detail {
@@ -64,6 +65,10 @@ constexpr StopText text_of(Stop stop) {
     case Stop::out_of_data:
       return {"out_of_data", "Ran out of data",
               " The source gave no batch. For several epochs it must start again after each end."};
+    case Stop::infeasible:
+      return {"infeasible", "Could not meet the constraints",
+              " No point nearby comes closer. Check that they agree with each other and with the "
+              "bounds, or try another start."};
     case Stop::completed:
       return {"completed", "Completed", ""};
     case Stop::saddle:
