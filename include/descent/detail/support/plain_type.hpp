@@ -16,4 +16,8 @@ struct PlainType<X> {
 template <class X>
 using PlainOf = typename PlainType<X>::Type;
 
+/// The same for a point that a user has written, where a whole number stands for a double.
+template <class X>
+using StartOf = std::conditional_t<std::is_integral_v<X>, double, PlainOf<X>>;
+
 }  // namespace descent::detail

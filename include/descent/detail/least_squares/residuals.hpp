@@ -1,0 +1,96 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <cmath>
+
+#include "descent/detail/simd/box.hpp"
+#include "descent/robust_loss.hpp"
+
+namespace descent::detail {
+
+/// The residuals and the Jacobian of the latest evaluation, borrowed, with their weights and loss.
+/// A residual of weight 0 is left out, whatever it holds.
+template <Real T>
+struct Residuals {
+  using W = Wide<T>;
+
+  /// What a row of the Jacobian and its residual are multiplied by in the linear model.
+  struct RowFactors {
+    T jacobian;
+    T residual;
+  };
+
+  T* r = nullptr;
+  const T* jacobian = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  bool is_row_major = false;
+  const T* weights = nullptr;
+  RobustLoss loss{};
+
+  [[nodiscard]] bool is_plain() const { return weights == nullptr && !loss.is_robust(); }
+  [[nodiscard]] W weight(Index i) const { return weights == nullptr ? 1 : weights[i]; }
+  [[nodiscard]] T slope(Index i, Index j) const {
+    return jacobian[is_row_major ? (i * columns) + j : (j * rows) + i];
+  }
+  [[nodiscard]] RobustLoss::Terms<W> terms(Index i) const {
+    return loss(weights == nullptr ? W{r[i]} : std::sqrt(weight(i)) * r[i]);
+  }
+
+  /// The sum of the losses.
+  [[nodiscard]] W value() const {
+    if (is_plain()) return column(r).squaredNorm();
+    W sum = 0;
+    for (Index i = 0; i < rows; ++i) {
+      if (weight(i) == 0) continue;
+      sum += loss.is_robust() ? terms(i).value : weight(i) * r[i] * r[i];
+    }
+    return sum;
+  }
+
+  /// Writes the gradient of that sum, and overwrites r.
+  void gradient(T* g) const {
+    for (Index i = 0; i < rows && !is_plain(); ++i) {
+      r[i] = weight(i) == 0 ? 0 : static_cast<T>(weight(i) * terms(i).weight * r[i]);
+    }
+    for (Index j = 0; j < columns; ++j) {
+      W sum = is_row_major ? 0 : column(jacobian + (j * rows)).dot(column(r));
+      if (is_row_major || !is_finite(sum)) {
+        sum = 0;
+        for (Index i = 0; i < rows; ++i) sum += weight(i) == 0 ? 0 : W{r[i]} * slope(i, j);
+      }
+      g[j] = static_cast<T>(2 * sum);
+    }
+  }
+
+  /// The model has the gradient of the loss, and its curvature or else `least_curvature` times that
+  /// of reweighted least squares (Triggs and others, "Bundle Adjustment", section 4.3).
+  [[nodiscard]] RowFactors row_factors(Index i, W least_curvature) const {
+    if (weight(i) == 0) return {0, 0};
+    if (!loss.is_robust()) {
+      const auto root = static_cast<T>(std::sqrt(weight(i)));
+      return {root, root};
+    }
+    const RobustLoss::Terms<W> at = terms(i);
+    const W root = std::sqrt(weight(i) * (std::max)(at.curvature, least_curvature * at.weight));
+    return {static_cast<T>(root), static_cast<T>(root == 0 ? 0 : weight(i) * at.weight / root)};
+  }
+
+  /// The first residual that is not finite, or else the first with such a derivative, or -1.
+  [[nodiscard]] DESCENT_COLD Index first_non_finite() const {
+    for (Index j = -1; j < columns; ++j) {
+      for (Index i = 0; i < rows; ++i) {
+        if (weight(i) != 0 && !is_finite(j < 0 ? r[i] : slope(i, j))) return i;
+      }
+    }
+    return -1;
+  }
+
+ private:
+  [[nodiscard]] auto column(const T* entries) const {
+    return Eigen::VectorX<T>::Map(entries, static_cast<Eigen::Index>(rows)).template cast<W>();
+  }
+};
+
+}  // namespace descent::detail

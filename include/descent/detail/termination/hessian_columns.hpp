@@ -1,0 +1,105 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "descent/detail/termination/differences.hpp"
+
+// The whole Hessian, from the stopping test's differences. The test needs only one digit of each
+// curvature, so here the search for a scale goes on to the one with the least error.
+
+namespace descent::detail {
+
+template <Real T>
+class HessianColumns {
+  using W = Wide<T>;
+
+ public:
+  HessianColumns(const Evaluator<T>& f, const PointView<T>& point)
+      : point_(point), size_(f.size), differences_(f, point), vectors_(f.size, 3) {
+    std::fill_n(vectors_[0], size_, T{0});
+  }
+
+  /// Writes column i, and returns the error of its diagonal entry.
+  T measure(Index i, T* column) {
+    const T x = point_.x[i];
+    const T guess = variable_scale(x, x, fallback_scale(point_.x, point_.x, size_));
+    const T first = resolving_scale<T>(guess, 0, [&](T scale) { return probe(i, scale); });
+    Estimate best = latest_;
+    const auto keep = [&] {
+      best = latest_;
+      for (Index k = 0; k < size_; ++k) column[k] = vectors_[1][k] / best.step;
+    };
+    keep();
+    // Noise falls as the step grows, and truncation rises.
+    for (const T factor : {rung, 1 / rung}) {
+      T scale = first;
+      for (int k = 0; k < most_rungs && !best.is_exact(); ++k) {
+        const T last_step = latest_.step;
+        probe(i, scale *= factor);
+        if (factor < 1 && latest_.step == last_step && k > 0) break;
+        if (latest_.improves_on(best)) keep();
+        if (best.resolved ? !(latest_.error <= rung * best.error) : factor > 1 && !latest_.finite) {
+          break;
+        }
+      }
+    }
+    if (!best.finite) std::fill_n(column, size_, static_cast<T>(not_a_number()));
+    return static_cast<T>(best.error);
+  }
+
+ private:
+  static constexpr T rung = 16;
+  static constexpr int most_rungs = 16;
+
+  /// Of one entry of the diagonal.
+  struct Estimate {
+    W value = 0;
+    W error = 0;
+    T step = 0;
+    bool finite = false;
+    bool resolved = false;
+
+    [[nodiscard]] bool is_exact() const {
+      return resolved && error <= 2 * GradientDifferences<T>::relative_step * std::abs(value);
+    }
+    [[nodiscard]] bool improves_on(const Estimate& other) const {
+      return resolved && (!other.resolved || error < other.error);
+    }
+  };
+
+  Curvature<T> probe(Index i, T scale) {
+    T* const axis = vectors_[0];
+    const T step = axis[i] = GradientDifferences<T>::step_for(point_.x[i], scale);
+    const Curvature<T> c = differences_.multiply(axis, vectors_[1], vectors_[2]);
+    axis[i] = 0;
+    // Two rounded differences may agree by chance, but are no better than the rounding of g.
+    const W rounding = c.finite() ? epsilon_of<T> * std::abs(W{point_.g[i]} * step / c.step) : 0;
+    const W error = (std::max)(c.error, rounding);
+    latest_ = {c.value / step / step, error / step / step, step, c.finite(),
+               c.finite() && std::abs(c.value) > Curvature<T>::margin * error};
+    return c;
+  }
+
+  PointView<T> point_;
+  Index size_;
+  GradientDifferences<T> differences_;
+  Table<T, 24, 3> vectors_;  // an axis, H times it, and scratch
+  Estimate latest_;
+};
+
+/// Writes the symmetric Hessian, and the error of each entry of its diagonal.
+template <Real T>
+void measure_hessian(const Evaluator<T>& f, const PointView<T>& point, T* matrix, T* errors) {
+  HessianColumns<T> columns(f, point);
+  for (Index j = 0; j < f.size; ++j) {
+    errors[j] = columns.measure(j, matrix + (j * f.size));
+    for (Index i = 0; i < j; ++i) {
+      T& upper = matrix[(j * f.size) + i];
+      T& lower = matrix[(i * f.size) + j];
+      upper = lower = is_nan(upper) ? lower : is_nan(lower) ? upper : (upper + lower) / 2;
+    }
+  }
+}
+
+}  // namespace descent::detail
