@@ -23,7 +23,8 @@ struct Fit {
   [[nodiscard]] Eigen::VectorX<T> residuals(const Eigen::VectorX<T>& b) const {
     const Residual<T> residual = models<T>().at(name);
     Eigen::VectorX<T> r(data.size());
-    for (Eigen::Index i = 0; const Observation& observation : data) r[i++] = residual(b, observation);
+    for (Eigen::Index i = 0; const Observation& observation : data)
+      r[i++] = residual(b, observation);
     return r;
   }
 
@@ -49,7 +50,8 @@ inline Fit read_fit(const std::filesystem::path& folder, const std::string& name
       fit.data.push_back(at);
     } else if (line.starts_with("Residual Sum of Squares")) {
       values >> fit.certified_sum;
-    } else if (Eigen::RowVector4d row; number > 40 && values >> row[0] >> row[1] >> row[2] >> row[3]) {
+    } else if (Eigen::RowVector4d row;
+               number > 40 && values >> row[0] >> row[1] >> row[2] >> row[3]) {
       fit.parameters.conservativeResize(fit.parameters.rows() + 1, 4);
       fit.parameters.bottomRows(1) = row;
     }

@@ -61,7 +61,8 @@ SquareMatrix<V> inverse_of(const MeasuredHessian<V>& hessian, const V& x,
   using Matrix = typename InverseGramFor<V>::Matrix;
   const SquareMatrix<V>& h = hessian.matrix;
   const Eigen::Index size = h.rows();
-  SquareMatrix<V> covariance = SquareMatrix<V>::Constant(size, size, static_cast<T>(not_a_number()));
+  SquareMatrix<V> covariance =
+      SquareMatrix<V>::Constant(size, size, static_cast<T>(not_a_number()));
   const auto is_inside = [&](Index i) { return !is_on_bound(box, i, data_of(x)[i]); };
 
   // Scaled to a diagonal of ones. A variable without measurable curvature is left out, unless it
@@ -80,7 +81,9 @@ SquareMatrix<V> inverse_of(const MeasuredHessian<V>& hessian, const V& x,
     for (Eigen::Index i = 0; i < size; ++i) {
       if (i == j || !is_inside(i) || !is_inside(j)) continue;
       scaled(i, j) = h(i, j) * unit[i] * unit[j];
-      const auto most = [&](Eigen::Index k) { return std::abs(h(k, k)) + data_of(hessian.errors)[k]; };
+      const auto most = [&](Eigen::Index k) {
+        return std::abs(h(k, k)) + data_of(hessian.errors)[k];
+      };
       if (!(std::abs(h(i, j)) <= 4 * std::sqrt(most(i)) * std::sqrt(most(j)))) return covariance;
     }
   }

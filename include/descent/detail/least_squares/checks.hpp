@@ -35,7 +35,8 @@ bool is_nearly_linear(const TrustRegion<T>& region, const Evaluator<T>& f,
     T longest = 0;
     for (Index j = 0; j < f.size; ++j) {
       if (!region.is_free(j)) continue;
-      const T step = (std::max)(relative_step * scale[j], 64 * epsilon_of<T> * std::abs(point.x[j]));
+      const T step =
+          (std::max)(relative_step * scale[j], 64 * epsilon_of<T> * std::abs(point.x[j]));
       longest = (std::max)(longest, std::abs(u[j]) / region.scaling(j) / step);
     }
     if (longest == 0) return true;

@@ -109,8 +109,8 @@ class InverseGram {
 };
 
 template <Parameter V>
-using InverseGramFor =
-    InverseGram<ScalarOf<V>, size_if_small<V> < 0 ? Eigen::Dynamic : int{parameters_inside}>;
+using InverseGramFor = InverseGram < ScalarOf<V>,
+      size_if_small<V><0 ? Eigen::Dynamic : int{parameters_inside}>;
 
 }  // namespace detail
 }  // namespace descent

@@ -35,8 +35,8 @@ class LevenbergMarquardt {
     T* x;
     T* g;
     W& value;
-    FunctionRef<bool()> refine;               ///< as `refine_gradient`
-    FunctionRef<T(Index)> difference_step;    ///< 0 for an exact Jacobian
+    FunctionRef<bool()> refine;                   ///< as `refine_gradient`
+    FunctionRef<T(Index)> difference_step;        ///< 0 for an exact Jacobian
     FunctionRef<Index(const T*)> check_jacobian;  ///< at the latest evaluation, given the scales
     bool has_tolerance;
   };
@@ -129,7 +129,8 @@ class LevenbergMarquardt {
       const W ratio = is_hidden && accepted ? 1 : (std::max)(decrease, -2 * predicted) / predicted;
       if (accepted) {
         // Reweighting is safe but slow, so a robust loss's own curvature takes over step by step.
-        least_curvature_ = std::clamp<W>(least_curvature_ * (ratio > 0.75 ? 0.25 : 4), 1.0 / 256, 1);
+        least_curvature_ =
+            std::clamp<W>(least_curvature_ * (ratio > 0.75 ? 0.25 : 4), 1.0 / 256, 1);
         if (accept(run, value)) {
           region_.update_radius(ratio);
           last_remaining_ = remaining;

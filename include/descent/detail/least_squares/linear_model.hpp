@@ -127,7 +127,8 @@ class LinearModel {
     bool changed = false;
     for (Index j = 0; j < size_; ++j) {
       const T scaled_norm = norm(j);
-      if (is_finite(scaled_norm) && scaled_norm > epsilon_of<T> && scaled_norm * epsilon_of<T> < 1) {
+      if (is_finite(scaled_norm) && scaled_norm > epsilon_of<T> &&
+          scaled_norm * epsilon_of<T> < 1) {
         continue;
       }
       T largest = 0;

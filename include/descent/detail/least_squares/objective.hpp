@@ -92,7 +92,8 @@ class SumOfSquares {
     latest_.loss = loss;
     for (Index i = 0; i < weight_count_; ++i) {
       if (const T weight = latest_.weights[i]; !is_finite(weight) || weight < 0) {
-        reject({"least_squares: weight ", i, " is ", weight, ", but must be finite and at least 0"});
+        reject(
+            {"least_squares: weight ", i, " is ", weight, ", but must be finite and at least 0"});
       }
     }
   }

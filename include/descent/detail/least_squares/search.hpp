@@ -22,8 +22,9 @@ class FitSearch {
         trial_x_(point.x),
         trial_gradient_(point.x),
         method_(state, problem.box(), data_of(point.x), point.value) {
-    const bool finite = is_finite(point.value) && method_.linearize(sum().latest(), data_of(point.x),
-                                                                    data_of(point.gradient));
+    const bool finite =
+        is_finite(point.value) &&
+        method_.linearize(sum().latest(), data_of(point.x), data_of(point.gradient));
     point.gradient_norm = finite ? gradient_norm() : not_a_number();
   }
 
@@ -43,16 +44,17 @@ class FitSearch {
     const auto refine = [this] { return refine_jacobian(); };
     const auto step = [this](Index j) { return difference_step(j); };
     const auto check = [&](const T* scale) { return wrong_column(f, scale); };
-    const std::optional<Stop> stop = method_.advance({{size, f.box, f.x, can_evaluate, with_gradient},
-                                                      f,
-                                                      sum().latest(),
-                                                      data_of(point_.x),
-                                                      data_of(point_.gradient),
-                                                      point_.value,
-                                                      refine,
-                                                      step,
-                                                      check,
-                                                      problem_.tolerance().has_value()});
+    const std::optional<Stop> stop =
+        method_.advance({{size, f.box, f.x, can_evaluate, with_gradient},
+                         f,
+                         sum().latest(),
+                         data_of(point_.x),
+                         data_of(point_.gradient),
+                         point_.value,
+                         refine,
+                         step,
+                         check,
+                         problem_.tolerance().has_value()});
     point_.gradient_norm = gradient_norm();
     return stop == Stop::stalled && point_.gradient_norm == 0 ? Stop::converged : stop;
   }

@@ -119,7 +119,8 @@ class Triangle {
     DESCENT_INLINE void reflect(T* first, T* products) const {
       constexpr std::size_t groups = line_size<T> / P::width;
       auto factors = zeros<P>(std::make_index_sequence<Count>());
-      unrolled<Count>(Count, [&](std::size_t c) DESCENT_INLINE_LAMBDA { factors[c] = products[c]; });
+      unrolled<Count>(Count,
+                      [&](std::size_t c) DESCENT_INLINE_LAMBDA { factors[c] = products[c]; });
       // As in Passes, entry i goes to partial sum i % line_size on every instruction set.
       auto sums = zeros<P>(std::make_index_sequence<Count * groups>());
       for (std::size_t group = 0; group < groups; ++group) {
@@ -135,8 +136,9 @@ class Triangle {
             running[c] += entry * next;
           });
         }
-        unrolled<Count>(Count, [&](std::size_t c)
-                                   DESCENT_INLINE_LAMBDA { sums[(c * groups) + group] = running[c]; });
+        unrolled<Count>(Count, [&](std::size_t c) DESCENT_INLINE_LAMBDA {
+          sums[(c * groups) + group] = running[c];
+        });
       }
       unrolled<Count>(Count, [&](std::size_t c) DESCENT_INLINE_LAMBDA {
         P* const parts = &sums[c * groups];

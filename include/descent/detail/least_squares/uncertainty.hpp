@@ -5,7 +5,8 @@
 #include "descent/detail/least_squares/levenberg_marquardt.hpp"
 #include "descent/fit_result.hpp"
 
-// The covariance of a fit's estimates: a variance times (J'J)⁻¹, in the parameters off their bounds.
+// The covariance of a fit's estimates: a variance times (J'J)⁻¹, in the parameters off their
+// bounds.
 
 namespace descent::detail {
 
@@ -25,7 +26,8 @@ Wide<T> robust_variance(const Residuals<T>& at, Index count, Index rank) {
     mean_square += terms.curvature * terms.curvature / static_cast<W>(count);
   }
   if (mean <= 0) return hidden_infinity<W>();
-  const W k = 1 + (static_cast<W>(rank) / static_cast<W>(count) * ((mean_square / mean / mean) - 1));
+  const W k =
+      1 + (static_cast<W>(rank) / static_cast<W>(count) * ((mean_square / mean / mean) - 1));
   return k * k * squares / static_cast<W>(count - rank) / (mean * mean);
 }
 
@@ -55,7 +57,8 @@ void estimate_uncertainty(FitResult<V>& fit, const FitState<T>& state, const Res
   unit_columns.setZero();
   for (Eigen::Index j = 0; j < size; ++j) {
     if (fit.at_bound[j] || j == state.on_plateau || model.norm(j) == 0) continue;
-    for (Eigen::Index k = 0; k <= j; ++k) unit_columns(k, j) = model.triangle()[k][j] / model.norm(j);
+    for (Eigen::Index k = 0; k <= j; ++k)
+      unit_columns(k, j) = model.triangle()[k][j] / model.norm(j);
   }
   const InverseGramFor<V> inverse(unit_columns, model.rank_tolerance());
 

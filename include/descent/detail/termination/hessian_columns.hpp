@@ -16,7 +16,7 @@ class HessianColumns {
 
  public:
   HessianColumns(const Evaluator<T>& f, const PointView<T>& point)
-      : point_(point), size_(f.size), differences_(f, point), vectors_(f.size, 3) {
+      : point_(point), size_(f.size), differences_(f, point), vectors_(f.size, 4) {
     std::fill_n(vectors_[0], size_, T{0});
   }
 
@@ -33,11 +33,18 @@ class HessianColumns {
     keep();
     // Noise falls as the step grows, and truncation rises.
     for (const T factor : {rung, 1 / rung}) {
-      T scale = first;
-      for (int k = 0; k < most_rungs && !best.is_exact(); ++k) {
+      T scale =
+          factor > 1 ? (std::max)(first, best.step / GradientDifferences<T>::relative_step) : first;
+      for (int k = 0; k < most_rungs; ++k) {
         const T last_step = latest_.step;
+        const bool is_next = last_step == best.step && factor > 1;
+        if (best.is_exact() && !is_next) break;
         probe(i, scale *= factor);
         if (factor < 1 && latest_.step == last_step && k > 0) break;
+        // Rounded differences may agree by chance, which the next longer step shows.
+        if (is_next && latest_.resolved) {
+          best.error = (std::max)(best.error, std::abs(latest_.value - best.value) - latest_.error);
+        }
         if (latest_.improves_on(best)) keep();
         if (best.resolved ? !(latest_.error <= rung * best.error) : factor > 1 && !latest_.finite) {
           break;
@@ -45,7 +52,17 @@ class HessianColumns {
       }
     }
     if (!best.finite) std::fill_n(column, size_, static_cast<T>(not_a_number()));
+    vectors_[3][i] =
+        best.resolved ? static_cast<T>(std::sqrt(std::abs(best.value)) * best.step) : 0;
     return static_cast<T>(best.error);
+  }
+
+  /// Entry (i, j) is in two columns. The one whose step changes f more has less noise.
+  [[nodiscard]] T combine(Index i, T in_column_i, Index j, T in_column_j) const {
+    if (is_nan(in_column_i)) return in_column_j;
+    if (is_nan(in_column_j)) return in_column_i;
+    if (vectors_[3][i] == 0 || vectors_[3][j] == 0) return (in_column_i + in_column_j) / 2;
+    return vectors_[3][i] > vectors_[3][j] ? in_column_i : in_column_j;
   }
 
  private:
@@ -64,7 +81,7 @@ class HessianColumns {
       return resolved && error <= 2 * GradientDifferences<T>::relative_step * std::abs(value);
     }
     [[nodiscard]] bool improves_on(const Estimate& other) const {
-      return resolved && (!other.resolved || error < other.error);
+      return resolved && (!other.resolved || 2 * error < other.error);
     }
   };
 
@@ -73,18 +90,14 @@ class HessianColumns {
     const T step = axis[i] = GradientDifferences<T>::step_for(point_.x[i], scale);
     const Curvature<T> c = differences_.multiply(axis, vectors_[1], vectors_[2]);
     axis[i] = 0;
-    // Two rounded differences may agree by chance, but are no better than the rounding of g.
-    const W rounding = c.finite() ? epsilon_of<T> * std::abs(W{point_.g[i]} * step / c.step) : 0;
-    const W error = (std::max)(c.error, rounding);
-    latest_ = {c.value / step / step, error / step / step, step, c.finite(),
-               c.finite() && std::abs(c.value) > Curvature<T>::margin * error};
+    latest_ = {c.value / step / step, c.error / step / step, step, c.finite(), c.is_resolved()};
     return c;
   }
 
   PointView<T> point_;
   Index size_;
   GradientDifferences<T> differences_;
-  Table<T, 24, 3> vectors_;  // an axis, H times it, and scratch
+  Table<T, 24, 4> vectors_;  // an axis, H times it, scratch, and each variable's signal
   Estimate latest_;
 };
 
@@ -97,7 +110,7 @@ void measure_hessian(const Evaluator<T>& f, const PointView<T>& point, T* matrix
     for (Index i = 0; i < j; ++i) {
       T& upper = matrix[(j * f.size) + i];
       T& lower = matrix[(i * f.size) + j];
-      upper = lower = is_nan(upper) ? lower : is_nan(lower) ? upper : (upper + lower) / 2;
+      upper = lower = columns.combine(j, upper, i, lower);
     }
   }
 }
