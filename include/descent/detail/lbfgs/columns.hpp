@@ -50,7 +50,7 @@ class Columns {
   const Pairs<T>& pairs_;
   const T* cells_;
   std::size_t count_;
-  std::array<const T*, batch> batch_;
+  std::array<const T*, batch> batch_{};
 };
 
 /// Writes the products of each column with the two vectors that `both(at)`
