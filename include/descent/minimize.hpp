@@ -8,6 +8,7 @@
 #include "descent/detail/driver/callback_list.hpp"
 #include "descent/detail/minimize/first_order.hpp"
 #include "descent/detail/minimize/problem.hpp"
+#include "descent/detail/termination/advice.hpp"
 #include "descent/result.hpp"
 
 namespace descent {
@@ -45,8 +46,8 @@ DESCENT_INLINE Stop iterate(S& search, const Problem<V, F>& problem, const Point
     if (search.converged()) return Stop::converged;
     if (stop) return *stop;
     if (iterations == max_iterations || !problem.can_evaluate()) {
-      if constexpr (requires { search.stalled(); }) {
-        if (search.stalled()) return Stop::stalled;
+      if constexpr (requires { search.stop_at_limit(); }) {
+        if (const std::optional<Stop> end = search.stop_at_limit()) return *end;
       }
       return iterations == max_iterations ? Stop::max_iterations : Stop::max_evaluations;
     }
@@ -75,7 +76,11 @@ Result<V> run_minimize(P&& processes, M& optimizer, F& f, const X& start,
     auto search = start_search(optimizer, problem, point);
     const Stop stop = iterate(search, problem, point, processes, callbacks, options.max_iterations,
                               result.iterations);
+    const Diagnosis diagnosis = search.diagnose(stop);
     result.stop = processes.agree(stop).value_or(stop);
+    if (result.stop == stop) result.diagnosis = diagnosis;
+    result.advice =
+        advice_for(result.stop, result.diagnosis, {search.has_learning_rate, ComputesGradient<F>});
 
     callbacks.on_end(result.stop);
     result.x = std::move(point.x);

@@ -5,14 +5,15 @@
 #include <string>
 #include <string_view>
 
+#include "descent/diagnosis.hpp"
 #include "descent/parameters.hpp"
 
 namespace descent {
 
 /// Why a run ended.
 enum class Stop : std::uint8_t {
-  converged,  ///< the gradient is small
-  stalled,    ///< x stopped moving, but the gradient is not small
+  converged,  ///< x is a local minimum, or within the caller's gradient_tolerance
+  stalled,    ///< x stopped moving short of that
   max_iterations,
   max_evaluations,
   non_finite,   ///< the objective gave NaN or infinity, or a step would have overflowed
@@ -32,7 +33,7 @@ namespace detail {
 struct StopText {
   std::string_view name;
   std::string_view outcome;
-  std::string_view advice;
+  std::string_view advice;  ///< for `train`
 };
 
 constexpr StopText text_of(Stop stop) {
@@ -40,22 +41,17 @@ constexpr StopText text_of(Stop stop) {
     case Stop::converged:
       return {"converged", "Converged", ""};
     case Stop::stalled:
-      return {"stalled", "Stalled",
-              " x stopped moving before the gradient was small: the steps are lost in rounding. "
-              "Try a larger gradient_tolerance or a wider scalar type, or raise the learning rate "
-              "if there is one."};
+      return {"stalled", "Stalled", ""};
     case Stop::max_iterations:
-      return {"max_iterations", "Reached max_iterations",
-              " To go further, raise the limit, or change the learning rate if there is one."};
+      return {"max_iterations", "Reached max_iterations", ""};
     case Stop::max_evaluations:
-      return {"max_evaluations", "Reached max_evaluations", " To go further, raise the limit."};
+      return {"max_evaluations", "Reached max_evaluations", ""};
     case Stop::non_finite:
       return {"non_finite", "Met NaN or infinity",
               " Check the data and where the objective is defined. If the run diverged, try a "
               "lower rate, clip_norm or bounds."};
     case Stop::line_search:
-      return {"line_search", "The line search found no lower point",
-              " Check the gradient with descent::check_gradient."};
+      return {"line_search", "The line search found no lower point", ""};
     case Stop::callback:
       return {"callback", "Stopped by a callback", ""};
     case Stop::time_limit:
@@ -72,12 +68,9 @@ constexpr StopText text_of(Stop stop) {
     case Stop::completed:
       return {"completed", "Completed", ""};
     case Stop::saddle:
-      return {"saddle", "Reached a saddle",
-              " The gradient vanishes here, but f curves down. Start from a point with less "
-              "symmetry, or use LBFGS, which leaves saddles."};
+      return {"saddle", "Reached a saddle", ""};
     case Stop::plateau:
-      return {"plateau", "Reached a plateau",
-              " f has ceased to depend on a variable. Start nearer to the answer, or add bounds."};
+      return {"plateau", "Reached a plateau", ""};
   }
   return {};
 }
@@ -101,17 +94,16 @@ struct Result {
   std::int64_t iterations = 0;
   std::int64_t evaluations = 0;
   Stop stop = Stop::max_iterations;
+  Diagnosis diagnosis = Diagnosis::none;
+  std::string_view advice{};  ///< what to change, if anything; it stays valid for good
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
 
   friend std::ostream& operator<<(std::ostream& out, const Result& result) {
-    const detail::StopText text = detail::text_of(result.stop);
-    return out << text.outcome << " after " << detail::counted(result.iterations, "iteration")
-               << ", at f = " << result.value << " with a largest gradient entry of "
-               << result.gradient_norm << '.' << text.advice
-               << (result.converged() && result.iterations == 0 && result.gradient_norm == 0
-                       ? " If the start is not a minimum, check that the objective writes g."
-                       : "");
+    return out << detail::text_of(result.stop).outcome << " after "
+               << detail::counted(result.iterations, "iteration") << ", at f = " << result.value
+               << " with a largest gradient entry of " << result.gradient_norm << '.'
+               << (result.advice.empty() ? "" : " ") << result.advice;
   }
 };
 

@@ -9,6 +9,7 @@
 namespace solve {
 namespace {
 
+using descent::Diagnosis;
 using descent::Stop;
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
@@ -156,7 +157,7 @@ TEST_CASE("LBFGS solves quadratics with a condition number of up to 1e12") {
     factor.row(k) *= std::pow(least, row / (n - 1) / 2) / factor.row(k).norm();
   }
   const MatrixXd hessian = factor.transpose().lazyProduct(factor);
-  const auto solution = support::Random().filled<VectorXd>(size);
+  const auto solution = support::Random(GENERATE(range(1U, 11U))).filled<VectorXd>(size);
   const auto result = run(
       [&](const VectorXd& x, VectorXd& g) {
         g = hessian.lazyProduct(x - solution);
@@ -198,6 +199,19 @@ TEST_CASE("A gradient that is never written is a wrong gradient") {
   const auto result = run([](const VectorXd& x, VectorXd&) { return x.squaredNorm(); },
                           VectorXd::Ones(GENERATE(2, 300)));
   CHECK(result.stop == Stop::line_search);
+}
+
+TEST_CASE("LBFGS's advice names no rate, nor check_gradient for a gradient that was computed") {
+  const auto line = run(sum_of([](double x, double& slope) { return slope = -1, -x; }), point({1}));
+  CHECK(line.diagnosis == Diagnosis::unbounded);
+  for (const Stop stop : {Stop::stalled, Stop::max_iterations, Stop::max_evaluations,
+                          Stop::non_finite, Stop::line_search, Stop::plateau}) {
+    for (const auto diagnosis :
+         {Diagnosis::none, Diagnosis::crawling, Diagnosis::noisy, Diagnosis::wrong_gradient}) {
+      const std::string advice(descent::detail::advice_for(stop, diagnosis, {false, true}));
+      CHECK_THAT(advice, !ContainsSubstring(" rate") && !ContainsSubstring("check_gradient"));
+    }
+  }
 }
 
 TEST_CASE("An infinite slope that a bound blocks is a minimum") {

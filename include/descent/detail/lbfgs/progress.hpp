@@ -48,6 +48,11 @@ class ProgressMonitor {
     return idle_ > (2 * patience) + (iterations_ / 3) || tests_in_noise_ > most_newton_steps;
   }
 
+  /// Whether the run has taken far more steps than a quadratic would.
+  [[nodiscard]] bool is_long(Index size) const {
+    return iterations_ > patience * (patience + size);
+  }
+
  private:
   /// The gradient of a converging run can rise for about as many steps as the memory holds.
   static constexpr std::int64_t patience = 8;

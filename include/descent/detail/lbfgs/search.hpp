@@ -7,6 +7,7 @@
 #include "descent/detail/lbfgs/progress.hpp"
 #include "descent/detail/lbfgs/solver.hpp"
 #include "descent/detail/termination/assess.hpp"
+#include "descent/detail/termination/trend.hpp"
 
 namespace descent::detail {
 
@@ -28,6 +29,8 @@ class QuasiNewtonSearch {
   static constexpr Index size = fixed_size<V>;
 
  public:
+  static constexpr bool has_learning_rate = false;
+
   QuasiNewtonSearch(QuasiNewtonState<T, size>& state, Problem<V, F>& problem, Point<V>& point)
       : state_(state),
         problem_(problem),
@@ -69,6 +72,20 @@ class QuasiNewtonSearch {
     point_.gradient_norm = solver_.trial_gradient_norm();
     state_.last = {point_.value, point_.gradient_norm};
     return std::nullopt;
+  }
+
+  [[nodiscard]] Diagnosis diagnose(Stop stop) const {
+    if (wrong_gradient_) return Diagnosis::wrong_gradient;
+    const bool stuck = stop == Stop::stalled || stop == Stop::line_search;
+    if (!stuck && stop != Stop::max_iterations && stop != Stop::max_evaluations)
+      return Diagnosis::none;
+    if (is_unbounded(point_.value, termination_.start_value())) return Diagnosis::unbounded;
+    if (stuck)
+      return noise() > cancellation_error<T>(point_.value) +
+                           cancellation_error<T>(termination_.start_value())
+                 ? Diagnosis::noisy
+                 : Diagnosis::none;
+    return progress_.is_long(size_of(point_.x)) ? Diagnosis::crawling : Diagnosis::none;
   }
 
  private:
@@ -119,7 +136,8 @@ class QuasiNewtonSearch {
     measured_noise_ = found.noise;
     progress_.record_test(found.at_precision, found.decrease);
     if (found.verdict == Verdict::out_of_evaluations) return Stop::max_evaluations;
-    if (found.verdict == Verdict::wrong_gradient) return Stop::line_search;
+    wrong_gradient_ = found.verdict == Verdict::wrong_gradient;
+    if (wrong_gradient_) return Stop::line_search;
     if (found.verdict == Verdict::minimum) return finish(f, found.step);
     if (found.found_lower && solver_.move_by(found.step, f, here())) {
       state_.hessian.clear();
@@ -167,6 +185,7 @@ class QuasiNewtonSearch {
   ProgressMonitor<T> progress_;
   W measured_noise_ = 0;
   bool confirmed_ = false;
+  bool wrong_gradient_ = false;
 };
 
 }  // namespace descent::detail

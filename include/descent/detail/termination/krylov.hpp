@@ -54,8 +54,14 @@ class KrylovHessian {
     }
   }
 
-  /// Finds the Newton step, or a lower point. Returns false if `most_steps` were too few for that.
-  bool solve(Index most_steps) {
+  /// Which of the two runs has finished within its steps.
+  struct Solved {
+    bool newton_step;
+    bool spectrum;
+  };
+
+  /// Finds the Newton step, or a lower point.
+  Solved solve(Index newton_steps, Index random_steps) {
     // An inexact Newton step: the residual falls by this factor.
     constexpr W forcing = 1.0 / 16;
     T* residual = vectors_[0];
@@ -71,15 +77,13 @@ class KrylovHessian {
     }
     // One eigenvector holds about 1 / n of a random vector's squared norm.
     const W one_eigenvector = 1 / (4 * static_cast<W>(size_));
-    if (!conjugate_gradients(residual, most_steps, forcing * forcing) ||
-        !conjugate_gradients(random, most_steps, one_eigenvector)) {
-      return false;
-    }
+    if (!conjugate_gradients(residual, newton_steps, forcing * forcing)) return {false, false};
+    const bool spectrum = conjugate_gradients(random, random_steps, one_eigenvector);
     for (Index i = 0; i < size_ && !model_.is_settled(); ++i) {
       // A variable that hardly affects f does not count in the residual's norm.
       if (model_.response[i] > 0) model_.step[i] -= product(preconditioner[i], residual[i]);
     }
-    return true;
+    return {true, spectrum};
   }
 
  private:

@@ -73,9 +73,9 @@ class StoppingTest {
     model_.trusts_gradient = state.trusts_gradient;
     model_.has_descended = gain >= 0;
     stuck_ = state.stuck;
-    if (!find_free_variables(info)) return {Verdict::minimum, model_.step};
-
-    measure(static_cast<Index>(state.evaluations));
+    const bool any_free = find_free_variables(info);
+    if (gain <= 0 && !state.trusts_gradient) check_held_variables();
+    if (any_free) measure(static_cast<Index>(state.evaluations));
     return {verdict(),
             model_.step,
             model_.found_lower,
@@ -99,7 +99,10 @@ class StoppingTest {
       KrylovHessian<T> hessian(model_);
       hessian.measure_axes();
       if (!check_axes()) return;
-      if (hessian.solve(fits ? size / 2 : least_steps + evaluations)) return;
+      const auto solved = hessian.solve(fits ? size / 2 : least_steps + evaluations,
+                                        fits ? size / 2 : (least_steps + evaluations) / 8);
+      // Beyond that size the search for negative curvature gets a few steps, and need not finish.
+      if (solved.newton_step && (solved.spectrum || !fits)) return;
       complete_ = fits || stuck_;
       if (!fits) return;
       std::fill_n(model_.step, size, T{0});
@@ -110,7 +113,8 @@ class StoppingTest {
     if (check_axes()) hessian.solve();
   }
 
-  /// Returns whether there is one.
+  /// Returns whether there is one. The direction leads the variables that are held off their
+  /// bounds.
   bool find_free_variables(FunctionRef<VariableInfo<T>(Index)> info) {
     const PointView<T>& point = model_.point;
     const T fallback = fallback_scale(point.x, start_, model_.f.size);
@@ -119,17 +123,28 @@ class StoppingTest {
       const VariableInfo<T> variable = info(i);
       const bool at_lower = point.x[i] <= model_.f.lower(i);
       const bool at_upper = point.x[i] >= model_.f.upper(i);
-      if (variable.frozen || (at_lower && (at_upper || point.g[i] > 0)) ||
-          (at_upper && point.g[i] < 0)) {
+      if (variable.frozen || (at_lower && at_upper)) continue;
+      const T scale = variable_scale(point.x[i], start_[i], fallback);
+      if ((at_lower && point.g[i] > 0) || (at_upper && point.g[i] < 0)) {
+        model_.direction[i] =
+            std::copysign(GradientDifferences<T>::step_for(point.x[i], scale), point.g[i]);
         continue;
       }
-      model_.scale[i] =
-          (std::max)(variable_scale(point.x[i], start_[i], fallback), variable.difference_step);
+      model_.scale[i] = (std::max)(scale, variable.difference_step);
       model_.gradient_error[i] = variable.gradient_error;
       model_.least_step[i] = variable.difference_step;
       any = true;
     }
     return any;
+  }
+
+  /// A gradient of the wrong sign drives a run up against the bounds. Then f falls away from them.
+  void check_held_variables() {
+    if (model_.length_in_steps(model_.direction) == 0) return;
+    const Probe<T> probe = model_.differences.probe(model_.direction, 1);
+    if (probe.finite && probe.slope + probe.curvature > 0 && -probe.rise > probe.slope / 2) {
+      model_.hidden_decrease = -probe.rise;
+    }
   }
 
   /// Uses the response of each variable. Returns whether the verdict is still open.

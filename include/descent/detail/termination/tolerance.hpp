@@ -27,6 +27,12 @@ Wide<T> rounding_error(Wide<T> value) {
   return roundings * epsilon_of<T> * std::abs(value);
 }
 
+/// f may lose half its digits to cancellation before it counts as noisy.
+template <Real T>
+Wide<T> cancellation_error(Wide<T> value) {
+  return root_of_epsilon<T>(2) * std::abs(value);
+}
+
 /// A decrease too small to go on for, after f has fallen by `gain`. The gain from a far start says
 /// nothing of the scale of f near the minimum, so 1 caps it.
 template <Real T>
