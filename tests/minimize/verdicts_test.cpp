@@ -104,7 +104,11 @@ TEST_CASE("the result says what went wrong with the rate, and which way to chang
   check_says(minimize(descent_at(5), bowl, start), Diagnosis::diverging, "diverging: lower");
   check_says(minimize(descent::AdaGrad<VectorXd>(), bowl, start), Diagnosis::crawling,
              "crawling: raise");
-  check_says(minimize(descent::RMSProp<VectorXd>({.learning_rate = 0.1}), bowl, start),
+  const Function ravine = [](const VectorXd& x, VectorXd& g) {
+    g << (101 * x[0]) + (99 * x[1]), (99 * x[0]) + (101 * x[1]);
+    return g.dot(x) / 2;
+  };
+  check_says(minimize(descent::RMSProp<VectorXd>(), ravine, start),
              Diagnosis::oscillating, "oscillating: lower");
   check_says(minimize(descent_at(0.05), bowl, start, {.max_iterations = 100}),
              Diagnosis::converging, "raise the limit");

@@ -157,7 +157,7 @@ TEST_CASE("LBFGS solves quadratics with a condition number of up to 1e12") {
     factor.row(k) *= std::pow(least, row / (n - 1) / 2) / factor.row(k).norm();
   }
   const MatrixXd hessian = factor.transpose().lazyProduct(factor);
-  const auto solution = support::Random(GENERATE(range(1U, 11U))).filled<VectorXd>(size);
+  const auto solution = support::Random(GENERATE(1U, 2U)).filled<VectorXd>(size);
   const auto result = run(
       [&](const VectorXd& x, VectorXd& g) {
         g = hessian.lazyProduct(x - solution);

@@ -49,11 +49,16 @@ class ProgressMonitor {
   }
 
   /// Whether the run has taken far more steps than a quadratic would.
-  [[nodiscard]] bool is_long(Index size) const {
-    return iterations_ > patience * (patience + size);
+  [[nodiscard]] bool is_long(Index size) const { return iterations_ > long_run(size); }
+
+  /// True now and then in such a run, where the test's Newton step may do more than all since.
+  [[nodiscard]] bool is_overdue(Index size) const {
+    return is_long(size) && iterations_ % long_run(size) == 1;
   }
 
  private:
+  static constexpr std::int64_t long_run(Index size) { return patience * (patience + size); }
+
   /// The gradient of a converging run can rise for about as many steps as the memory holds.
   static constexpr std::int64_t patience = 8;
   /// Within the noise, a step or two may fail by chance.

@@ -121,8 +121,9 @@ class StoppingTest {
     bool any = false;
     for (Index i = 0; i < model_.f.size; ++i) {
       const VariableInfo<T> variable = info(i);
-      const bool at_lower = point.x[i] <= model_.f.lower(i);
-      const bool at_upper = point.x[i] >= model_.f.upper(i);
+      const Box<T>& box = model_.f.box;
+      const bool at_lower = box && point.x[i] <= box.lower[i];
+      const bool at_upper = box && point.x[i] >= box.upper[i];
       if (variable.frozen || (at_lower && at_upper)) continue;
       const T scale = variable_scale(point.x[i], start_[i], fallback);
       if ((at_lower && point.g[i] > 0) || (at_upper && point.g[i] < 0)) {
