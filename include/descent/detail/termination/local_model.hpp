@@ -85,9 +85,10 @@ struct LocalModel {
     if (!c.finite() && dot(d, point.g, f.size) != 0) flat_decrease = largest_finite<W>;
   }
 
-  /// Records the move of the latest probe as the step, if that is the lowest point so far.
+  /// Records the move of the latest probe as the step, if that is the lowest point so far and
+  /// lower than the Newton step explains.
   bool keep_if_lower(const Probe<T>& probe) {
-    if (!probe.finite || -probe.rise <= (found_lower ? decrease : negligible())) return false;
+    if (!probe.finite || -probe.rise <= (found_lower ? decrease : negligible() + (2 * decrease))) return false;
     for (Index i = 0; i < f.size; ++i) step[i] = f.x[i] - point.x[i];
     decrease = -probe.rise;
     return found_lower = true;
