@@ -14,8 +14,10 @@ target_link_libraries(derivatives_race PUBLIC bench_support derivatives_descent)
 set(DESCENT_AUTODIFF_PEERS "" CACHE PATH "A prefix that holds CppAD and Adept")
 if(DESCENT_AUTODIFF_PEERS)
   add_executable(bench_derivatives peers.cpp)
-  target_compile_options(bench_derivatives PRIVATE ${DESCENT_PEER_FLAGS} -DNDEBUG)
+  target_compile_options(bench_derivatives PRIVATE ${DESCENT_PEER_FLAGS} -DNDEBUG
+    $<$<CXX_COMPILER_ID:GNU>:-w>)  # inside CppAD
   target_include_directories(bench_derivatives SYSTEM PRIVATE ${DESCENT_AUTODIFF_PEERS}/include)
-  target_link_directories(bench_derivatives PRIVATE ${DESCENT_AUTODIFF_PEERS}/lib)
+  target_link_options(bench_derivatives PRIVATE
+    -L${DESCENT_AUTODIFF_PEERS}/lib -Wl,-rpath,${DESCENT_AUTODIFF_PEERS}/lib)
   target_link_libraries(bench_derivatives PRIVATE derivatives_race adept cppad_lib)
 endif()

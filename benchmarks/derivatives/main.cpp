@@ -16,11 +16,6 @@ using Eigen::VectorXd;
 
 volatile double sink = 0;
 
-template <class V>
-auto as_vector(const V& v) {
-  return VectorXd::Map(v.data(), std::ssize(v));
-}
-
 void scalar_code() {
   table("A gradient of scalar code", {"problem", "variables", "value", "descent, in values",
                                       "CppAD / descent", "Adept / descent"});
@@ -31,15 +26,15 @@ void scalar_code() {
     for (const std::size_t size : {10U, 1'000U, 100'000U}) {
       const Problem problem = make_problem(kind, size);
       const std::vector<double> x = scattered(size, 0.5);
-      const std::array gradients{descent_gradient(problem), cppad_gradient(problem, x),
-                                 adept_gradient(problem)};
-      std::vector g(gradients.size(), x);
+      const std::array gradients{descent_gradient(problem, x), cppad_gradient(problem, x),
+                                 adept_gradient(problem, x)};
       std::vector<Work> work{
           [&] { sink = std::visit([&](const auto& f) { return f(x.data()); }, problem); }};
-      for (std::size_t k = 0; k < gradients.size(); ++k) {
-        work.emplace_back([&, k] { gradients[k](x, g[k]); });
-        work.back()();
-        require(as_vector(g[k]).isApprox(as_vector(g[0]), 1e-9), "the gradients");
+      const auto count = std::ssize(x);
+      const VectorXd ours = VectorXd::Map(gradients[0](), count);
+      for (const Gradient& gradient : gradients) {
+        require(VectorXd::Map(gradient(), count).isApprox(ours, 1e-9), "the gradients");
+        work.emplace_back([&gradient] { gradient(); });
       }
       const std::vector<double> t = race(work);
       row({names[static_cast<std::size_t>(kind)], fmt::format("{}", size), duration(t[0]),

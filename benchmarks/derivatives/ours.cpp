@@ -16,14 +16,12 @@ auto differentiated(const F& f) {
 
 }  // namespace
 
-bench::Gradient bench::descent_gradient(const Problem& problem) {
+bench::Gradient bench::descent_gradient(const Problem& problem, const std::vector<double>& x) {
+  const VectorXd at = VectorXd::Map(x.data(), std::ssize(x));
   return std::visit(
-      [](const auto& f) -> Gradient {
-        return [objective = differentiated(f), at = VectorXd(), slope = VectorXd()](
-                   const std::vector<double>& x, std::vector<double>& g) mutable {
-          at = VectorXd::Map(x.data(), std::ssize(x));
-          objective(at, slope);
-          g.assign(slope.begin(), slope.end());
+      [&](const auto& f) -> Gradient {
+        return [objective = differentiated(f), at, g = VectorXd()]() mutable {
+          return objective(at, g), g.data();
         };
       },
       problem);
@@ -33,15 +31,11 @@ bench::Gradient bench::descent_gradient(const Problem& problem) {
 extern "C" double time_gradient(int kind, std::size_t size, int repeats, const double* x,
                                 double* g) {
   const bench::Problem problem = bench::make_problem(kind, size);
-  const bench::Gradient gradient = bench::descent_gradient(problem);
-  const std::vector<double> at(x, x + size);
-  std::vector<double> slope;
-  gradient(at, slope);
+  const bench::Gradient gradient = bench::descent_gradient(problem, {x, x + size});
+  std::copy_n(gradient(), size, g);
   const std::clock_t start = std::clock();
-  for (int k = 0; k < repeats; ++k) gradient(at, slope);
-  const auto ticks = static_cast<double>(std::clock() - start);
-  std::copy(slope.begin(), slope.end(), g);
-  return ticks / CLOCKS_PER_SEC / repeats;
+  for (int k = 0; k < repeats; ++k) gradient();
+  return static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC / repeats;
 }
 
 /// Minimizes the trajectory's cost from 0 with every torque within ±limit, and returns that cost.

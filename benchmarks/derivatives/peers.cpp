@@ -14,19 +14,19 @@ Gradient cppad_gradient(const Problem& problem, const std::vector<double>& x) {
   const std::vector result{std::visit([&](const auto& f) { return f(variables.data()); }, problem)};
   const auto tape = std::make_shared<CppAD::ADFun<double>>(variables, result);
   tape->optimize();
-  return [tape, seed = std::vector{1.0}](const std::vector<double>& at, std::vector<double>& g) {
-    tape->Forward(0, at);
+  return [tape, x, g = x, seed = std::vector{1.0}]() mutable {
+    tape->Forward(0, x);
     g = tape->Reverse(1, seed);
+    return g.data();
   };
 }
 
-Gradient adept_gradient(const Problem& problem) {
+Gradient adept_gradient(const Problem& problem, const std::vector<double>& x) {
   struct Workspace {
     adept::Stack stack;
     std::vector<adept::adouble> variables;
   };
-  return [&problem, workspace = std::make_shared<Workspace>()](const std::vector<double>& x,
-                                                               std::vector<double>& g) {
+  return [&problem, x, g = x, workspace = std::make_shared<Workspace>()]() mutable {
     auto& [stack, variables] = *workspace;
     const auto size = static_cast<adept::Index>(x.size());
     variables.resize(x.size());
@@ -37,6 +37,7 @@ Gradient adept_gradient(const Problem& problem) {
     result.set_gradient(1.0);
     stack.compute_adjoint();
     adept::get_gradients(first, size, g.data());
+    return g.data();
   };
 }
 

@@ -104,11 +104,11 @@ inline Problem make_problem(int kind, std::size_t size) {
   return Network{size};
 }
 
-/// Writes the gradient at x into g. It borrows the problem.
-using Gradient = std::function<void(const std::vector<double>& x, std::vector<double>& g)>;
+/// Computes the gradient at the x that it was made for, and points to it. It borrows the problem.
+using Gradient = std::function<const double*()>;
 
-Gradient descent_gradient(const Problem& problem);
-Gradient adept_gradient(const Problem& problem);
+Gradient descent_gradient(const Problem& problem, const std::vector<double>& x);
+Gradient adept_gradient(const Problem& problem, const std::vector<double>& x);
 /// Records and optimizes a tape at x, once.
 Gradient cppad_gradient(const Problem& problem, const std::vector<double>& x);
 

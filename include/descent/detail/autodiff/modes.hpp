@@ -90,21 +90,13 @@ class ReverseMode {
     }();
 
     const auto [seed, output] = result.derivative();
-    const T* adjoints = tape_.template sweep<false>(output, seed);
-    if (has_nan(adjoints, size + 1)) adjoints = tape_.template sweep<true>(output, seed);
-    if (is_nan(adjoints[0])) {
-      gradient_without_tape(f, x, g);
-    } else {
-      std::copy_n(adjoints + 1, size, data_of(g));
-    }
+    Sweep outcome = tape_.template sweep<false>(output, seed, data_of(g));
+    if (outcome != Sweep::sound) outcome = tape_.template sweep<true>(output, seed, data_of(g));
+    if (outcome == Sweep::unrecorded) gradient_without_tape(f, x, g);
     return result.value();
   }
 
  private:
-  static bool has_nan(const T* entries, Index count) {
-    return is_nan(Eigen::Array<T, Eigen::Dynamic, 1>::Map(entries, count).abs().sum());
-  }
-
   /// For a functor that spreads its work over threads, which have no tape. Numbers that all refer
   /// to node 0 need none, and their scales are the tangents of forward mode, one variable a call.
   template <class F>

@@ -60,6 +60,12 @@ class MatrixOperations {
   virtual void propagate(std::size_t operation, T* adjoints, bool guarded) = 0;
 };
 
+enum class Sweep : std::uint8_t {
+  sound,
+  has_nan,
+  unrecorded,  ///< in a guarded sweep: the result depends on a thread that had no tape
+};
+
 /// The operations of one evaluation. Its memory is kept for the next.
 template <Real T>
 class Tape {
@@ -101,13 +107,12 @@ class Tape {
     return true;
   }
 
-  /// The adjoints of node 0 and the variables, given that of one node. Only a guarded sweep takes 0
-  /// × ∞ for 0.
+  /// Writes the adjoints of the variables, given that of one node. Only a guarded sweep takes 0 × ∞
+  /// for 0.
   template <bool Guarded>
-  const T* sweep(NodeIndex output, T seed) {
+  Sweep sweep(NodeIndex output, T seed, T* gradient) {
     T* const adjoints = adjoints_.get();
     const std::size_t zeroed = std::exchange(zeroed_, 0);
-    std::fill_n(adjoints, results_end_, T{0});
     if (zeroed < size_) std::fill(adjoints + zeroed, adjoints + size_, T{0});
     adjoints[output] = seed;
     std::size_t end = size_;
@@ -119,9 +124,15 @@ class Tape {
       end = results.begin;
     }
     sweep_nodes<Guarded>(first_operation_, end);
-    results_end_ = first_operation_;
+    bool has_nan = false;
+    for (std::size_t i = 1; i < first_operation_; ++i) {
+      const T adjoint = std::exchange(adjoints[i], T{0});
+      gradient[i - 1] = adjoint;
+      has_nan |= is_nan(adjoint);
+    }
     zeroed_ = (std::max)(zeroed, size_);
-    return adjoints;
+    if (is_nan(std::exchange(adjoints[0], T{0}))) return Sweep::unrecorded;
+    return has_nan ? Sweep::has_nan : Sweep::sound;
   }
 
  private:
@@ -182,9 +193,7 @@ class Tape {
   std::size_t first_operation_ = 0;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
-  // A sweep leaves zeros from results_end_ to zeroed_, which saves a pass over the adjoints.
-  std::size_t results_end_ = 0;
-  std::size_t zeroed_ = 0;
+  std::size_t zeroed_ = 0;  ///< how many adjoints the last sweep left at zero, which saves a pass
   bool recording_ = false;
 };
 
