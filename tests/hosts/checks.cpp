@@ -98,6 +98,17 @@ void check_minimize() {
   check(csv.str().find(",0.1,-1.2,1\n") != std::string::npos, "the first line of a trace");
 }
 
+// The line through (0, 1), (1, 2) and (2, 5) is 2/3 + 2t, with a residual variance of 2/3.
+void check_fitting() {
+  const auto residuals = [](const VectorXd& p, VectorXd& r, MatrixXd& jacobian) {
+    jacobian = MatrixXd{{1, 0}, {1, 1}, {1, 2}};
+    r = (jacobian * p) - VectorXd{{1, 2, 5}};
+  };
+  const auto fit = descent::least_squares(residuals, VectorXd{{0, 0}});
+  check(is_about(fit.x, VectorXd{{2.0 / 3, 2}}, 1e-7), "least_squares");
+  check(is_about(fit.covariance, MatrixXd{{5, -3}, {-3, 3}} / 9, 1e-7), "a fit's covariance");
+}
+
 void check_training() {
   const MatrixXd weights{{1, 2, 3}, {-4, 5, 6}};
   const auto loss = [&](const MatrixXd& x, std::span<const Eigen::Index> batch, MatrixXd& g) {
@@ -138,6 +149,7 @@ int main() {
   check_steps<VectorXd>();
   check_matrices();
   check_minimize();
+  check_fitting();
   check_training();
   return failures;
 }
