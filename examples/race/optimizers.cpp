@@ -38,21 +38,29 @@ void add_fields(Setters& setters, auto& options) {
   ADD(average_squares);
   ADD(beta1);
   ADD(beta2);
+  ADD(beta3);
   ADD(clip_norm);
   ADD(clip_value);
   ADD(decay);
   ADD(decoupled_decay);
+  ADD(distance_factor);
   ADD(epsilon);
   ADD(grow);
   ADD(initial_accumulator);
+  ADD(initial_distance);
+  ADD(iterations);
+  ADD(match_adamw);
   ADD(max_step);
   ADD(memory);
   ADD(min_step);
   ADD(momentum);
   ADD(momentum_decay);
+  ADD(nesterov);
   ADD(rho);
+  ADD(safeguard_warmup);
   ADD(shrink);
   ADD(start_from_first_gradient);
+  ADD(weight_power);
 #undef ADD
 }
 
@@ -97,8 +105,8 @@ descent::AnyOptimizer<Vector> make_rule(support::Entrant& entrant) {
   descent::AnyOptimizer<Vector> optimizer(entrant.name, entrant.rate);
   if (!entrant.options.empty() &&
       !configure_as<GradientDescent, DecayedGradientDescent, Momentum, Nesterov, AdaGrad, RMSProp,
-                    Adadelta, Adam, AdamW, AMSGrad, Nadam, Adamax, RAdam, Rprop, Lion>(optimizer,
-                                                                                       entrant)) {
+                    Adadelta, Adam, AdamW, AMSGrad, Nadam, Adamax, RAdam, Rprop, Lion, Prodigy,
+                    ScheduleFreeAdamW, Muon>(optimizer, entrant)) {
     throw std::invalid_argument(fmt::format("{} takes only a rate here", optimizer.name()));
   }
   return optimizer;

@@ -53,10 +53,11 @@ struct RuleList {
   }
 };
 
-using BuiltInRules = RuleList<rules::GradientDescent, rules::DecayedGradientDescent,
-                              rules::Momentum, rules::Nesterov, rules::AdaGrad, rules::RMSProp,
-                              rules::Adadelta, rules::Adam, rules::AdamW, rules::AMSGrad,
-                              rules::Nadam, rules::Adamax, rules::RAdam, rules::Rprop, rules::Lion>;
+using BuiltInRules =
+    RuleList<rules::GradientDescent, rules::DecayedGradientDescent, rules::Momentum,
+             rules::Nesterov, rules::AdaGrad, rules::RMSProp, rules::Adadelta, rules::Adam,
+             rules::AdamW, rules::AMSGrad, rules::Nadam, rules::Adamax, rules::RAdam, rules::Rprop,
+             rules::Lion, rules::Prodigy, rules::ScheduleFreeAdamW, rules::Muon>;
 
 }  // namespace detail
 

@@ -28,7 +28,9 @@ inline void write_file(const std::filesystem::path& path, FunctionRef<void(ByteS
 
 template <Optimizer O, Like<ParametersOf<O>> X>
 void write_optimizer(ByteSink sink, const O& optimizer, const X& x) {
-  write_checkpoint(sink, optimizer, x, nullptr, 0, [](RecordWriter&) {});
+  auto average = blank<ParametersOf<O>>();
+  const bool averages = write_average(optimizer, x, average);
+  write_checkpoint(sink, optimizer, x, averages ? &average : nullptr, 0, [](RecordWriter&) {});
 }
 
 /// What `load` can put a V into.
@@ -103,8 +105,8 @@ void load(std::istream& in, O& optimizer, X&& x) {
   detail::load_optimizer({in, std::string(detail::stream_name)}, false, optimizer, x);
 }
 
-/// The weights alone, for serving: the x of `save`, or what `train` would have returned. The
-/// optimizer's state is verified on the way, but not held in memory.
+/// The weights alone, for serving: the x of `save` or its schedule-free average, or what `train`
+/// would have returned. The optimizer's state is verified on the way, but not held in memory.
 template <class X, Parameter V = detail::PlainOf<std::remove_cvref_t<X>>>
   requires detail::LoadTarget<X, V>
 void load(const std::filesystem::path& path, X&& x) {

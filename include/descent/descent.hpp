@@ -12,6 +12,7 @@
 #include "descent/minimize.hpp"
 #include "descent/multi_start.hpp"
 #include "descent/optimizers.hpp"
+#include "descent/partition.hpp"
 #include "descent/schedules.hpp"
 #include "descent/standard_errors.hpp"
 #include "descent/train.hpp"

@@ -33,6 +33,25 @@ template <class O>
 concept BuiltInOptimizer =
     Optimizer<O> && std::same_as<std::remove_const_t<O>, typename O::BuiltIn>;
 
+/// Writes the averaged point of a schedule-free optimizer, or returns false. One from outside the
+/// library takes part with the members `averages()` and `estimate(x)`.
+template <Optimizer O, Like<ParametersOf<O>> X>
+bool write_average([[maybe_unused]] const O& optimizer, [[maybe_unused]] const X& x,
+                   [[maybe_unused]] ParametersOf<O>& point) {
+  if constexpr (requires { optimizer.averages(); }) {
+    if (!optimizer.averages()) return false;
+    evaluate_into(point, x, "x");
+    if constexpr (BuiltInOptimizer<O>) {
+      Access::engine(optimizer).estimate(data_of(point), shape_as<ParametersOf<O>>(point), true);
+    } else {
+      point = optimizer.estimate(point);
+    }
+    return true;
+  } else {
+    return false;
+  }
+}
+
 }  // namespace detail
 
 /// The optimizer that applies the rule R to parameters of type V.

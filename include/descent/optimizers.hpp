@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "descent/optimizer.hpp"
 #include "descent/rules/adadelta.hpp"
 #include "descent/rules/adagrad.hpp"
@@ -13,11 +11,14 @@
 #include "descent/rules/gradient_descent.hpp"
 #include "descent/rules/lion.hpp"
 #include "descent/rules/momentum.hpp"
+#include "descent/rules/muon.hpp"
 #include "descent/rules/nadam.hpp"
 #include "descent/rules/nesterov.hpp"
+#include "descent/rules/prodigy.hpp"
 #include "descent/rules/radam.hpp"
 #include "descent/rules/rmsprop.hpp"
 #include "descent/rules/rprop.hpp"
+#include "descent/rules/schedule_free_adamw.hpp"
 
 // The built-in rules as optimizers.
 
@@ -51,31 +52,15 @@ template <Parameter V>
 using Rprop = RuleOptimizer<rules::Rprop, V>;
 template <Parameter V>
 using Lion = RuleOptimizer<rules::Lion, V>;
-
-/// x holds the look-ahead point, where the gradient is taken.
 template <Parameter V>
-class Nesterov : public RuleOptimizer<rules::Nesterov, V> {
- public:
-  using RuleOptimizer<rules::Nesterov, V>::RuleOptimizer;
-  using BuiltIn = Nesterov;
+using Prodigy = RuleOptimizer<rules::Prodigy, V>;
+template <Parameter V>
+using Muon = RuleOptimizer<rules::Muon, V>;
 
-  /// The textbook iterate, x + rate * momentum * velocity, with the rate of the last step.
-  template <detail::Like<V> X>
-  [[nodiscard]] V estimate(const X& x) const {
-    V point = detail::evaluated<V>(x, "x");
-    if (this->steps() == 0) return point;
-    const Index size = detail::size_of(point);
-    const auto& engine = detail::Access::engine(*this);
-    const auto* velocity = engine.state_for(detail::shape_as<V>(point))[0];
-    const auto lead = static_cast<ScalarOf<V>>(engine.rule.memory().lead);
-    Index i = 0;
-    for (const auto& segment : engine.plan.segments()) {
-      for (; i < (std::min)(segment.end, size); ++i) {
-        detail::data_of(point)[i] += segment.rate_scale * lead * velocity[i];
-      }
-    }
-    return point;
-  }
-};
+// Under these two, x is where the gradient is taken, and `estimate(x)` is the method's answer.
+template <Parameter V>
+using Nesterov = RuleOptimizer<rules::Nesterov, V>;
+template <Parameter V>
+using ScheduleFreeAdamW = RuleOptimizer<rules::ScheduleFreeAdamW, V>;
 
 }  // namespace descent

@@ -13,11 +13,12 @@ struct Group {
   double rate_scale = 1;  ///< multiplies the block's step and its decoupled decay
   std::optional<double> decoupled_decay{};
   std::optional<double> l2{};
-  bool frozen = false;          ///< x and state stay as they are, and the gradient is not looked at
+  bool frozen = false;  ///< x and state stay as they are, and the gradient is not looked at
+  std::optional<double> l1{};
   std::vector<Block> blocks{};  ///< more blocks with these settings; `block` may then be left out
 };
 
-/// Options that work with every rule. They apply in the order: clip, l2, decay, rule.
+/// Options that work with every rule. They apply in the order: clip, l2, l1, decay, rule.
 struct StepOptions {
   std::optional<double> decoupled_decay{};  ///< x *= 1 - rate * this; unset is 0, or AdamW's 0.01
   double l2 = 0;                            ///< this times x is added to the gradient
@@ -26,6 +27,7 @@ struct StepOptions {
   std::vector<Group> groups{};
   int threads = 1;           ///< more than 1 needs a build with OpenMP
   bool check_finite = true;  ///< off, a bad gradient goes straight into x and the state
+  double l1 = 0;             ///< this times |x|₁ is added to the objective; gives exact zeros
 };
 
 }  // namespace descent

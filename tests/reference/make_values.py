@@ -1,6 +1,6 @@
-"""Writes values.txt: where PyTorch and Optax end, from inputs that the file also holds.
+"""Writes values.txt: where PyTorch, Optax and scikit-learn end, from inputs that the file also holds.
 
-Run it with torch and optax installed. The tests read only its output.
+Run it with torch, optax and scikit-learn installed. The tests read only its output.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -10,13 +10,17 @@ from pathlib import Path
 import jax
 import numpy as np
 import optax
+import sklearn
 import torch
+from sklearn.linear_model import LogisticRegression
 from torch import optim
 from torch.optim import lr_scheduler
 
 # Otherwise NAdam keeps its running product of momenta in float.
 torch.set_default_dtype(torch.float64)
 jax.config.update("jax_enable_x64", True)
+# Otherwise Muon orthogonalizes in bfloat16.
+torch.Tensor.bfloat16 = torch.Tensor.clone
 
 STEPS = 120
 # The seven entries repeat this often, which takes each through many SIMD lanes and the tail.
@@ -64,6 +68,34 @@ class DecayedSGD(optim.SGD):
         super().step()
 
 
+class OwnDecay(optim.Optimizer):
+    """An Optax rule that applies its own decay, and reads the rates as a schedule."""
+
+    def __init__(self, params: list[torch.Tensor], lr: float, rule: Callable, **options: object):
+        super().__init__(params, {"lr": lr})
+        self.rule = partial(rule, lambda step: RATES[min(step, STEPS - 1)], **options)
+        self.moments = self.rule().init(params[0].numpy().copy())
+
+    def step(self) -> None:
+        group = self.param_groups[0]
+        x = group["params"][0]
+        rule = self.rule(weight_decay=group.get("weight_decay", 0))
+        update, self.moments = rule.update(x.grad.numpy(), self.moments, x.numpy())
+        x += torch.tensor(np.array(update))
+
+
+class ColumnMuon(optim.Muon):
+    """Muon on a vector, as a matrix of one column."""
+
+    def __init__(self, params: list[torch.Tensor], lr: float, **options: object) -> None:
+        self.vector = params[0]
+        super().__init__([self.vector.view(-1, 1)], lr, **options)
+
+    def step(self) -> None:
+        self.param_groups[0]["params"][0].grad = self.vector.grad.view(-1, 1)
+        super().step()
+
+
 Rule = Callable[..., optim.Optimizer]
 
 DEFAULTS: dict[str, Rule] = {
@@ -82,6 +114,9 @@ DEFAULTS: dict[str, Rule] = {
     "RAdam": optim.RAdam,
     "Rprop": optim.Rprop,
     "Lion": Lion,
+    "Prodigy": partial(OwnDecay, rule=optax.contrib.prodigy),
+    "ScheduleFreeAdamW": partial(OwnDecay, rule=optax.contrib.schedule_free_adamw),
+    "Muon": ColumnMuon,
 }
 
 ADAM = {"betas": (0.8, 0.95), "eps": 1e-6}
@@ -101,6 +136,10 @@ TUNED: dict[str, dict] = {
     "RAdam": ADAM,
     "Rprop": {"etas": (0.7, 1.4), "step_sizes": (2e-3, 0.03)},
     "Lion": {"b1": 0.7, "b2": 0.85},
+    "Prodigy": ADAM
+    | {"beta3": 0.9, "estim_lr0": 1e-3, "estim_lr_coef": 5000, "safeguard_warmup": True},
+    "ScheduleFreeAdamW": {"b1": 0.8, "b2": 0.95, "eps": 1e-6, "weight_lr_power": 1},
+    "Muon": {"momentum": 0.8, "nesterov": False, "ns_steps": 4, "adjust_lr_fn": "match_rms_adamw"},
 }
 
 STEP_OPTIONS: dict[str, dict[str, float]] = {
@@ -135,7 +174,7 @@ def end_point(rule: Rule, start: list[float], **options: float) -> Iterable[floa
     optimizer = rule([x], lr=float(RATES[0]))
     group = optimizer.param_groups[0]
     if "decoupled_decay" in options:
-        group["weight_decay"] = 0
+        group["weight_decay"] = options["decoupled_decay"] if isinstance(optimizer, OwnDecay) else 0
     for gradient, rate in zip(GRADIENTS, RATES, strict=True):
         group["lr"] = float(rate)
         x.grad = torch.tensor(np.tile(gradient, REPEATS))
@@ -148,9 +187,56 @@ def end_point(rule: Rule, start: list[float], **options: float) -> Iterable[floa
         decay_rate = rate
         if isinstance(optimizer, DecayedSGD):
             decay_rate /= 1 + optimizer.decay * optimizer.taken
-        x *= 1 - decay_rate * options.get("decoupled_decay", 0)
+        if not isinstance(optimizer, OwnDecay):
+            x *= 1 - decay_rate * options.get("decoupled_decay", 0)
         optimizer.step()
     return x[: len(start)].tolist()
+
+
+def on_quadratic(rule: optax.GradientTransformation) -> tuple[np.ndarray, optax.OptState]:
+    """From START on the sum of (i + 1) (x_i - i)^2 / 2, with the noise of GRADIENTS."""
+    x, i = np.array(START), np.arange(len(START))
+    state = rule.init(x)
+    for noise in GRADIENTS:
+        update, state = rule.update((i + 1) * (x - i) + noise / 8, state, x)
+        x = x + np.array(update)
+    return x, state
+
+
+def rate_free_rows() -> Iterator[tuple[str, Iterable[float]]]:
+    cosine = optax.cosine_decay_schedule(1.0, STEPS)
+    factor = lambda step: cosine(np.float64(step))  # noqa: E731 (an integer would give a float32)
+    yield "Prodigy/quadratic", on_quadratic(optax.contrib.prodigy(factor, weight_decay=0.1))[0]
+    warmup = lambda step: 0.1 * min(int(step) / 10, 1)  # noqa: E731
+    x, state = on_quadratic(optax.contrib.schedule_free_adamw(warmup, weight_decay=0.1))
+    yield "ScheduleFreeAdamW/quadratic", x
+    yield "ScheduleFreeAdamW/average", optax.contrib.schedule_free_eval_params(state, x)
+
+
+def muon_rows() -> Iterator[tuple[str, Iterable[float]]]:
+    """The first row and the last column after four steps."""
+    for height, width in [(5, 9), (9, 5), (1, 6), (20, 20), (35, 131), (131, 67)]:
+        i, j = np.indices((height, width))
+        x = torch.ones(height, width)
+        muon = optim.Muon([x], lr=0.5)
+        for step in range(4):
+            x.grad = torch.tensor((7 * i * i + 3 * j * j + (5 + step) * i * j + step) % 251 - 99.0)
+            muon.step()
+        yield f"Muon/{height}x{width}", [*x[0], *x[:, -1]]
+
+
+def lasso_rows() -> Iterator[tuple[str, Iterable[float]]]:
+    """The mean logistic loss plus 0.04 |w|, with a free intercept."""
+    generator = np.random.default_rng(2)
+    features = generator.integers(-8, 9, (60, 16)) / 4
+    features[:, 8:] += features[:, :8]
+    labels = features[:, :4] @ [2, -1, 1, 0.5] + generator.logistic(1, 1, 60) > 0
+    model = LogisticRegression(
+        l1_ratio=1, C=1 / (60 * 0.04), solver="saga", tol=1e-14, max_iter=10**6, random_state=0
+    ).fit(features, labels)
+    for row, label in zip(features, labels, strict=True):
+        yield "logistic/samples", [*row, 2 * label - 1]
+    yield "logistic/l1", [*model.coef_[0], *model.intercept_]
 
 
 def rates(make: Callable[[optim.Optimizer], lr_scheduler.LRScheduler]) -> Iterator[float]:
@@ -183,8 +269,9 @@ def rows() -> Iterator[tuple[str, Iterable[float]]]:
 
 
 def main() -> None:
-    table = [*rows(), *schedule_rows()]
-    lines = [f"# From make_values.py, torch {torch.__version__} and optax {optax.__version__}."]
+    table = [*rows(), *schedule_rows(), *rate_free_rows(), *muon_rows(), *lasso_rows()]
+    sources = ", ".join(f"{m.__name__} {m.__version__}" for m in (torch, optax, sklearn))
+    lines = [f"# From make_values.py, with {sources}."]
     lines += [" ".join([key, *(repr(float(v)) for v in values)]) for key, values in table]
     Path(__file__).with_name("values.txt").write_text("\n".join(lines) + "\n")
 

@@ -45,6 +45,17 @@ const std::vector<Rule<T>>& rules() {
       entry<descent::rules::Rprop, T>(
           {.shrink = 0.7, .grow = 1.4, .min_step = 2e-3, .max_step = 0.03}),
       entry<descent::rules::Lion, T>({.beta1 = 0.7, .beta2 = 0.85}),
+      entry<descent::rules::Prodigy, T>({.beta1 = 0.8,
+                                         .beta2 = 0.95,
+                                         .epsilon = 1e-6,
+                                         .beta3 = 0.9,
+                                         .initial_distance = 1e-3,
+                                         .distance_factor = 5000,
+                                         .safeguard_warmup = true}),
+      entry<descent::rules::ScheduleFreeAdamW, T>(
+          {.beta1 = 0.8, .beta2 = 0.95, .epsilon = 1e-6, .weight_power = 1}),
+      entry<descent::rules::Muon, T>(
+          {.momentum = 0.8, .nesterov = false, .iterations = 4, .match_adamw = true}),
       entry<QuasiHyperbolic, T>({.beta = 0.8}, false)};
   return all;
 }

@@ -36,6 +36,9 @@ struct Rule {
                             const descent::StepOptions& options = {}) const {
     return maker(changes, options);
   }
+  [[nodiscard]] bool takes_lazy_steps() const {
+    return name != "Prodigy" && name != "ScheduleFreeAdamW" && name != "Muon";
+  }
 };
 
 /// The built-in rules and the one from the examples, for float or double.
@@ -63,9 +66,12 @@ void for_each_rule(const std::function<void(const Rule<T>&)>& check) {
 /// Every slot of an optimizer that has stepped a vector of this size, end to end.
 template <class T>
 Vector<T> state_of(const Any<T>& optimizer, Eigen::Index size) {
-  const auto slots = descent::detail::Access::engine(optimizer).state_for({size, 1});
-  Vector<T> state(slots.count * size);
-  for (Eigen::Index k = 0; k < slots.count; ++k) std::copy_n(slots[k], size, &state[k * size]);
+  const auto& engine = descent::detail::Access::engine(optimizer);
+  engine.require_fit({size, 1});
+  const auto slots = engine.state.arrays();
+  const Eigen::Index count = engine.rule.traits().saved_count;
+  Vector<T> state(count * size);
+  for (Eigen::Index k = 0; k < count; ++k) std::copy_n(slots[k], size, &state[k * size]);
   return state;
 }
 

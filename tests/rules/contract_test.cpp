@@ -25,7 +25,8 @@ const descent::StepOptions busy{.decoupled_decay = 0.1,
                                 .clip_norm = 2,
                                 .clip_value = 0.4,
                                 .groups = {{.block = {"slow", 3, 9}, .rate_scale = 0.5},
-                                           {.block = {"fixed", 20, 4}, .frozen = true}}};
+                                           {.block = {"fixed", 20, 4}, .frozen = true},
+                                           {.block = {"sparse", 26, 7}, .l1 = 0.1}}};
 
 template <class T>
 Eigen::SparseVector<T> every_third(const Vector<T>& dense) {
@@ -142,7 +143,7 @@ TEMPLATE_TEST_CASE("only the first step allocates", "", float, double) {
       CHECK(support::count_allocations([&] {
               run.optimizer.step(run.x, g);
               run.optimizer.step(run.x, sparse);
-              run.optimizer.lazy_step(run.x, sparse);
+              if (rule.takes_lazy_steps()) run.optimizer.lazy_step(run.x, sparse);
             }) == 0);
     }
   });
@@ -156,6 +157,7 @@ TEMPLATE_TEST_CASE("a group acts like an optimizer of its own", "", float, doubl
   const descent::Block fixed = layout.add("fixed", 5);
   const descent::Block rest = layout.add("rest", 19);
   for_each_rule<T>([&](const auto& rule) {
+    if (rule.name == "Prodigy") return;  // all entries share its estimate of the distance
     Run<T> whole(rule.make({.rate = 0.04},
                            {.decoupled_decay = 0.1,
                             .l2 = 0.3,
@@ -201,6 +203,11 @@ TEMPLATE_TEST_CASE("a lazy step moves the stored entries and no others", "", flo
     };
     Vector<TestType> expected = all_of(lazy);
     const Eigen::SparseVector<TestType> g = every_third(lazy.next_gradient());
+    if (!rule.takes_lazy_steps()) {
+      CHECK_REJECTED("cannot take a lazy step", lazy.optimizer.lazy_step(lazy.x, g));
+      CHECK(lazy.matches(dense));
+      return;
+    }
     lazy.optimizer.lazy_step(lazy.x, g);
     const Vector<TestType> stepped = all_of(dense.advance(1));
     for (Eigen::Index i = 0; i < expected.size(); ++i) {

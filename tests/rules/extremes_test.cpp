@@ -101,7 +101,8 @@ Run<T> wild_run(support::Random& random, const catalog::Rule<T>& rule) {
       .l2 = sometimes().value_or(0),
       .clip_norm = sometimes(),
       .clip_value = sometimes(),
-      .groups = {{.block = {"first", 0, 1}, .rate_scale = sometimes().value_or(1)}}};
+      .groups = {{.block = {"first", 0, 1}, .rate_scale = sometimes().value_or(1)}},
+      .l1 = sometimes().value_or(0)};
   Run<T> run(rule.make(changes, options), 1 + random.below(40));
   if (random.below(4) == 0) run.x *= Limits<T>::max();
   return run;
@@ -130,8 +131,12 @@ bool checked_step(Run<T>& run, const Vector<T>& g) {
   REQUIRE((all_finite(run.x) && all_finite(state)));
   if (taken) return true;
   REQUIRE((same(run.x, before.x) && run.optimizer.steps() == before.optimizer.steps()));
-  const bool is_new = run.optimizer.steps() == 0;
-  REQUIRE((is_new ? state.isZero(0) : same(state, catalog::state_of(before.optimizer, g.size()))));
+  if (run.optimizer.steps() > 0) {
+    REQUIRE(same(state, catalog::state_of(before.optimizer, g.size())));
+  } else {  // Prodigy's last array is the start, which the first step that is taken writes again
+    REQUIRE(
+        state.head(state.size() - (run.optimizer.name() == "Prodigy" ? g.size() : 0)).isZero(0));
+  }
   return false;
 }
 
@@ -170,7 +175,8 @@ TEST_CASE("a gradient whose square overflows is refused by the rules that square
                                          "Nesterov",
                                          "Adamax",
                                          "Rprop",
-                                         "Lion"};
+                                         "Lion",
+                                         "Muon"};
   for_each_rule<float>([&](const auto& rule) {
     if (!rule.built_in) return;
     Run<float> run(rule.make(), 37);
@@ -264,7 +270,7 @@ TEMPLATE_TEST_CASE("steps agree with long double at any size, alignment, stride 
   using T = TestType;
   if (Limits<long double>::max_exponent < 2 * Limits<T>::max_exponent) return;
   for (const auto& rule : catalog::rules<T>()) {
-    if (!rule.built_in) continue;
+    if (!textbook::rules.contains(rule.name)) continue;
     support::Random random;
     for (const Eigen::Index size : {1, 2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 32, 33, 63, 64, 65}) {
       INFO("rule " << rule.name << ", size " << size);

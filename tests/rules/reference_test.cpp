@@ -2,6 +2,8 @@
 
 #include "support/reference.hpp"
 
+#include <descent/schedules.hpp>
+
 #include "rules/catalog.hpp"
 #include "support/errors.hpp"
 
@@ -22,7 +24,9 @@ const double* inputs_of(std::int64_t step) {
   return &support::reference("steps").at(static_cast<std::size_t>(step * (1 + entries)));
 }
 
-const descent::LearningRate changing_rate = [](std::int64_t step) { return *inputs_of(step); };
+const descent::LearningRate changing_rate = [](std::int64_t step) {
+  return *inputs_of(std::min<std::int64_t>(step, 119));
+};
 
 /// Each entry is compared relative to the furthest that it gets from 0.
 template <class T>
@@ -42,11 +46,32 @@ void check_path(catalog::Any<T> optimizer, const VectorXd& start, const std::str
 }
 
 template <class T>
-catalog::Any<T> named(const std::string& name, const catalog::Changes& changes = {}) {
+catalog::Any<T> named(const std::string& name, const catalog::Changes& changes = {},
+                      const descent::StepOptions& options = {}) {
   for (const auto& rule : catalog::rules<T>()) {
-    if (rule.name == name) return rule.make(changes);
+    if (rule.name == name) return rule.make(changes, options);
   }
   throw std::out_of_range(name);
+}
+
+VectorXd reference_vector(const std::string& key) {
+  const std::vector<double>& values = support::reference(key);
+  return VectorXd::Map(values.data(), std::ssize(values));
+}
+
+double distance(const VectorXd& x, const std::string& key) {
+  return (x - reference_vector(key)).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
+}
+
+/// As `on_quadratic` in make_values.py.
+VectorXd on_quadratic(catalog::Any<double>& optimizer) {
+  VectorXd x = reference_vector("start");
+  for (VectorXd g(entries); optimizer.steps() < 120; optimizer.step(x, g)) {
+    for (int i = 0; i < entries; ++i) {
+      g[i] = ((i + 1) * (x[i] - i)) + (inputs_of(optimizer.steps())[1 + i] / 8);
+    }
+  }
+  return x;
 }
 
 }  // namespace
@@ -77,6 +102,29 @@ TEST_CASE("StepOptions follow PyTorch under every rule") {
       }
     }
   });
+}
+
+TEST_CASE("Prodigy finds the rate that Optax finds") {
+  auto prodigy = named<double>("Prodigy", {.rate = descent::schedule::cosine(1, 120)},
+                               {.decoupled_decay = 0.1});
+  CHECK(distance(on_quadratic(prodigy), "Prodigy/quadratic") < 1e-10);
+}
+
+TEST_CASE("Prodigy leaves a start that rounding would hold it at") {
+  auto prodigy = named<float>("Prodigy", {.rate = descent::schedule::cosine(1, 400)});
+  Vector<float> x = Vector<float>::Constant(9, 3000);
+  while (prodigy.steps() < 400) prodigy.step(x, Vector<float>(x.array() - 100));
+  CHECK((x.array() - 100).abs().maxCoeff() < 0.1F);
+}
+
+TEST_CASE("a schedule-free rule has Optax's average, after a warm-up from 0") {
+  const auto warmup = [](std::int64_t step) {
+    return std::min(0.01 * static_cast<double>(step), 0.1);
+  };
+  auto free = named<double>("ScheduleFreeAdamW", {.rate = warmup}, {.decoupled_decay = 0.1});
+  const VectorXd x = on_quadratic(free);
+  CHECK(distance(x, "ScheduleFreeAdamW/quadratic") < 1e-10);
+  CHECK(distance(free.estimate(x), "ScheduleFreeAdamW/average") < 1e-10);
 }
 
 TEST_CASE("Adam adds epsilon after the bias correction") {

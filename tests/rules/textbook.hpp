@@ -1,5 +1,5 @@
-// The rules at their default options for one entry, in long double and as the papers state them:
-// nothing is folded, floored or flushed.
+// The rules that work entry by entry, at their default options, in long double and as the papers
+// state them: nothing is folded, floored or flushed.
 #pragma once
 
 #include <algorithm>
@@ -100,6 +100,14 @@ inline Real lion(Entry& e, Real g) {
   return 1e-4L * sign(blend);
 }
 
+inline Real schedule_free_adamw(Entry& e, Real g) {
+  Real& z = e.m;
+  Real& average = e.w;
+  z -= 0.0025L * g / (unbiased_root(e, mean_square(e, g)) + 1e-8L);
+  average += (z - average) / e.t;
+  return e.x - ((0.9L * average) + (0.1L * z));
+}
+
 /// By the name of the rule: a function that updates the state and returns what to subtract from x.
 inline const std::map<std::string, Real (*)(Entry&, Real)> rules{
     {"GradientDescent", [](Entry&, Real g) { return 0.01L * g; }},
@@ -116,6 +124,7 @@ inline const std::map<std::string, Real (*)(Entry&, Real)> rules{
     {"Adamax", adamax},
     {"RAdam", radam},
     {"Rprop", rprop},
-    {"Lion", lion}};
+    {"Lion", lion},
+    {"ScheduleFreeAdamW", schedule_free_adamw}};
 
 }  // namespace textbook

@@ -12,6 +12,8 @@ struct Nesterov : Momentum {
   };
   static constexpr std::string_view name = "Nesterov";
 
+  static double lead(const Options& /*options*/, const Memory& memory) { return memory.lead; }
+
   template <Real T>
   static auto prepare(const Options& o, Tick tick, Memory& memory) {
     memory.lead = tick.rate * o.momentum;

@@ -21,7 +21,8 @@ namespace descent {
 /// The step that a rule is asked to prepare.
 struct Tick {
   double rate;
-  std::int64_t step;  ///< counted from 1
+  std::int64_t step;     ///< counted from 1
+  double next_rate = 0;  ///< of the step after this one; set only for a rule that `averages`
 };
 
 /// The names of a rule's state. Each slot holds one number for every entry of x and starts at 0.
@@ -48,11 +49,32 @@ struct WithSlotNames : R {
 };
 #pragma pop_macro("slots")
 
+// The optional members of a rule, which docs/rules.md describes.
+template <class R>
+concept HasSums = requires { R::sum_count; };
+template <class R>
+concept HasDirection = requires { typename R::template Direction<double>; };
+template <class R>
+concept KeepsStart = requires { requires R::keeps_start; };
+template <class R>
+concept AppliesDecay = requires { requires R::applies_decay; };
+template <class R>
+concept Averages = requires { requires R::averages; };
+
+/// The slots, and after them the start or the direction, which the update only reads.
+template <class R>
+inline constexpr std::size_t array_count =
+    R::slot_names.size() + (KeepsStart<R> ? 1 : 0) + (HasDirection<R> ? 1 : 0);
+
 }  // namespace detail
 
 /// `prepare<T>` computes one step's scalars and returns the update: a generic function of
 /// (x, g, slots...) that changes the slots and returns what to subtract from x. `Memory` is a
 /// struct of doubles that `prepare` may change; it is kept only if the step is taken.
+///
+/// A rule that needs sums over all entries has `sum_count` and `summands<T>`, which returns a
+/// generic function of (x, g, slots...) that gives an array of terms. Their totals are the last
+/// argument of its `prepare`.
 template <class R>
 concept Rule =
     (detail::HasOldSlots<R> || std::same_as<decltype(R::slot_names.size()), std::size_t>) &&
@@ -61,15 +83,19 @@ concept Rule =
       { R::name } -> std::convertible_to<std::string_view>;
       { options.learning_rate } -> std::convertible_to<LearningRate>;
       { *R::settings(options).data() } -> std::convertible_to<Setting>;
-      R::template prepare<double>(options, Tick{}, memory);
+      requires requires { R::template prepare<double>(options, Tick{}, memory); } || requires {
+        R::template summands<double>(options, Tick{}, memory);
+        R::template prepare<double>(options, Tick{}, memory, std::array<double, R::sum_count>{});
+      };
     };
 
 /// An exponential moving average.
 template <Real T>
 class Average {
  public:
-  explicit Average(double decay)
-      : kept_(static_cast<T>(decay)), gained_(static_cast<T>(1 - decay)) {}
+  /// The old average is first multiplied by `rescale`.
+  explicit Average(double decay, double rescale = 1)
+      : kept_(static_cast<T>(decay * rescale)), gained_(static_cast<T>(1 - decay)) {}
 
   DESCENT_INLINE auto operator()(const auto& average, const auto& sample) const {
     return (kept_ * average) + (gained_ * sample);

@@ -109,8 +109,7 @@ class DenseStep {
 
   /// False for a schedule, and where that is unknown.
   [[nodiscard]] bool has_constant_rate() const {
-    if constexpr (BuiltInOptimizer<O>)
-      return Access::engine(optimizer_).clock.schedule().is_constant();
+    if constexpr (BuiltInOptimizer<O>) return Access::engine(optimizer_).has_constant_rate();
     return false;
   }
 

@@ -67,7 +67,7 @@ void write_checkpoint(ByteSink sink, const O& optimizer, const X& x, const Param
   using V = ParametersOf<O>;
   [[maybe_unused]] const Shape shape = checked_shape<V>(x, "x");
   if constexpr (BuiltInOptimizer<O>) {
-    if (optimizer.steps() > 0) static_cast<void>(Access::engine(optimizer).state_for(shape));
+    if (optimizer.steps() > 0) Access::engine(optimizer).require_fit(shape);
   }
   RecordWriter out(sink);
   out.steps_ahead = steps_ahead;
@@ -131,7 +131,7 @@ V read_weights(RecordReader& in, std::optional<Shape> wanted) {
 template <Optimizer O, Parameter V = ParametersOf<O>>
 V read_optimizer(RecordReader& in, O& optimizer, std::optional<Shape> wanted) {
   if constexpr (BuiltInOptimizer<O>) {
-    if (!wanted && optimizer.steps() > 0) wanted = Access::engine(optimizer).state.shape();
+    if (!wanted && optimizer.steps() > 0) wanted = Access::engine(optimizer).shape();
   }
   V x = read_weights<V>(in, wanted);
   std::string part = in.next_part();
@@ -143,7 +143,7 @@ V read_optimizer(RecordReader& in, O& optimizer, std::optional<Shape> wanted) {
   in.expect("is for another optimizer");
   optimizer.remember(StateVisitor(in));
   if constexpr (BuiltInOptimizer<O>) {
-    if (optimizer.steps() > 0 && !Access::engine(optimizer).state.fits(shape_as<V>(x))) {
+    if (optimizer.steps() > 0 && !Access::engine(optimizer).fits(shape_as<V>(x))) {
       StateVisitor(in).refuse("is damaged: its state does not fit its x");
     }
   }

@@ -87,7 +87,7 @@ class FirstOrderSearch {
     if (stop != Stop::max_iterations && stop != Stop::max_evaluations && stop != Stop::non_finite) {
       const bool arrived = stop == Stop::converged || stop == Stop::saddle || stop == Stop::plateau;
       // With a penalty, f itself may rightly rise.
-      const bool rose = trend_.is_above_start() && !decays && step_.plan().largest_l2() == 0;
+      const bool rose = trend_.is_above_start() && !decays && !step_.plan().has_penalty();
       return arrived && rose ? Diagnosis::above_start : Diagnosis::none;
     }
     const Diagnosis trend = trend_.diagnosis();

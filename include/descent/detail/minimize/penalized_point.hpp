@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "descent/detail/step/segment.hpp"
+#include "descent/detail/minimize/orthant.hpp"
 #include "descent/detail/termination/assess.hpp"
 
 namespace descent::detail {
@@ -22,7 +22,8 @@ DESCENT_NOINLINE Wide<T> add_penalty(const Segments<T>& segments, const T* x, T*
   return penalty;
 }
 
-/// Calls `use(evaluator, point)` with what a rule minimizes, and the point as that sees it.
+/// Calls `use(evaluator, point)` with what a rule minimizes, and the point as that sees it. Under
+/// l1 the evaluator's box is the point's orthant.
 template <Parameter V, Objective<V> F, Real T = ScalarOf<V>>
 void with_penalty(Problem<V, F>& problem, const Point<V>& point, const Segments<T>& segments,
                   FunctionRef<void(const Evaluator<T>&, const PointView<T>&)> use) {
@@ -30,16 +31,18 @@ void with_penalty(Problem<V, F>& problem, const Point<V>& point, const Segments<
   V gradient = point.gradient;
   V trial_x = point.x;
   V trial_gradient = point.x;
+  const Orthant<T> orthant(segments, problem.box(), data_of(point.x), data_of(gradient), size);
   const auto penalized = [&](const V& x, V& g, Wide<T> value) {
     zero_blocked_infinities(problem.box(), data_of(x), data_of(g), size);
-    return PointView<T>{data_of(x), data_of(g),
-                        value + add_penalty(segments, data_of(x), data_of(g), size)};
+    value += add_penalty(segments, data_of(x), data_of(g), size);
+    value += orthant.add_penalty(data_of(x), data_of(g));
+    return PointView<T>{data_of(x), data_of(g), value};
   };
   const auto can_evaluate = [&] { return problem.can_evaluate(); };
   const auto evaluate = [&] {
     return penalized(trial_x, trial_gradient, problem.evaluate(trial_x, trial_gradient));
   };
-  use({size, problem.box(), data_of(trial_x), can_evaluate, evaluate},
+  use({size, orthant.box(), data_of(trial_x), can_evaluate, evaluate},
       penalized(point.x, gradient, point.value));
 }
 

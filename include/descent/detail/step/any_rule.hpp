@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "descent/detail/step/rule_kernel.hpp"
 
@@ -25,9 +26,11 @@ class AnyRule {
   }
   ~AnyRule() = default;
 
-  [[nodiscard]] std::string_view name() const { return held_->name; }
-  [[nodiscard]] Index slot_count() const { return held_->slot_count; }
-  [[nodiscard]] bool follows_rate() const { return held_->follows_rate; }
+  [[nodiscard]] const RuleTraits& traits() const { return held_->traits; }
+  [[nodiscard]] std::string_view name() const { return held_->traits.name; }
+  [[nodiscard]] double lead() const { return held_->lead(); }
+  void use_blocks(const std::vector<Block>& blocks) { held_->use_blocks(blocks); }
+  RuleRate reduce(const StepInputs<T>& step) { return held_->reduce(step); }
   [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const {
     return held_->adjust_rate(rate, steps);
   }
@@ -45,13 +48,14 @@ class AnyRule {
 
  private:
   struct Interface {
-    std::string_view name;
-    Index slot_count = 0;
-    bool follows_rate = true;
+    RuleTraits traits{};
 
     virtual ~Interface() = default;
     [[nodiscard]] virtual std::unique_ptr<Interface> clone() const = 0;
     [[nodiscard]] virtual double adjust_rate(double rate, std::int64_t steps) const = 0;
+    [[nodiscard]] virtual double lead() const = 0;
+    virtual void use_blocks(const std::vector<Block>& blocks) = 0;
+    virtual RuleRate reduce(const StepInputs<T>& step) = 0;
     virtual void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) = 0;
     virtual bool try_plain_step(Tick tick, const PlainStep<T>& step) = 0;
     virtual void reset() = 0;
@@ -62,17 +66,16 @@ class AnyRule {
   struct Held final : Interface {
     RuleKernel<R, T> rule;
 
-    explicit Held(const RuleKernel<R, T>& kernel) : rule(kernel) {
-      this->name = rule.name();
-      this->slot_count = rule.slot_count();
-      this->follows_rate = rule.follows_rate();
-    }
+    explicit Held(const RuleKernel<R, T>& kernel) : rule(kernel) { this->traits = rule.traits(); }
     [[nodiscard]] std::unique_ptr<Interface> clone() const override {
       return std::make_unique<Held>(rule);
     }
     [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const override {
       return rule.adjust_rate(rate, steps);
     }
+    [[nodiscard]] double lead() const override { return rule.lead(); }
+    void use_blocks(const std::vector<Block>& blocks) override { rule.use_blocks(blocks); }
+    RuleRate reduce(const StepInputs<T>& step) override { return rule.reduce(step); }
     void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) override {
       rule.template with_kernel<Extent::any>(tick, commits, use);
     }

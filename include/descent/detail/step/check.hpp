@@ -55,7 +55,7 @@ DESCENT_COLD std::string explain(Refusal refusal, const Plan<T>& plan) {
 template <Extent E, Real T>
 DESCENT_INLINE Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& operands,
                                     const Box<T>& box, bool with_squares) {
-  const bool reads_x = box || plan.largest_l2() > 0;
+  const bool reads_x = box || plan.has_penalty();
   const Traversal<T> how{.segments = reads_x ? plan.segments() : plan.frozen_segments(),
                          .threads = plan.options().threads,
                          .reads_x = reads_x,
@@ -91,7 +91,7 @@ struct Norm {
 template <Extent E, Real T>
 Norm<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box,
                        const Magnitude<T>& size) {
-  const T largest = box && plan.largest_l2() == 0 ? size.residual : size.largest;
+  const T largest = box && !plan.has_penalty() ? size.residual : size.largest;
   if (largest < smallest_normal<T>) return {1, 0};
   if (is_overflow_safe(largest) && is_overflow_safe(1 / largest)) {
     return {1, std::sqrt(size.squares)};
@@ -138,13 +138,37 @@ DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const Operands<T>& 
   return clipping;
 }
 
-/// Whether the rate, and the gradient after clipping and l2, are too small to cause an overflow.
+/// What the checks of g alone have found.
+template <Real T>
+struct Inspection {
+  bool guarded;  ///< whether a step that leaves NaN or infinity is to be refused
+  Magnitude<T> size;
+  Refusal refusal{};
+  Clipping<T> clipping{};
+};
+
+/// Measures g, unless its magnitude is `known`, and works out the clipping.
+template <Extent E, Real T>
+DESCENT_INLINE Inspection<T> inspect(const Plan<T>& plan, const Operands<T>& operands,
+                                     const Magnitude<T>* known, const Box<T>& box) {
+  const bool guarded = known != nullptr || plan.options().check_finite;
+  Magnitude<T> size = known != nullptr ? *known : Magnitude<T>{};
+  if (known == nullptr && (guarded || plan.needs_norm())) {
+    size = measure<E>(plan, operands, box, plan.needs_norm());
+  }
+  if (guarded && !size.finite()) return {guarded, size, find_non_finite<E>(plan, operands)};
+  return {guarded, size, {}, clipping_for<E>(plan, operands, box, size)};
+}
+
+/// Whether the rate, and the gradient after clipping, l2 and l1, are too small to cause an
+/// overflow.
 template <Real T>
 DESCENT_INLINE bool is_overflow_safe(const Plan<T>& plan, const Magnitude<T>& size,
                                      const Clipping<T>& clip, double rate) {
   const Wide<T> largest =
       (std::min)(size.largest * clip.coarse * clip.fine, clip.limit) +
-      (plan.largest_l2() > 0 ? plan.largest_l2() * larger(size.largest_x, T{1}) : 0);
+      (plan.largest_l2() > 0 ? plan.largest_l2() * larger(size.largest_x, T{1}) : 0) +
+      plan.largest_l1();
   return is_finite(largest) && largest <= largest_safe_entry<T> &&
          rate * plan.largest_decay() <= 1 &&
          (std::max)(rate, 1.0) * plan.largest_rate_scale() <= largest_safe_rate<T>;
@@ -172,10 +196,11 @@ DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelA
   DryRun<T> outcome;
   for (const Run<T>& run : runs) {
     for (Index at = 0; at < run.count; at += piece) {
-      Run<T> copy{0, (std::min)(run.count - at, piece), buffer.data(), run.g + at, run.segment};
+      Run<T> copy{run.segment->skipped, (std::min)(run.count - at, piece), buffer.data(),
+                  run.g + at, run.segment};
       std::copy_n(run.x + at, copy.count, copy.x);
       for (Index k = 0; k < copies.count; ++k) {
-        std::copy_n(with.state[k] + run.index + at, copy.count, copies[k]);
+        std::copy_n(with.state.of(run)[k] + at, copy.count, copies[k]);
       }
       kernel({&copy, 1}, {with.rate, with.clipping, copies, no_driver_work<T>});
       for (Index k = -1; k < copies.count; ++k) {  // x, then each slot

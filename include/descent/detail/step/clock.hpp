@@ -44,6 +44,17 @@ struct Clock {
   }
   [[nodiscard]] double rate() const { return factor * schedule()(steps); }
 
+  /// Of the step after the next. A schedule that has none is taken to stay as it is.
+  [[nodiscard]] double later_rate() const {
+    const double later = factor * schedule()(steps + 1);
+    return is_finite(later) ? later : rate();
+  }
+
+  void restart() {
+    steps = 0;
+    first_rate.reset();
+  }
+
   void replace(LearningRate next) {
     if (steps > 0) first_rate = rate_of_first_step();
     replacement = std::move(next);

@@ -14,7 +14,7 @@ namespace descent::detail {
 template <class H>
 concept RuleHolder = requires(const H& holder) {
   H::fixed_slot_count;
-  holder.slot_count();
+  holder.traits();
 };
 
 /// A step that has passed its checks, unless it holds a refusal. Nothing has changed yet.
@@ -22,6 +22,7 @@ template <Real T>
 struct CheckedStep {
   Refusal refusal{};
   Tick tick{};
+  double rate = 0;  ///< of the decay
   Clipping<T> clipping{};
   bool state_is_safe = true;  ///< after the step
 };
@@ -41,13 +42,26 @@ class Engine {
   Plan<T> plan;
   State<T, capacity> state{};
   bool state_is_safe = true;  ///< whether no entry exceeds `largest_safe_entry`
+  bool row_major = false;     ///< the storage order of a matrix x
 
   [[nodiscard]] double rate() const { return rule.adjust_rate(clock.rate(), clock.steps); }
+  [[nodiscard]] bool has_constant_rate() const { return clock.schedule().is_constant(); }
+  [[nodiscard]] bool follows_rate() const { return rule.traits().follows_rate; }
+  [[nodiscard]] bool averages() const { return rule.traits().averages; }
+
+  [[nodiscard]] DESCENT_INLINE Tick next_tick() const {
+    return {checked_rate(rule.name(), rate(), clock.steps), clock.steps + 1,
+            averages() ? clock.later_rate() : 0};
+  }
 
   /// A driver passes the magnitude of g, which it has measured for its own tests.
   DESCENT_NOINLINE Refusal step(const Operands<T>& operands, const Magnitude<T>* known = nullptr,
                                 const DriverWork<T>& work = no_driver_work<T>) {
-    const CheckedStep<T> checked_step = check(operands, known, work.box);
+    const Tick tick = next_tick();
+    fit_state(operands);
+    const Inspection<T> gradient = inspect<extent>(plan, operands, known, work.box);
+    if (gradient.refusal) return gradient.refusal;
+    const CheckedStep<T> checked_step = check(operands, work.box, tick, gradient);
     if (!checked_step.refusal) commit(operands, checked_step, work);
     return checked_step.refusal;
   }
@@ -66,22 +80,23 @@ class Engine {
     return true;
   }
 
-  /// Measures g, works out the clipping, and refuses a step that would leave NaN or infinity.
-  DESCENT_INLINE CheckedStep<T> check(const Operands<T>& operands, const Magnitude<T>* known,
-                                      const Box<T>& box) {
-    CheckedStep<T> step{.tick = next_tick(), .state_is_safe = state_is_safe};
+  /// Makes the state in the first step, and refuses another shape in later ones.
+  DESCENT_INLINE void fit_state(const Operands<T>& operands) {
     if (!state.fits(operands.shape)) size_state(operands.shape, operands.x.data);
-    const bool guarded = known != nullptr || plan.options().check_finite;
-    Magnitude<T> size = known != nullptr ? *known : Magnitude<T>{};
-    if (known == nullptr && (guarded || plan.needs_norm())) {
-      size = measure<extent>(plan, operands, box, plan.needs_norm());
-    }
-    if (guarded && !size.finite()) return {find_non_finite<extent>(plan, operands)};
-    step.clipping = clipping_for<extent>(plan, operands, box, size);
-    if (guarded &&
-        !(state_is_safe && is_overflow_safe(plan, size, step.clipping, step.tick.rate))) {
+  }
+
+  /// Runs the rule's reduce phase, and refuses a step that would leave NaN or infinity.
+  DESCENT_INLINE CheckedStep<T> check(const Operands<T>& operands, const Box<T>& box, Tick tick,
+                                      const Inspection<T>& gradient) {
+    const auto [rate, overflows] =
+        rule.reduce({plan, operands, box, gradient.clipping, state.arrays(), tick, row_major});
+    CheckedStep<T> step{{}, tick, rate, gradient.clipping, state_is_safe};
+    if (gradient.guarded &&
+        !(state_is_safe && !overflows &&
+          is_overflow_safe(plan, gradient.size, step.clipping, (std::max)(rate, tick.rate)))) {
       const DryRun<T> outcome = take_on_copies(operands, step);
       step.refusal = outcome.refusal;
+      if (overflows) step.refusal += {0, true};
       step.state_is_safe =
           (state_is_safe || !operands.lazy) && is_overflow_safe(outcome.largest_state);
     }
@@ -91,7 +106,7 @@ class Engine {
   /// Takes the step. It cannot fail.
   DESCENT_INLINE void commit(const Operands<T>& operands, const CheckedStep<T>& step,
                              const DriverWork<T>& work) {
-    const KernelArguments<T> with{step.tick.rate, step.clipping, state.arrays(), work};
+    const KernelArguments<T> with{step.rate, step.clipping, state.arrays(), work};
     const Traversal<T> how{plan.segments(), plan.options().threads, true, true};
     rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) {
       sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
@@ -105,17 +120,31 @@ class Engine {
   }
 
   void restart() {
-    clock.steps = 0;
-    clock.first_rate.reset();
+    clock.restart();
     rule.reset();
     state.clear();
     state_is_safe = true;
   }
 
-  /// The state, after checking that it is for this shape.
-  [[nodiscard]] Slots<const T> state_for(Shape shape) const {
-    if (!state.fits(shape)) reject_resize(shape);
-    return state.arrays();
+  /// Of the x of earlier steps.
+  [[nodiscard]] Shape shape() const { return state.shape(); }
+  [[nodiscard]] bool fits(Shape shape) const { return state.fits(shape); }
+  void require_fit(Shape shape) const {
+    if (!fits(shape)) reject_resize(shape);
+  }
+
+  /// Moves x to the rule's estimate of the solution.
+  void estimate(T* x, Shape shape, bool averages_only) const {
+    if (clock.steps == 0 || (averages_only && !averages())) return;
+    require_fit(shape);
+    const T* const slot = state.arrays()[0];
+    const auto lead = static_cast<T>(rule.lead());
+    if (lead == 0) return;
+    plan.for_each_segment(0, shape.size(), [&](Index first, Index last, const Segment<T>& segment) {
+      for (Index i = first; i < last && !segment.frozen; ++i) {
+        x[i] += product(segment.rate_scale * lead, slot[i - segment.skipped]);
+      }
+    });
   }
 
   void remember(const StateVisitor& keep) {
@@ -126,22 +155,19 @@ class Engine {
       if (keep.is_loading()) restart();
       return;
     }
-    if (!keep.is_loading()) static_cast<void>(state_for(state.shape()));
-    state.remember(keep, rule.slot_count());
+    if (!keep.is_loading()) require_fit(shape());
+    state.remember(keep, plan, rule.traits().slot_count, rule.traits().saved_count);
     if (!keep.is_loading()) return;
-    if (plan.least_size() > state.shape().size()) {
-      keep.refuse("is damaged: its groups lie outside its x");
-    }
     state_is_safe = true;
-    for (Index k = 0; k < rule.slot_count(); ++k) {
-      const Operands<T> slot{{state.arrays()[k]}, state.shape(), state.arrays()[k]};
-      state_is_safe &= is_overflow_safe(measure<extent>(plan, slot, {}, false).largest);
+    for (Index k = 0; k < rule.traits().saved_count; ++k) {
+      const Run<T> slot{0, state.size(), nullptr, state.arrays()[k], nullptr};
+      state_is_safe &= is_overflow_safe(scan_gradient<extent, T>({&slot, 1}).largest);
     }
   }
 
  private:
   DESCENT_COLD DryRun<T> take_on_copies(const Operands<T>& operands, const CheckedStep<T>& step) {
-    const KernelArguments<T> with{step.tick.rate, step.clipping, state.arrays(), no_driver_work<T>};
+    const KernelArguments<T> with{step.rate, step.clipping, state.arrays(), no_driver_work<T>};
     DryRun<T> outcome;
     rule.template with_kernel<extent>(step.tick, false, [&](Kernel<T> kernel) {
       outcome =
@@ -151,14 +177,10 @@ class Engine {
     return outcome;
   }
 
-  [[nodiscard]] DESCENT_INLINE Tick next_tick() const {
-    return {checked_rate(rule.name(), rate(), clock.steps), clock.steps + 1};
-  }
-
   DESCENT_COLD void size_state(Shape shape, const T* x) {
     if (clock.steps > 0) reject_resize(shape);
     plan.require_within(shape.size());
-    state.resize(shape, rule.slot_count(), x);
+    state.resize(shape, plan.state_size(shape.size()), rule.traits().slot_count, x);
   }
 
   [[noreturn]] DESCENT_COLD void reject_resize(Shape shape) const {

@@ -2,9 +2,11 @@
 
 #include <array>
 #include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "descent/detail/step/scan.hpp"
+#include "descent/rules/rule.hpp"
 
 // The loop that applies a rule: every step of every rule goes through `update_pack`.
 
@@ -20,6 +22,11 @@ struct Slots {
   Index count = 0;
 
   T* operator[](Index slot) const { return data + (slot * stride); }
+
+  /// From the first entry of a run on.
+  [[nodiscard]] DESCENT_INLINE Slots of(const Run<std::remove_const_t<T>>& run) const {
+    return {count > 0 ? data + (run.index - run.segment->skipped) : nullptr, stride, count};
+  }
 };
 
 /// The gradient is multiplied by two factors, since their product may underflow, then limited.
@@ -36,6 +43,7 @@ template <Real T>
 struct SegmentOptions {
   Clipping<T> clipping{};
   T l2 = 0;
+  T l1 = 0;
   T rate_scale = 1;
   /// Decay multiplies x by `kept`, or else adds `decay` x to the step.
   T kept = 1;
@@ -45,15 +53,21 @@ struct SegmentOptions {
   unsigned operations = 0;
 
   SegmentOptions() = default;
-  DESCENT_INLINE SegmentOptions(const Segment<T>& segment, const Clipping<T>& clip, double rate)
+  DESCENT_INLINE SegmentOptions(const Segment<T>& segment, const Clipping<T>& clip, double rate,
+                                bool rule_applies_decay = false)
       : clipping(clip),
         l2(segment.l2),
+        l1(segment.l1),
         rate_scale(segment.rate_scale),
         operations(segment.operations | clip.operations) {
     if (!has(Operation::add_decay)) return;
     // Below this, rounding 1 - rate * decay would change the decay by more than 2^-17 of itself.
     constexpr double least_factor = 0x1p16 * static_cast<double>(std::numeric_limits<T>::epsilon());
     const double shrink = rate * segment.decay;
+    if (rule_applies_decay) {  // the rule's whole step is then multiplied by the rate scale
+      decay = rate_scale > 0 ? static_cast<T>(shrink / rate_scale) : 0;
+      return;
+    }
     decay = static_cast<T>(shrink);
     kept = static_cast<T>(1 - shrink);
     if (shrink >= least_factor) operations ^= Operation::add_decay | Operation::scale_x;
@@ -61,6 +75,17 @@ struct SegmentOptions {
 
   [[nodiscard]] DESCENT_INLINE bool has(unsigned any_of) const {
     return (operations & any_of) != 0;
+  }
+
+  /// The gradient that the rule gets.
+  template <class P>
+  [[nodiscard]] DESCENT_INLINE P gradient(const P& x, P g) const {
+    if (!has(Operation::before_rule)) return g;
+    if (has(Operation::scale_gradient)) g = g * clipping.coarse * clipping.fine;
+    if (has(Operation::limit_gradient)) g = clamp(g, -clipping.limit, clipping.limit);
+    if (has(Operation::add_l2)) g += l2 * x;
+    if (has(Operation::add_l1)) g = least_subgradient(x, g, l1);
+    return g;
   }
 };
 
@@ -92,47 +117,56 @@ struct DriverWork {
 template <Real T>
 inline constexpr DriverWork<T> no_driver_work{};
 
-/// `in_run` is the pack's place in the run's x and g, and `at` its place in all other arrays.
-template <class P, Real T, std::size_t... Slot>
+/// `slot_arrays` start at the run's first entry, and those of `work` at the first entry of x.
+template <Rule R, class P, Real T, std::size_t... Slot>
 DESCENT_INLINE DESCENT_FLATTEN void update_pack(const auto& update,
                                                 const SegmentOptions<T>& options, const Run<T>& run,
                                                 const Slots<T>& slot_arrays,
-                                                const DriverWork<T>& work, const At<P>& in_run,
+                                                const DriverWork<T>& work, const At<P>& at,
                                                 std::index_sequence<Slot...> /*all*/) {
-  const At<P> at{run.index + in_run.index, in_run.count, in_run.lanes};
-  const P old_x = in_run(run.x);
+  const P old_x = at(run.x);
   P x = old_x;
-  P g = in_run(run.g);
+  P g = at(run.g);
   [[maybe_unused]] std::array<P, sizeof...(Slot)> state{at(slot_arrays[Slot])...};
   if (options.has(Operation::before_rule)) {
-    const Clipping<T>& clip = options.clipping;
-    if (options.has(Operation::scale_gradient)) g = g * clip.coarse * clip.fine;
-    if (options.has(Operation::limit_gradient)) g = clamp(g, -clip.limit, clip.limit);
-    if (options.has(Operation::add_l2)) g += options.l2 * x;
+    g = options.gradient(x, g);
     if (options.has(Operation::scale_x)) x *= options.kept;
   }
-  P change = update(std::as_const(x), std::as_const(g), std::get<Slot>(state)...);
+  P given = x;
+  if constexpr (AppliesDecay<R>) {  // a compiler may drop the adding of -0, but not of +0
+    given = options.has(Operation::add_decay) ? options.decay * x : P(-T{0});
+  }
+  P change = update(std::as_const(given), std::as_const(g), std::get<Slot>(state)...);
   if (options.has(Operation::scale_step)) change *= options.rate_scale;
-  if (options.has(Operation::add_decay)) change += options.decay * x;
+  if (!AppliesDecay<R> && options.has(Operation::add_decay)) change += options.decay * x;
+  x -= change;
+
   // Decaying state would turn subnormal and slow every later step. Flushing it here, and not with
   // a processor flag, leaves the caller's floating-point mode alone.
-  (at.set(slot_arrays[Slot],
-          select(abs(std::get<Slot>(state)) < smallest_normal<T>, 0, std::get<Slot>(state))),
-   ...);
-  x -= change;
-  if (options.has(Operation::driver_work)) {
-    x = work.finish(at, old_x, x);
+  [[maybe_unused]] const auto store = [&](std::size_t slot, const P& value) DESCENT_INLINE_LAMBDA {
+    if (slot >= R::slot_names.size()) return;
+    at.set(slot_arrays[static_cast<Index>(slot)],
+           select(abs(value) < smallest_normal<T>, 0, value));
+  };
+  (store(Slot, std::get<Slot>(state)), ...);
+  if (options.has(Operation::add_l1 | Operation::driver_work)) {
+    [[maybe_unused]] const P unstopped = x;
+    if (options.has(Operation::add_l1)) x = within_orthant(old_x, g, x);
+    x = work.finish(At<P>{run.index + at.index, at.count, at.lanes}, old_x, x);
+    // Where 0 or a bound stops x, an average starts afresh from there, and so stays on that side.
+    if constexpr (Averages<R>) store(0, select(abs(x - unstopped) > 0, 0, state[0]));
     if (work.next_x != nullptr) return;
   }
-  in_run.set(run.x, x);
+  at.set(run.x, x);
 }
 
-template <class P, std::size_t SlotCount, Real T>
+template <class P, Rule R, Real T>
 DESCENT_INLINE void update_run(const auto& update, const SegmentOptions<T>& options,
                                const Run<T> run, const Slots<T> state, const DriverWork<T>& work) {
-  const T* const aligned = SlotCount > 0 ? state.data + run.index : run.x;
-  for_each_pack<P>(aligned, run.count, [&](const At<P>& in_run) DESCENT_INLINE_LAMBDA {
-    update_pack(update, options, run, state, work, in_run, std::make_index_sequence<SlotCount>());
+  const T* const aligned = array_count<R> > 0 ? state.data : run.x;
+  for_each_pack<P>(aligned, run.count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+    update_pack<R>(update, options, run, state, work, at,
+                   std::make_index_sequence<array_count<R>>());
   });
 }
 
@@ -144,7 +178,7 @@ void prefetch(Runs<T> runs, const Slots<T>& state) {
   for (const Run<T>& run : runs) {
     const Index count = (std::min)(run.count, most_entries);
     for (Index k = -1; k < state.count; ++k) {
-      const T* const entries = k < 0 ? run.x : state[k] + run.index;
+      const T* const entries = k < 0 ? run.x : state.of(run)[k];
       for (Index i = 0; i < count; i += line_size<T>) Eigen::internal::prefetch(entries + i);
       Eigen::internal::prefetch(entries + count - 1);
     }
@@ -165,15 +199,15 @@ template <Real T>
 using Kernel = FunctionRef<void(Runs<T>, const KernelArguments<T>&)>;
 
 /// `update` is a copy, like all else that the loop reads, so that no store to x can alias it.
-template <class P, std::size_t SlotCount, class Update, Real T>
+template <class P, Rule R, class Update, Real T>
 DESCENT_INLINE void update_runs(const Update update, Runs<T> runs, const KernelArguments<T>& with) {
   const Clipping<T> clipping = with.clipping;
   const DriverWork<T> work = with.work;
   const unsigned work_operation = work.is_empty() ? 0 : Operation::driver_work;
   for (const Run<T>& run : runs) {
-    SegmentOptions<T> options(*run.segment, clipping, with.rate);
+    SegmentOptions<T> options(*run.segment, clipping, with.rate, AppliesDecay<R>);
     options.operations |= work_operation;
-    update_run<P, SlotCount>(update, options, run, with.state, work);
+    update_run<P, R>(update, options, run, with.state.of(run), work);
   }
 }
 

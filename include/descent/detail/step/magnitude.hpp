@@ -10,7 +10,7 @@ template <Real T>
 struct Magnitude {
   T largest = 0;        ///< max |g|
   T largest_x = 0;      ///< max |x|, if there is l2
-  T residual = 0;       ///< max |g + l2 x| without the entries that a bound blocks
+  T residual = 0;       ///< max |g| with l2 and l1, without the entries that a bound blocks
   Wide<T> squares = 0;  ///< Σ g² without those entries, if asked for; it may have overflowed
 
   [[nodiscard]] DESCENT_INLINE bool finite() const { return is_finite(largest); }

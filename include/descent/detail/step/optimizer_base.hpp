@@ -20,7 +20,7 @@ concept Operand =
 
 /// The interface that the built-in optimizers share. It checks Eigen's types and hands views to an
 /// Engine.
-template <RuleHolder Holder, Parameter V>
+template <class Holder, Parameter V, class E = Engine<Holder, ScalarOf<V>, fixed_size<V>>>
 class OptimizerBase {
   using T = ScalarOf<V>;
 
@@ -106,14 +106,28 @@ class OptimizerBase {
   void restart() { engine_.restart(); }
 
   /// False for a rule that chooses its own step sizes after the first.
-  [[nodiscard]] bool follows_rate() const { return engine_.rule.follows_rate(); }
+  [[nodiscard]] bool follows_rate() const { return engine_.follows_rate(); }
+
+  /// The rule's estimate of the solution, given the x of the last step: the averaged point of a
+  /// schedule-free rule, Nesterov's textbook iterate, and under any other rule x itself.
+  template <Like<V> X>
+  [[nodiscard]] V estimate(const X& x) const {
+    V point = evaluated<V>(x, "x");
+    engine_.estimate(data_of(point), shape_as<V>(point), false);
+    return point;
+  }
+
+  /// Whether the weights to validate and to serve are `estimate(x)`, and not x.
+  [[nodiscard]] bool averages() const { return engine_.averages(); }
 
   /// Visits the options and all of the state, for a checkpoint.
   void remember(const StateVisitor& keep) { engine_.remember(keep); }
 
  protected:
   DESCENT_NOINLINE OptimizerBase(const Holder& rule, LearningRate rate, Plan<T> plan)
-      : engine_{rule, {checked_rate(rule.name(), std::move(rate))}, std::move(plan)} {}
+      : engine_{rule, {checked_rate(rule.name(), std::move(rate))}, std::move(plan)} {
+    if constexpr (is_row_major<V> && RuleHolder<Holder>) engine_.row_major = true;
+  }
 
   /// Continues the run of another kind of OptimizerBase.
   template <RuleHolder Other>
@@ -121,10 +135,11 @@ class OptimizerBase {
       : engine_{Holder(other.engine_.rule), other.engine_.clock, other.engine_.plan} {
     engine_.state.assign(other.engine_.state);
     engine_.state_is_safe = other.engine_.state_is_safe;
+    engine_.row_major = other.engine_.row_major;
   }
 
  private:
-  template <RuleHolder, Parameter>
+  template <class, Parameter, class>
   friend class OptimizerBase;
   friend struct Access;
 
@@ -237,7 +252,7 @@ class OptimizerBase {
     }
   }
 
-  Engine<Holder, T, fixed_size<V>> engine_;
+  E engine_;
   // Workspaces. A dynamic one stays empty until an argument needs it.
   V evaluated_gradient_ = blank<V>();
   V gathered_x_ = blank<V>();

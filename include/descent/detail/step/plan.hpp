@@ -14,6 +14,23 @@
 
 namespace descent::detail {
 
+/// The blocks that have entries, by their offsets. They must not overlap.
+DESCENT_COLD inline std::vector<Block> in_order(std::string_view owner,
+                                                const std::vector<Block>& blocks) {
+  std::vector<Block> sorted;
+  for (const Block& block : blocks) {
+    block.require_within(Block::most_entries);
+    if (block.size() == 0) continue;
+    auto place = sorted.end();
+    while (place != sorted.begin() && place[-1].end() > block.offset) --place;
+    if (place != sorted.end() && place->offset < block.end()) {
+      reject({owner, ": the blocks \"", place->name, "\" and \"", block.name, "\" overlap"});
+    }
+    sorted.insert(place, block);
+  }
+  return sorted;
+}
+
 /// StepOptions, validated and turned into the segments that the kernel walks.
 template <Real T>
 class Plan {
@@ -38,7 +55,7 @@ class Plan {
     }
     ungrouped_ = segment_for(owner, Group{}, unlimited);
     if (!options_.groups.empty()) split_by_groups(owner);
-    plain_ = largest_decay_ == 0 && largest_l2_ == 0 && grouped_.empty() && !options_.clip_norm &&
+    plain_ = largest_decay_ == 0 && !has_penalty() && grouped_.empty() && !options_.clip_norm &&
              !options_.clip_value && options_.threads == 1;
   }
 
@@ -61,6 +78,52 @@ class Plan {
   [[nodiscard]] double largest_rate_scale() const { return largest_rate_scale_; }
   [[nodiscard]] double largest_decay() const { return largest_decay_; }
   [[nodiscard]] double largest_l2() const { return largest_l2_; }
+  [[nodiscard]] double largest_l1() const { return largest_l1_; }
+  [[nodiscard]] bool has_penalty() const { return largest_l2_ > 0 || largest_l1_ > 0; }
+
+  /// How many of the entries of an x have state.
+  [[nodiscard]] Index state_size(Index size) const {
+    return (std::min)(size, own_end_) - (segments().end() - 1)->skipped;
+  }
+
+  [[nodiscard]] Index count_not_frozen(Index begin, Index end) const {
+    Index count = 0;
+    for_each_segment(begin, end, [&](Index first, Index last, const Segment<T>& segment) {
+      count += segment.frozen ? 0 : last - first;
+    });
+    return count;
+  }
+
+  /// Calls `visit(first, last, segment)` for each segment's share of a range.
+  void for_each_segment(Index begin, Index end, const auto& visit) const {
+    for (const Segment<T>* segment = segments().holding(begin); begin < end; ++segment) {
+      visit(begin, (std::min)(segment->end, end), *segment);
+      begin = segment->end;
+    }
+  }
+
+  /// Leaves all but some ranges, which are in order, to other rules: the rest is frozen here, and
+  /// has no state.
+  void restrict_to(const std::vector<IndexRange>& ranges) {
+    std::vector<Segment<T>> kept;
+    Index covered = 0;
+    Index skipped = 0;
+    for (const IndexRange& range : ranges) {
+      if (range.begin > covered) kept.push_back({.end = range.begin, .frozen = true});
+      skipped += range.begin - covered;
+      for_each_segment(range.begin, range.end, [&](Index, Index last, Segment<T> segment) {
+        segment.end = last;
+        segment.skipped = skipped;
+        kept.push_back(segment);
+      });
+      covered = range.end;
+    }
+    if (covered < unlimited) kept.push_back({.end = unlimited, .frozen = true, .skipped = skipped});
+    grouped_ = std::move(kept);
+    own_end_ = covered;
+    any_frozen_ = true;
+    plain_ = false;
+  }
 
   /// Where the last group ends.
   [[nodiscard]] Index least_size() const {
@@ -83,11 +146,17 @@ class Plan {
 
   /// An entry's index, with its place in the block of a group if one holds it.
   [[nodiscard]] DESCENT_COLD std::string entry_name(Index index) const {
-    std::string name = join({"index ", index});
+    const Block* const block = block_holding(index);
+    return join({"index ", index, block != nullptr ? " (" + block->place_of(index) + ")" : ""});
+  }
+
+  /// Of a group, or null.
+  [[nodiscard]] const Block* block_holding(Index index) const {
+    const Block* found = nullptr;
     for_each_block([&](const Block& block, const Group&) {
-      if (index >= block.offset && index < block.end()) name += " (" + block.place_of(index) + ")";
+      if (index >= block.offset && index < block.end()) found = &block;
     });
-    return name;
+    return found;
   }
 
   /// The options that affect the result.
@@ -98,7 +167,8 @@ class Plan {
       keep.setting(
           segment.end == unlimited ? "other entries" : join({"entries below ", segment.end}),
           join({"decoupled_decay ", segment.decay, ", l2 ", segment.l2, ", rate_scale ",
-                segment.rate_scale, segment.frozen ? ", frozen" : ""}));
+                segment.rate_scale, segment.frozen ? ", frozen" : "",
+                segment.l1 != 0 ? join({", l1 ", segment.l1}) : ""}));
     }
   }
 
@@ -113,6 +183,7 @@ class Plan {
   Segment<T> segment_for(std::string_view owner, const Group& group, Index end) {
     const double scale = checked(owner, {"rate_scale", group.rate_scale, range::non_negative});
     const double l2 = checked(owner, {"l2", group.l2.value_or(options_.l2), range::non_negative});
+    const double l1 = checked(owner, {"l1", group.l1.value_or(options_.l1), range::non_negative});
     const double decay =
         checked(owner, {"decoupled_decay",
                         group.decoupled_decay.value_or(options_.decoupled_decay.value_or(0)),
@@ -120,8 +191,10 @@ class Plan {
     largest_rate_scale_ = (std::max)(largest_rate_scale_, scale);
     largest_decay_ = (std::max)(largest_decay_, scale * decay);
     largest_l2_ = (std::max)(largest_l2_, l2);
+    largest_l1_ = (std::max)(largest_l1_, l1);
     any_frozen_ |= group.frozen;
-    return {end, static_cast<T>(scale), static_cast<T>(l2), scale * decay, group.frozen};
+    return {end,           static_cast<T>(scale), static_cast<T>(l2),
+            scale * decay, group.frozen,          static_cast<T>(l1)};
   }
 
   DESCENT_COLD void split_by_groups(std::string_view owner) {
@@ -155,6 +228,8 @@ class Plan {
   double largest_rate_scale_ = 0;
   double largest_decay_ = 0;
   double largest_l2_ = 0;
+  double largest_l1_ = 0;
+  Index own_end_ = unlimited;
   bool any_frozen_ = false;
   bool plain_ = false;
 };

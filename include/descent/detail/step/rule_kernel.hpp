@@ -6,8 +6,9 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
-#include "descent/detail/step/check.hpp"
+#include "descent/detail/step/reduce.hpp"
 #include "descent/rules/rule.hpp"
 #include "descent/state.hpp"
 
@@ -23,27 +24,54 @@ struct PlainStep {
   bool scans;  ///< whether g must first be found too small to cause an overflow
 };
 
+/// What a rule's class says about it.
+struct RuleTraits {
+  std::string_view name;
+  Index slot_count;   ///< all its arrays like x
+  Index saved_count;  ///< those that are state
+  bool follows_rate;
+  bool averages;
+};
+
+/// What a rule keeps from its reduce phase for the commit.
+template <Rule R, Real T>
+struct Reduced {
+  explicit Reduced(const typename R::Options& /*options*/) {}
+};
+template <Rule R, Real T>
+  requires HasSums<R>
+struct Reduced<R, T> {
+  explicit Reduced(const typename R::Options& /*options*/) {}
+  std::array<double, R::sum_count> sums{};
+};
+template <Rule R, Real T>
+  requires HasDirection<R>
+struct Reduced<R, T> : R::template Direction<T> {
+  explicit Reduced(const typename R::Options& options) : R::template Direction<T>(options) {}
+};
+
 /// A rule with its options and its memory, compiled for the scalar type T.
 template <Rule R, Real T>
 class RuleKernel {
-  static constexpr std::size_t slot_total = R::slot_names.size();
+  static constexpr std::size_t slot_total = array_count<R>;
+  static constexpr bool reduces = HasSums<R> || HasDirection<R> || KeepsStart<R>;
 
  public:
   static constexpr int fixed_slot_count = static_cast<int>(slot_total);
   static_assert(fixed_slot_count <= most_slots, "descent: a rule may have at most 6 slots");
 
-  explicit RuleKernel(typename R::Options options) : options_(std::move(options)) {
+  explicit RuleKernel(typename R::Options options)
+      : options_(std::move(options)), reduced_(options_) {
     for (const Setting& setting : R::settings(options_)) checked(R::name, setting);
   }
 
   [[nodiscard]] const typename R::Options& options() const { return options_; }
-  [[nodiscard]] const typename R::Memory& memory() const { return memory_; }
-  static constexpr std::string_view name() { return R::name; }
-  static constexpr Index slot_count() { return fixed_slot_count; }
 
-  static constexpr bool follows_rate() {
-    return !requires { requires !R::follows_rate; };
+  static constexpr RuleTraits traits() {
+    return {R::name, fixed_slot_count, fixed_slot_count - (HasDirection<R> ? 1 : 0),
+            !requires { requires !R::follows_rate; }, Averages<R>};
   }
+  static constexpr std::string_view name() { return R::name; }
 
   static constexpr double default_decay() {
     if constexpr (requires { R::default_decoupled_decay; }) return R::default_decoupled_decay;
@@ -57,14 +85,53 @@ class RuleKernel {
     return rate;
   }
 
+  /// The rule's estimate of the solution is x plus this times its first slot.
+  [[nodiscard]] double lead() const {
+    if constexpr (requires { R::lead(options_, memory_); }) return R::lead(options_, memory_);
+    return 0;
+  }
+
+  /// Tells a rule that works on matrices which they are, unless its options do.
+  void use_blocks([[maybe_unused]] const std::vector<Block>& blocks) {
+    if constexpr (HasDirection<R>) {
+      if (options_.blocks.empty()) options_.blocks = blocks;
+      reduced_ = Reduced<R, T>(options_);
+    }
+  }
+
+  /// The phase before the commit. Returns the rate that the decay and the overflow guard go by.
+  DESCENT_INLINE RuleRate reduce(const StepInputs<T>& step) {
+    if constexpr (reduces || Averages<R>) {
+      if (step.operands.lazy) step.require_all_entries(R::name);
+    }
+    if constexpr (KeepsStart<R>) {
+      if (step.tick.step == 1) step.copy_x_to(R::slot_names.size());
+    }
+    RuleRate result{step.tick.rate};
+    if constexpr (requires { R::step_rate(options_, step.tick, memory_); }) {
+      result.rate = R::step_rate(options_, step.tick, memory_);
+    }
+    if constexpr (HasDirection<R>) reduced_.write(options_, step);
+    if constexpr (HasSums<R>) {
+      reduced_.sums = sum_over_entries<R::sum_count>(
+          R::template summands<T>(options_, step.tick, std::as_const(memory_)), step,
+          std::make_index_sequence<slot_total>());
+      typename R::Memory next = memory_;
+      prepare(step.tick, next);
+      for (const double sum : reduced_.sums) result.overflows |= !is_finite(sum);
+      for (const double number : numbers_in(next)) result.overflows |= !is_finite(number);
+    }
+    return result;
+  }
+
   /// Hands this step's kernel to `use`. The rule's memory moves on only if `commits`.
   template <Extent E>
   DESCENT_INLINE void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) {
     typename R::Memory memory = memory_;
-    const auto update = R::template prepare<T>(options_, tick, memory);
+    const auto update = prepare(tick, memory);
     use([&](Runs<T> runs, const KernelArguments<T>& with) {
       dispatch<T, E>([&]<class P>()
-                         DESCENT_INLINE_LAMBDA { update_runs<P, slot_total>(update, runs, with); });
+                         DESCENT_INLINE_LAMBDA { update_runs<P, R>(update, runs, with); });
     });
     if (commits) memory_ = memory;
   }
@@ -72,6 +139,7 @@ class RuleKernel {
   /// The scan and the kernel in one call, with no tests for options in the loop. Returns false,
   /// with nothing changed, if the scan objects. `work` is a DriverWork or nothing.
   template <Extent E, std::same_as<DriverWork<T>>... Work>
+    requires(!reduces)
   DESCENT_INLINE bool try_plain_step(Tick tick, const PlainStep<T>& step, const Work&... work) {
     const auto job = [&]<class P>() DESCENT_INLINE_LAMBDA {
       if (step.scans && !is_overflow_safe(largest_in_lanes<P>(step.g, step.size).largest_lane())) {
@@ -79,13 +147,19 @@ class RuleKernel {
       }
       SegmentOptions<T> options;
       options.operations = sizeof...(Work) > 0 ? Operation::driver_work : 0;
-      update_run<P, slot_total>(R::template prepare<T>(options_, tick, memory_), options,
-                                Run<T>{0, step.size, step.x, step.g, nullptr}, step.state,
-                                DriverWork<T>{work...});
+      update_run<P, R>(prepare(tick, memory_), options,
+                       Run<T>{0, step.size, step.x, step.g, nullptr}, step.state,
+                       DriverWork<T>{work...});
       return true;
     };
     if (step.size <= few_entries) return dispatch<T, Extent::few>(job);
     return dispatch<T, E>(job);
+  }
+
+  template <Extent, std::same_as<DriverWork<T>>... Work>
+    requires(reduces)
+  bool try_plain_step(Tick /*tick*/, const PlainStep<T>& /*step*/, const Work&... /*work*/) {
+    return false;
   }
 
   void reset() { memory_ = {}; }
@@ -95,8 +169,8 @@ class RuleKernel {
     for (const std::string_view slot : R::slot_names) keep.setting("slot", slot);
     keep.setting("memory", memory_size);
     for (const Setting& setting : R::settings(options_)) keep.setting(setting.name, setting.value);
-    std::array<double, memory_size> numbers{};
-    if constexpr (memory_size > 0) std::memcpy(numbers.data(), &memory_, sizeof memory_);
+    if constexpr (HasDirection<R>) reduced_.remember(keep);
+    std::array<double, memory_size> numbers = numbers_in(memory_);
     keep(numbers);
     if constexpr (memory_size > 0) {
       void* const memory = &memory_;
@@ -109,7 +183,23 @@ class RuleKernel {
   static_assert(std::is_empty_v<typename R::Memory> || sizeof(typename R::Memory) % 8 == 0,
                 "descent: a rule's Memory must be a struct of doubles");
 
+  static std::array<double, memory_size> numbers_in(
+      [[maybe_unused]] const typename R::Memory& memory) {
+    std::array<double, memory_size> numbers{};
+    if constexpr (memory_size > 0) std::memcpy(numbers.data(), &memory, sizeof memory);
+    return numbers;
+  }
+
+  DESCENT_INLINE auto prepare(Tick tick, typename R::Memory& memory) const {
+    if constexpr (HasSums<R>) {
+      return R::template prepare<T>(options_, tick, memory, reduced_.sums);
+    } else {
+      return R::template prepare<T>(options_, tick, memory);
+    }
+  }
+
   typename R::Options options_;
+  Reduced<R, T> reduced_;
   typename R::Memory memory_{};
 };
 

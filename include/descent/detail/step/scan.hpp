@@ -59,14 +59,17 @@ Magnitude<T> scan_with_x(Runs<T> runs, const Box<T>& box) {
     for (const Run<T> run : runs) {
       const Box<T> limits = box.from(run.index);
       const T l2 = run.segment->l2;
+      const T l1 = run.segment->l1;
+      const unsigned operations = run.segment->operations;
       for_each_pack<P>(run.g, run.count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
         const P x = at(run.x);
         P g = at(run.g);
         largest = larger(largest, abs(g));
-        if (l2 != 0) {
+        if ((operations & Operation::add_l2) != 0) {
           largest_x = larger(largest_x, abs(x));
           g += l2 * x;
         }
+        if ((operations & Operation::add_l1) != 0) g = least_subgradient(x, g, l1);
         residual = larger(residual, abs(limits.projected_gradient(at, x, g)));
       });
     }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "descent/detail/step/kernel.hpp"
+#include "descent/detail/step/plan.hpp"
 #include "descent/detail/support/allocator.hpp"
 #include "descent/parameters.hpp"
 #include "descent/state.hpp"
@@ -20,8 +21,8 @@ class State {
  public:
   /// A state of zeros. Each slot lies across cache lines as `like` does, so that one pass can align
   /// its packs in both.
-  void resize(Shape shape, Index slot_count, const T* like = nullptr) {
-    Index stride = shape.size();
+  void resize(Shape shape, Index size, Index slot_count, const T* like = nullptr) {
+    Index stride = size;
     if constexpr (on_heap) {
       constexpr Index line = cache_line / sizeof(T);
       offset_ = slot_count > 0
@@ -34,6 +35,7 @@ class State {
       clear();
     }
     shape_ = shape;
+    size_ = size;
     stride_ = stride;
     slot_count_ = slot_count;
   }
@@ -44,13 +46,16 @@ class State {
   template <int OtherCapacity>
   void assign(const State<T, OtherCapacity>& other) {
     if (!other.fits(other.shape())) return;
-    resize(other.shape(), other.arrays().count);
+    resize(other.shape(), other.size(), other.arrays().count);
     for (Index k = 0; k < slot_count_; ++k) {
-      std::copy_n(other.arrays()[k], shape_.size(), arrays()[k]);
+      std::copy_n(other.arrays()[k], size_, arrays()[k]);
     }
   }
 
   [[nodiscard]] Shape shape() const { return shape_; }
+
+  /// Of each slot. It is less than that of x if other rules step some entries.
+  [[nodiscard]] Index size() const { return size_; }
 
   /// False too if the entries have been moved away.
   [[nodiscard]] bool fits(Shape shape) const {
@@ -62,7 +67,9 @@ class State {
     return {entries_.data() + offset_, stride_, slot_count_};
   }
 
-  void remember(const StateVisitor& keep, Index slot_count) {
+  /// Only the first `saved_count` slots are state. The others are workspace.
+  void remember(const StateVisitor& keep, const Plan<T>& plan, Index slot_count,
+                Index saved_count) {
     std::array<std::int64_t, 2> extents{shape_.rows, shape_.cols};
     keep(extents);
     const auto [rows, cols] = extents;
@@ -71,15 +78,16 @@ class State {
         (!on_heap && slot_count > 0 && shape.size() != Capacity / slot_count)) {
       keep.refuse("is damaged: its state has an impossible shape");
     }
-    if (slot_count == 0 && keep.is_loading()) resize(shape, 0);
-    for (Index k = 0; k < slot_count; ++k) {
+    if (plan.least_size() > shape.size()) keep.refuse("is damaged: its groups lie outside its x");
+    const Index size = plan.state_size(shape.size());
+    if (slot_count == 0 && keep.is_loading()) resize(shape, size, 0);
+    for (Index k = 0; k < saved_count; ++k) {
       // Nothing is allocated before the archive has seen that it holds a slot of this size.
-      keep.archive().array(array_type<T>(), {shape.size(), 1},
-                           [&](Shape saved) -> std::optional<void*> {
-                             if (saved.size() != shape.size()) return std::nullopt;
-                             if (!fits(shape)) resize(shape, slot_count);
-                             return arrays()[k];
-                           });
+      keep.archive().array(array_type<T>(), {size, 1}, [&](Shape saved) -> std::optional<void*> {
+        if (saved.size() != size) return std::nullopt;
+        if (!fits(shape)) resize(shape, size, slot_count);
+        return arrays()[k];
+      });
     }
   }
 
@@ -90,6 +98,7 @@ class State {
 
   Entries entries_{};
   Shape shape_{-1, -1};
+  Index size_ = 0;
   Index offset_ = 0;
   Index stride_ = 0;
   Index slot_count_ = 0;

@@ -145,8 +145,12 @@ struct Trainer {
   const V& weights() { return weights_at(x, state.place.iterations - steps_undone_); }
 
   const V& weights_at(const V& point, std::int64_t iteration) {
-    if (!average.is_on()) return point;
-    average.write(point, iteration, averaged_x_);
+    if (average.is_on()) {
+      average.write(point, iteration, averaged_x_);
+    } else if (iteration < state.place.iterations ||
+               !write_average(optimizer, point, averaged_x_)) {
+      return point;  // after a step was undone, a schedule-free average would still hold it
+    }
     project(box, averaged_x_);  // against rounding
     return averaged_x_;
   }
@@ -218,7 +222,8 @@ struct Trainer {
     Epoch<V> epoch{state.place.epochs, state.place.iterations, weights(), state.last_mean,
                    learning_rate_of(optimizer)};
     if (options.validation) epoch.validation = options.validation(epoch.x);
-    if constexpr (Callbacks::needs_loss_at_x) epoch.loss_at_x = loss_over_all_samples();
+    if constexpr (Callbacks::needs_loss_at_x)
+      epoch.loss_at_x = loss_over_all_samples(&epoch.x == &x ? x : averaged_x_);
     std::optional<Stop> verdict = callbacks.on_epoch(epoch, optimizer);
     if (epoch.validation && !is_finite(*epoch.validation)) verdict = Stop::non_finite;
     // A resumed run must not go on where this one would have stopped for good.
@@ -226,9 +231,8 @@ struct Trainer {
   }
 
   /// Nothing where each update has shown it already. The state of the loss is left as it was.
-  std::optional<Wide<T>> loss_over_all_samples() {
+  std::optional<Wide<T>> loss_over_all_samples(V& point) {
     if (batches.updates_per_epoch() == 1 && options.sampling_weights.values().empty()) return {};
-    V& point = average.is_on() ? averaged_x_ : x;
     Wide<T> sum = 0;
     Index samples = 0;
     restoring_state_of(loss, [&] {
