@@ -1,5 +1,4 @@
-// Online learning: one step for each reading of a stream, none of which is kept. A constant rate
-// follows a change in the stream; a decaying one is smoother, but has all but stopped listening.
+// Online learning with train_on: one step for each reading of a stream, none of which is kept.
 #include <descent/descent.hpp>
 #include <optional>
 #include <random>
@@ -21,7 +20,7 @@ class Sensor {
  public:
   [[nodiscard]] double gain() const { return count_ < 1000 ? 2 : 3; }
 
-  std::optional<Reading> next() {
+  std::optional<Reading> operator()() {
     if (++count_ > 2000 && std::bernoulli_distribution(0.01)(random_)) return std::nullopt;
     const double input = normal_(random_);
     return Reading{input, gain() * input + 0.5 + 0.3 * normal_(random_)};
@@ -32,6 +31,14 @@ class Sensor {
   std::mt19937 random_{1};
   std::normal_distribution<> normal_;
 };
+
+// The model is a gain and an offset.
+double loss(const Vector2d& model, const Reading& reading, Vector2d& g) {
+  const Vector2d features(reading.input, 1);
+  const double error = model.dot(features) - reading.output;
+  g = error * features;
+  return error * error / 2;
+}
 
 }  // namespace
 
@@ -48,18 +55,17 @@ int main(int argc, char** argv) {
   support::Points truth;
 
   const auto follow = [&](const char* label, const descent::LearningRate& rate) {
-    descent::GradientDescent<Vector2d> optimizer({.learning_rate = rate});
-    Vector2d model(0, 0);  // gain and offset
     Sensor sensor;
     support::Points gains;
     truth.clear();
-    while (const auto reading = sensor.next()) {
-      const Vector2d features(reading->input, 1);
-      optimizer.step(model, (model.dot(features) - reading->output) * features);
-      gains.push_back({static_cast<double>(optimizer.steps()), model[0]});
+    const auto record = [&](const descent::Iterate<Vector2d>& at) {
+      gains.push_back({static_cast<double>(at.iteration), at.x[0]});
       truth.push_back({gains.back().x, sensor.gain()});
-    }
-    table.add_row(label, optimizer.steps(), model[0], model[1]);
+    };
+    const auto result =
+        descent::train_on(descent::GradientDescent<Vector2d>({.learning_rate = rate}), loss,
+                          Vector2d(0, 0), sensor, {}, record);
+    table.add_row(label, result.iterations, result.x[0], result.x[1]);
     panel.add(label, gains);
   };
 

@@ -53,6 +53,8 @@ struct Settings {
   int epochs = 0;  // 0 leaves it to the recipe
   Eigen::Index batch_size = 128;
   std::uint64_t seed = 1;
+  float dropout = 0;
+  double average = 0;
   bool resume = false;
   std::string data = "/usr/share/datasets/fashion-mnist";
   std::string output = DEFAULT_OUTPUT;
@@ -63,6 +65,10 @@ struct Settings {
         ->transform(CLI::IsMember({"softmax", "relu", "both"}, CLI::ignore_case));
     app.add_option("-b,--batch-size", batch_size, "Images an update")->check(CLI::Range(1, 60000));
     app.add_option("--seed", seed, "For the first weights and the order of the images");
+    app.add_option("--dropout", dropout, "The share of hidden units that each batch drops")
+        ->check(CLI::Range(0.0, 0.9));
+    app.add_option("--average", average, "Test a moving average of the weights with this decay")
+        ->check(CLI::Range(0.0, 0.99999));
     app.add_option("--data", data, "The folder with the four .gz files");
     app.add_option("--output", output, "The folder for pictures, CSV files and checkpoints");
     app.option_defaults()->always_capture_default(false);
@@ -95,8 +101,8 @@ Run train(const Recipe& recipe, const support::Entrant& entrant, const Settings&
   const auto checkpoint = fmt::format("{}_{}_{}.ckpt", recipe.name, optimizer.name(), rate);
   if (!settings.resume) std::filesystem::remove(checkpoint);
 
-  fashion_mnist::Network network(recipe.hidden_widths);
-  const auto loss = [&](const VectorXf& x, descent::Batch batch, VectorXf& g) {
+  fashion_mnist::Network network(recipe.hidden_widths, settings.dropout);
+  const auto loss = [&](const VectorXf& x, const descent::Batch& batch, VectorXf& g) {
     return network.loss(x, data.training, batch, g);
   };
   const auto label = fmt::format("{}, {}", optimizer.name(), rate);
@@ -108,13 +114,14 @@ Run train(const Recipe& recipe, const support::Entrant& entrant, const Settings&
                      {.epochs = epochs,
                       .batch_size = settings.batch_size,
                       .seed = settings.seed,
-                      .checkpoint = checkpoint},
+                      .checkpoint = checkpoint,
+                      .average = settings.average},
                      history, descent::Progress());
   if (result.stop != descent::Stop::completed) std::cerr << result << '\n';
   return {label, history.scores()};
 }
 
-void report(const Recipe& recipe, const std::vector<Run>& runs) {
+void report(const Recipe& recipe, const Settings& settings, const std::vector<Run>& runs) {
   support::Table table(recipe.title, {"optimizer, rate", "epochs", "training loss",
                                       "test accuracy %", "CPU s an epoch"});
   support::Panel losses{
@@ -142,9 +149,13 @@ void report(const Recipe& recipe, const std::vector<Run>& runs) {
   }
   table.print();
   if (losses.series.empty()) return;
-  support::draw(
-      "fashion_mnist_" + recipe.name,
-      {.title = "Fashion-MNIST. " + recipe.title, .columns = 2, .panels = {losses, accuracies}});
+  auto title = fmt::format("Fashion-MNIST. {}. Batches of {}, seed {}", recipe.title,
+                           settings.batch_size, settings.seed);
+  if (settings.dropout > 0 && !recipe.hidden_widths.empty())
+    title += fmt::format(", dropout {}", settings.dropout);
+  if (settings.average > 0) title += fmt::format(", average {}", settings.average);
+  support::draw("fashion_mnist_" + recipe.name,
+                {.title = title, .columns = 2, .panels = {losses, accuracies}});
 }
 
 }  // namespace
@@ -171,7 +182,7 @@ int main(int argc, char** argv) try {
     std::vector<Run> runs;
     for (const auto& entrant : settings.entrants.chosen(recipe.entrants))
       runs.push_back(train(recipe, entrant, settings, data));
-    report(recipe, runs);
+    report(recipe, settings, runs);
   }
   fmt::print("\nThe results are in {}\n", std::filesystem::current_path().string());
 } catch (const std::exception& error) {

@@ -11,15 +11,15 @@ using Eigen::Index;
 using Eigen::MatrixXf;
 using Eigen::VectorXf;
 
-Network::Network(std::vector<Index> hidden_widths) {
+Network::Network(std::vector<Index> hidden_widths, float dropout) : dropout_(dropout) {
   hidden_widths.push_back(class_count);
   Index inputs = pixel_count;
-  for (const Index outputs : hidden_widths) {
-    const std::string number = std::to_string(layers_.size());
-    layers_.push_back({.weights = layout_.add("weights" + number, inputs, outputs),
-                       .bias = layout_.add("bias" + number, outputs)});
-    inputs = outputs;
-  }
+  for (const Index outputs : hidden_widths, float dropout) : dropout_(dropout) {
+      const std::string number = std::to_string(layers_.size());
+      layers_.push_back({.weights = layout_.add("weights" + number, inputs, outputs),
+                         .bias = layout_.add("bias" + number, outputs)});
+      inputs = outputs;
+    }
 }
 
 VectorXf Network::initial_weights(std::uint64_t seed) const {
@@ -33,10 +33,11 @@ VectorXf Network::initial_weights(std::uint64_t seed) const {
   return x;
 }
 
-float Network::loss(const VectorXf& x, const Images& images, Batch batch, VectorXf& g) {
+float Network::loss(const VectorXf& x, const Images& images, const descent::Batch& batch,
+                    VectorXf& g) {
   pixels_.resize(pixel_count, std::ssize(batch));
   for (Index j = 0; const Index sample : batch) pixels_.col(j++) = images.pixels.col(sample);
-  const MatrixXf& scores = forward(x);
+  const MatrixXf& scores = forward(x, batch.seed);
 
   // The gradient of the cross-entropy by the scores is their softmax, less 1 at the label.
   MatrixXf& delta = layers_.back().delta;
@@ -71,15 +72,25 @@ double Network::accuracy(const VectorXf& x, const Images& images) {
   return right / static_cast<double>(images.size());
 }
 
-const MatrixXf& Network::forward(const VectorXf& x) {
+const MatrixXf& Network::forward(const VectorXf& x, std::optional<std::uint64_t> seed) {
   input_ = pixels_.cast<float>() * (1.0F / 255);
   for (std::size_t i = 0; i < layers_.size(); ++i) {
     auto& [weights, bias, output, delta] = layers_[i];
     output.noalias() = weights(x).transpose() * input_of(i);
     output.colwise() += bias.vector(x);
-    if (i + 1 < layers_.size()) output = output.cwiseMax(0.0F);
+    if (i + 1 == layers_.size()) break;
+    output = output.cwiseMax(0.0F);
+    if (seed && dropout_ > 0) drop_units(output, *seed + i);
   }
   return layers_.back().output;
+}
+
+// The mask follows from the batch's seed alone, so a resumed run drops the same units.
+void Network::drop_units(MatrixXf& output, std::uint64_t seed) const {
+  std::mt19937 random(static_cast<std::uint32_t>(seed));
+  const auto threshold = static_cast<std::uint32_t>(dropout_ * 0x1p32);
+  const float scale = 1 / (1 - dropout_);
+  for (float& unit : output.reshaped()) unit *= static_cast<float>(random() >= threshold) * scale;
 }
 
 void Network::backward(const VectorXf& x, VectorXf& g) {
@@ -90,7 +101,7 @@ void Network::backward(const VectorXf& x, VectorXf& g) {
     if (i == 0) break;
     Layer& below = layers_[i - 1];
     below.delta.noalias() = weights(x) * delta;
-    below.delta.array() *= (below.output.array() > 0).cast<float>();
+    below.delta.array() *= (below.output.array() > 0).cast<float>() / (1 - dropout_);
   }
 }
 

@@ -82,6 +82,8 @@ class StateVisitor {
   void eigen_object(Item& item) const {
     if constexpr (std::derived_from<Item, Eigen::PlainObjectBase<Item>>) {
       dense(item);
+    } else if constexpr (requires { item.valuePtr(); }) {
+      sparse(item);
     } else if constexpr (DenseExpression<Item>) {  // a Map, a Ref or a block
       typename Item::PlainObject copy = item;
       dense(copy);
@@ -89,8 +91,6 @@ class StateVisitor {
         refuse("holds state of another shape than the view that is to take it");
       }
       if (is_loading()) item = copy;
-    } else if constexpr (requires { item.valuePtr(); }) {
-      sparse(item);
     } else if constexpr (requires { item.coeffs(); }) {  // a Quaternion, a Hyperplane
       (*this)(item.coeffs());
     } else if constexpr (requires { item.indices(); }) {  // a PermutationMatrix

@@ -1,4 +1,6 @@
+#ifndef _WIN32
 #include <sys/resource.h>
+#endif
 
 #include <csignal>
 #include <cstring>
@@ -208,6 +210,7 @@ TEST_CASE("a bad path or stream is named") {
              ContainsSubstring("cannot be written"));
 }
 
+#ifndef _WIN32
 TEST_CASE("saving keeps the file's links and permissions") {
   const support::Scratch folder;
   Run<> run;
@@ -255,3 +258,4 @@ TEST_CASE("two writers of one file take turns") {
   }
   other.join();
 }
+#endif

@@ -1,5 +1,7 @@
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <chrono>
 #include <csignal>
@@ -28,6 +30,7 @@ std::string bits_of(const Outcome& outcome) {
   return out.str();
 }
 
+#ifndef _WIN32
 pid_t in_child(const std::function<void()>& work) {
   const pid_t child = fork();
   REQUIRE(child >= 0);
@@ -40,6 +43,7 @@ bool was_killed(pid_t child) {
   int status = 0;
   return waitpid(child, &status, 0) == child && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
 }
+#endif
 
 long_run::Watcher stop_at(std::int64_t iteration) {
   return
@@ -48,6 +52,7 @@ long_run::Watcher stop_at(std::int64_t iteration) {
 
 }  // namespace
 
+#ifndef _WIN32
 TEST_CASE("a process killed again and again ends bit-identical to an unbroken run") {
   const Outcome unbroken = long_run::train(options(""));
   REQUIRE(unbroken.result.stop == Stop::early_stopping);
@@ -72,6 +77,7 @@ TEST_CASE("a process killed again and again ends bit-identical to an unbroken ru
   CHECK(bits_of(long_run::train(options(folder / "run"), count)) == bits_of(unbroken));
   CHECK(updates == 0);
 }
+#endif
 
 TEST_CASE("a run that a callback stopped, or that is given more epochs, goes on exactly") {
   const support::Scratch folder;
@@ -119,6 +125,7 @@ TEST_CASE("train refuses the checkpoint of another run, and leaves it alone") {
   CHECK_THAT(refusal(), ContainsSubstring("written by save"));
 }
 
+#ifndef _WIN32
 TEST_CASE("a kill in the middle of saving leaves a whole file") {
   const support::Scratch folder;
   descent::Adam<Vector> adam;
@@ -139,9 +146,11 @@ TEST_CASE("a kill in the middle of saving leaves a whole file") {
   descent::save(folder / "run", adam, x);
   CHECK(folder.file_count() == 1);
 }
+#endif
 
 TEST_CASE("a version 1 file opens, and resumes") {
-  const std::filesystem::path fixture = DESCENT_SOURCE_DIR "/tests/checkpoint/version1.ckpt";
+  const std::filesystem::path fixture =
+      DESCENT_SOURCE_DIR "/tests/checkpoint/version1_long_run.ckpt";
   auto adam = long_run::optimizer();
   Vector x;
   descent::load(fixture, adam, x);

@@ -9,6 +9,7 @@
 #include <numeric>
 #include <sstream>
 
+#include "lookahead.hpp"
 #include "support/errors.hpp"
 #include "support/numbers.hpp"
 #include "support/scratch.hpp"
@@ -257,6 +258,98 @@ TEST_CASE("only rank 0 writes and reads the checkpoint") {
   together(options, fit::loss, stop_at(5, is_last_rank()));
   CHECK(own_folder.file_count() == (world().rank() == 0 ? 1 : 0));
   CHECK(together(options, fit::loss, stop_at(0)).x == together({.epochs = 3}).x);
+}
+
+TEST_CASE("a save that fails before an epoch callback's own all-reduce is an error on all ranks") {
+  const support::Scratch own_folder;
+  const auto spoil_folder = [&](const descent::Iterate<Vector>& at) {
+    if (at.iteration == 2) std::filesystem::create_directory(own_folder / "run.partial");
+  };
+  const auto validate = [](const descent::Epoch<Vector>& epoch) {
+    double sum = epoch.value;
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  };
+  // An epoch has four updates, so the checkpoint after the third is written during the last.
+  const Options options{.epochs = 2, .checkpoint = own_folder / "run", .checkpoint_every = 3};
+  CHECK_THAT(failure_of([&] {
+               descent::mpi::train(MPI_COMM_WORLD, adam(), fit::loss, fit::start(),
+                                   fit::sample_count, options, spoil_folder, validate);
+             }),
+             ContainsSubstring("cannot be written"));
+}
+
+TEST_CASE("an exception on another rank in an epoch's first batch does not lose the epoch") {
+  const support::Scratch own_folder;
+  const Options options{.epochs = 3, .checkpoint = own_folder / "run"};
+  CHECK_THAT(failure_of([&] { together(options, with_mishap(Loss(fit::loss), 5, explode)); }),
+             ContainsSubstring("on fire"));
+  const Loss other = [](const Vector& x, Batch batch, Vector& g) {
+    return 1 + fit::loss(x, batch, g);
+  };
+  CHECK_THAT(failure_of([&] { together(options, other); }), ContainsSubstring("other data"));
+  const auto resumed = together(options);
+  CHECK(resumed.resumed_iterations == 4);
+  CHECK(resumed.x == together({.epochs = 3}).x);
+}
+
+TEST_CASE("seeds, sampling weights, the average and validation are those of one process") {
+  const Loss seeded = [](const Vector& x, const Batch& batch, Vector& g) {
+    return fit::loss(x + Vector::Constant(3, static_cast<double>(batch.seed % 5) / 50), batch, g);
+  };
+  const Options options{.epochs = 3,
+                        .average = 0.9,
+                        .sampling_weights = Vector::LinSpaced(fit::sample_count, 0, 1).eval(),
+                        .validation = fit::validation};
+  check_equal(together(options, seeded),
+              descent::train(adam(), seeded, fit::start(), fit::sample_count, options));
+}
+
+TEST_CASE("an optimizer from outside the library runs on several ranks") {
+  const Lookahead lookahead(adam(), 3);
+  const Options options{.epochs = 2, .batch_size = 10};
+  descent::KeepBest<Vector> shared_best;
+  descent::KeepBest<Vector> best;
+  check_equal(descent::mpi::train(MPI_COMM_WORLD, Lookahead(lookahead), fit::loss, fit::start(),
+                                  fit::sample_count, options, shared_best),
+              descent::train(Lookahead(lookahead), fit::loss, fit::start(), fit::sample_count,
+                             options, best));
+  CHECK_THAT(shared_best.value(), WithinAbs(best.value(), 1e-11));
+  if (world().size() == 1) return;
+  CHECK_REJECTED("period",
+                 descent::minimize(Lookahead(adam(), 3 + world().rank()),
+                                   descent::mpi::sum(MPI_COMM_WORLD, own_part()), fit::start()));
+}
+
+TEST_CASE("a checkpoint refuses a loss whose state would differ from rank to rank") {
+  struct Counting {
+    int calls = 0;
+    double operator()(const Vector& x, Batch batch, Vector& g) {
+      return ++calls, fit::loss(x, batch, g);
+    }
+    void remember(const descent::StateVisitor& keep) { keep(calls); }
+  };
+  if (world().size() == 1) return;
+  CHECK_REJECTED("batch.seed", descent::mpi::train(MPI_COMM_WORLD, adam(), Counting(), fit::start(),
+                                                   fit::sample_count, {.checkpoint = "unwritten"}));
+}
+
+TEST_CASE(
+    "multi_start takes the starts of a sum in turn, and a wrapped sum refuses what could hang") {
+  const auto summed = descent::mpi::sum(MPI_COMM_WORLD, own_part());
+  const std::vector<Vector> starts(4, fit::start());
+  const descent::MultiStartOptions<Vector> threaded{.each = {.max_iterations = 9}, .threads = 2};
+  const Vector expected = descent::minimize(adam(), summed, fit::start(), threaded.each).x;
+  for (const auto& result : descent::multi_start(adam(), summed, starts, threaded))
+    CHECK(result.x == expected);
+
+  const Objective wrapped = [&](const Vector& x, Vector& g) { return summed(x, g); };
+  CHECK(
+      descent::minimize(adam(), wrapped, fit::start(), threaded.each, descent::Trace<Vector>()).x ==
+      expected);
+  CHECK_REJECTED("cannot use threads", descent::multi_start(adam(), wrapped, starts, threaded));
+  CHECK_REJECTED("could not reach",
+                 is_last_rank() ? descent::minimize(adam(), wrapped, fit::start(), {}, stop_at(3))
+                                : descent::minimize(adam(), wrapped, fit::start()));
 }
 
 TEST_CASE("arrays longer than one message go in pieces") {

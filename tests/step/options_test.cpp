@@ -180,3 +180,41 @@ TEST_CASE("the Optimizer concept") {
   STATIC_REQUIRE(descent::Optimizer<descent::AnyOptimizer<VectorXd>>);
   STATIC_REQUIRE_FALSE(descent::Optimizer<VectorXd>);
 }
+
+TEST_CASE("a group takes several blocks, and a NaN is named by its place in one") {
+  const descent::Block first{"first", 0, 1};
+  const descent::Block last{"last", 2, 2};
+  descent::GradientDescent<VectorXd> optimizer(
+      {.learning_rate = 1},
+      {.decoupled_decay = 0.5, .groups = {{.decoupled_decay = 0, .blocks = {last, first}}}});
+  VectorXd x = VectorXd::Ones(4);
+  optimizer.step(x, VectorXd::Zero(4));
+  CHECK(x == VectorXd{{1, 0.5, 1, 1}});
+  CHECK_THAT(support::error_from<descent::NonFiniteGradient>(
+                 [&] { optimizer.step(x, VectorXd{{0, 0, 0, support::nan()}}); }),
+             ContainsSubstring("index 3 (entry 1 of block \"last\")"));
+  CHECK_REJECTED("overlap", construct_with({.groups = {{.block = first, .blocks = {first}}}}));
+}
+
+TEST_CASE("a Layout refuses blocks whose size overflows") {
+  constexpr Eigen::Index half = Eigen::Index{1} << 32U;
+  descent::Layout layout;
+  CHECK_REJECTED("4294967296 x 4294967296", layout.add("square", half, half));
+  layout.add("first", half, half / 4);
+  CHECK_REJECTED("second", layout.add("second", half, half / 4));
+  CHECK(layout.blocks().size() == 1);
+}
+
+TEST_CASE("a decay too small for 1 - rate * decay in float is right on average") {
+  const double rate = GENERATE(2e-6, 1e-5, 1e-3);
+  constexpr int steps = 2000;
+  const auto end_with = [&](double decay) {
+    descent::AdamW<VectorXf> adamw({.learning_rate = rate}, {.decoupled_decay = decay});
+    VectorXf x = VectorXf::LinSpaced(500, 1, 2);
+    support::Random random;
+    for (int step = 0; step < steps; ++step) adamw.step(x, random.filled<VectorXf>(x.size()));
+    return x.cast<double>().mean();
+  };
+  CHECK_THAT(end_with(0) - end_with(0.01),
+             WithinRel(-1.5 * std::expm1(-rate * 0.01 * steps), 0.02));
+}

@@ -150,9 +150,12 @@ struct Clock {
   /// Whether the formula is a table of the schedule that the user has set here. That goes further.
   [[nodiscard]] bool extends_table(const std::vector<double>& formula) const {
     bool matches = replacement && !replacement->is_constant() && formula.size() > 2 &&
-                   formula[0] == static_cast<double>(Formula::table);
+                   formula[0] == static_cast<double>(Formula::table) && formula[1] >= 0 &&
+                   formula[1] <= static_cast<double>(steps);
     for (std::size_t k = 2; matches && k < formula.size(); ++k) {
-      matches = same((*replacement)(steps + static_cast<std::int64_t>(k - 2)), formula[k]);
+      matches = same(
+          (*replacement)(static_cast<std::int64_t>(formula[1]) + static_cast<std::int64_t>(k - 2)),
+          formula[k]);
     }
     return matches;
   }
