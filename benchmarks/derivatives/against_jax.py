@@ -13,16 +13,17 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import Array
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 Vector = NDArray[np.float64]
-Function = Callable[[Any], Any]
+Function = Callable[[Array], Array]
+State = tuple[Array, Array]
 ROUNDS = 5
 
 
@@ -33,12 +34,12 @@ def scattered(count: int, scale: float = 1) -> Vector:
 def trajectory(size: int) -> Function:
     dt = 10 / size
 
-    def step(state: Any, torque: Any) -> Any:
+    def step(state: State, torque: Array) -> tuple[State, None]:
         angle, speed = state
         speed += dt * (torque - jnp.sin(angle) - 0.1 * speed)
         return (angle + dt * speed, speed), None
 
-    def cost(torques: Any) -> Any:
+    def cost(torques: Array) -> Array:
         (angle, speed), _ = jax.lax.scan(step, (0.0, 0.0), torques)
         return dt * jnp.sum(torques**2) + 100 * ((angle - 3) ** 2 + speed**2)
 
@@ -50,7 +51,7 @@ def likelihood(size: int) -> Function:
     data = scattered(5 * count).reshape(count, 5)
     columns = (np.arange(5 * count) * 7919 % size).reshape(count, 5)
 
-    def cost(weights: Any) -> Any:
+    def cost(weights: Array) -> Array:
         scores = jnp.sum(data * weights[columns], axis=1)
         return jnp.sum(jnp.log(1 + jnp.exp(scores)) - np.arange(count) % 2 * scores)
 
@@ -61,14 +62,14 @@ def network(size: int) -> Function:
     units = size // 10
     data = scattered(9 * 32).reshape(32, 9)
 
-    def cost(weights: Any) -> Any:
+    def cost(weights: Array) -> Array:
         hidden = jnp.tanh(data @ weights[: 9 * units].reshape(units, 9).T)
         return jnp.sum((hidden @ weights[9 * units :] - scattered(32)) ** 2)
 
     return cost
 
 
-def seconds(work: Callable[[], Any], repeats: int = 1) -> float:
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     start = time.process_time()
     for _ in range(repeats):
         jax.block_until_ready(work())
