@@ -11,6 +11,9 @@ include(${PROJECT_SOURCE_DIR}/tests/corpus/library.cmake)
 add_library(lbfgs_bridge MODULE bridge.cpp)
 target_link_libraries(lbfgs_bridge PRIVATE descent::descent descent_corpus descent_warnings)
 
+add_executable(lbfgs_memory memory.cpp)
+target_link_libraries(lbfgs_memory PRIVATE bench_support)
+
 # A library of its own, so that its Eigen, built for this CPU, never mixes with ours.
 add_library(lbfgs_peers SHARED race_peers.cpp)
 set_target_properties(lbfgs_peers PROPERTIES CXX_VISIBILITY_PRESET hidden)

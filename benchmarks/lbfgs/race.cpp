@@ -63,6 +63,8 @@ void compare(const std::string& name, const std::vector<race::Solver>& peer, boo
   double log_ratios = 0;
   int races = 0;
   for (const std::size_t size : sizes) {
+    const double log_ratios_before = log_ratios;
+    const int races_before = races;
     for (const race::Problem& problem : race::problems(size, bounded)) {
       const double target = target_of(problem);
       Lap ours;
@@ -81,6 +83,8 @@ void compare(const std::string& name, const std::vector<race::Solver>& peer, boo
       log_ratios += std::log(ratio);
       ++races;
     }
+    fmt::print("geometric mean at {}: {:.2f}\n", size,
+               std::exp((log_ratios - log_ratios_before) / (races - races_before)));
   }
   fmt::print("geometric mean against {}: {:.2f}\n", name, std::exp(log_ratios / races));
 }

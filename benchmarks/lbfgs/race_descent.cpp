@@ -11,6 +11,7 @@ void solve(int memory, const Problem& problem, const Objective& objective) {
     return Vector::Map(v.data(), std::ssize(v));
   };
   const auto f = [&](const Vector& x, Vector& g) { return objective(x.data(), g.data()); };
+  // As for the peers, a gradient of 0 ends the run, so no stopping test is timed.
   if (problem.lower.empty()) {
     (void)::descent::minimize(::descent::LBFGS<Vector>({.memory = memory}), f, view(problem.start),
                               {.gradient_tolerance = 1e-300});

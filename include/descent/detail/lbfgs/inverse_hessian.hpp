@@ -13,7 +13,12 @@ namespace descent::detail {
 constexpr Index useful_pairs(Index size) { return size + 6; }
 
 /// Pairs save evaluations while they span a fair part of the space, and cost time in any size.
-constexpr Index default_memory(Index size) { return std::clamp<Index>(6400 / (size + 1), 10, 32); }
+constexpr Index default_memory(Index size) {
+  constexpr Index fewest = 10;
+  constexpr Index most = 32;
+  constexpr Index size_for_most = 200;
+  return std::clamp(most * size_for_most / (size + 1), fewest, most);
+}
 
 /// The pairs for which a fixed-size optimizer has room inside itself. Negative for dynamic sizes.
 constexpr Index pairs_inside(Index size) {

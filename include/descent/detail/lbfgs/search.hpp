@@ -111,7 +111,8 @@ class QuasiNewtonSearch {
     if (point_.gradient_norm == 0 && problem_.tolerance()) return Stop::converged;
     if (point_.gradient_norm == 0 || progress_.is_stuck()) return test(f, true);
     const W decrease = solver_.find_direction(here());
-    if (!problem_.tolerance() && (progress_.is_level() || progress_.is_overdue(f.size) || seems_converged(decrease))) {
+    if (!problem_.tolerance() &&
+        (progress_.is_level() || progress_.is_overdue(f.size) || seems_converged(decrease))) {
       return test(f, false);
     }
     return solver_.search(f, here(), noise()) ? std::nullopt : test(f, true);

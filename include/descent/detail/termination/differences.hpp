@@ -13,7 +13,7 @@ namespace descent::detail {
 
 /// a'b. Entries where a is 0 are skipped, since b may not be finite there.
 template <Real T>
-Wide<T> dot(const T* a, const T* b, Index size) {
+DESCENT_NOINLINE Wide<T> dot(const T* a, const T* b, Index size) {
   Wide<T> sum = 0;
   for (Index i = 0; i < size; ++i) sum += a[i] == 0 ? 0 : product<Wide<T>>(a[i], b[i]);
   return sum;
@@ -21,7 +21,7 @@ Wide<T> dot(const T* a, const T* b, Index size) {
 
 /// to += factor * from
 template <Real T>
-void add_multiple(T* to, Wide<T> factor, const T* from, Index size) {
+DESCENT_NOINLINE void add_multiple(T* to, Wide<T> factor, const T* from, Index size) {
   for (Index i = 0; i < size; ++i) to[i] += static_cast<T>(product<Wide<T>>(factor, from[i]));
 }
 
@@ -75,7 +75,7 @@ class GradientDifferences {
   }
 
   /// Evaluates at x + step d, projected into the box. Unless it is null, `change` receives y.
-  Probe<T> probe(const T* d, T step, T* change = nullptr) {
+  DESCENT_NOINLINE Probe<T> probe(const T* d, T step, T* change = nullptr) {
     exhausted_ = exhausted_ || !f_.can_evaluate();
     if (exhausted_) return {};
     for (Index i = 0; i < f_.size; ++i) {

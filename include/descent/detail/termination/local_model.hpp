@@ -56,7 +56,7 @@ struct LocalModel {
 
   /// Compares the values at two probes with their gradients. A misfit in proportion to the step, at
   /// a third probe too, is an error in the gradient. Any other shows the noise in f.
-  void check_values(const T* d, const Curvature<T>& c) {
+  DESCENT_COLD void check_values(const T* d, const Curvature<T>& c) {
     constexpr W agreement = 8;  // random misfits pass the first comparison about once in 50
     constexpr T further = 16;   // rounding can tilt f over a short way, but not over this too
     const W misfit = c.longer.misfit();
@@ -88,7 +88,8 @@ struct LocalModel {
   /// Records the move of the latest probe as the step, if that is the lowest point so far and
   /// lower than the Newton step explains.
   bool keep_if_lower(const Probe<T>& probe) {
-    if (!probe.finite || -probe.rise <= (found_lower ? decrease : negligible() + (2 * decrease))) return false;
+    if (!probe.finite || -probe.rise <= (found_lower ? decrease : negligible() + (2 * decrease)))
+      return false;
     for (Index i = 0; i < f.size; ++i) step[i] = f.x[i] - point.x[i];
     decrease = -probe.rise;
     return found_lower = true;
@@ -97,7 +98,7 @@ struct LocalModel {
   /// Where the curvature is negative or too small to measure, values decide. Looks for a lower
   /// point on both sides, until f rises. It starts just beyond the
   /// tolerance, or sooner if a negative `curvature` d'Hd should show by then.
-  void search_along(const T* d, W curvature = 0) {
+  DESCENT_COLD void search_along(const T* d, W curvature = 0) {
     constexpr T growth = 4;
     const T length = relative_length(d);
     if (length == 0) return;
@@ -122,7 +123,7 @@ struct LocalModel {
 
   /// A direction without measurable curvature has no Newton step. Its slope must be negligible over
   /// a part of the size of x: a straight probe cannot follow a valley that bends.
-  void add_flat_direction(const T* d, const T* gradient) {
+  DESCENT_COLD void add_flat_direction(const T* d, const T* gradient) {
     constexpr W part = 1.0 / 64;
     const W slope = dot(d, gradient, f.size);
     W excess = std::abs(slope);

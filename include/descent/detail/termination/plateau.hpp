@@ -19,7 +19,7 @@ class PlateauTest {
   PlateauTest(LocalModel<T>& model, const T* start) : model_(model), start_(start) {}
 
   /// A variable that is on a plateau, or -1. The model gets the lowest point that was seen.
-  Index find() {
+  DESCENT_COLD Index find() {
     constexpr int most_candidates = 32;  // bounds the cost where thousands of variables are unused
     std::fill_n(model_.direction, model_.f.size, T{0});
     Index found = -1;
