@@ -30,7 +30,9 @@ void restart_by_size(InverseHessian<T, Size>& hessian, const Box<T>& box,
   const T common = known ? mean : 1;
   // Among many variables accidents abound, but only units make |x| small where |g| is large.
   constexpr auto least_anticorrelation = static_cast<T>(1.5);  // independent sizes give 1
-  const bool mixed = known && (sizes / count) * slopes > least_anticorrelation * changes;
+  constexpr T few = 24;
+  const bool mixed =
+      known && (count <= few || (sizes / count) * slopes > least_anticorrelation * changes);
 
   const auto unit = [&](const auto& at) DESCENT_INLINE_LAMBDA {
     const auto by_size = abs(at(point.x));

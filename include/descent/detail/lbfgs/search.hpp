@@ -57,8 +57,7 @@ class QuasiNewtonSearch {
     const auto can_evaluate = [this] { return problem_.can_evaluate(); };
     const auto evaluate = [this] {
       const W value = problem_.evaluate(trial_x_, trial_gradient_);
-      zero_blocked_infinities(problem_.box(), data_of(trial_x_), data_of(trial_gradient_),
-                              size_of(trial_x_));
+      if (problem_.box()) solver_.mend_gradient(data_of(trial_x_), data_of(trial_gradient_));
       return PointView<T>{data_of(trial_x_), data_of(trial_gradient_), value};
     };
     const Evaluator<T> f{size_of(trial_x_), problem_.box(), data_of(trial_x_), can_evaluate,
@@ -99,9 +98,7 @@ class QuasiNewtonSearch {
   }
 
   void measure_gradient() {
-    zero_blocked_infinities(problem_.box(), data_of(point_.x), data_of(point_.gradient),
-                            size_of(point_.x));
-    const bool finite = first_non_finite(point_.gradient) < 0;
+    const bool finite = solver_.mend_gradient(data_of(point_.x), data_of(point_.gradient));
     point_.gradient_norm = finite ? W{solver_.gradient_norm(here())} : not_a_number();
   }
 

@@ -27,6 +27,17 @@ class Solver {
     return path(point, point.x).slope_and_norm(point)[1];
   }
 
+  /// Zeroes the infinite entries that a bound blocks. Returns whether g is then finite.
+  bool mend_gradient(const T* x, T* g) const {
+    // A sum is quicker to test than every entry, but may overflow.
+    const auto [sum] = hessian_.passes().template reduce<1>(
+        [&](const auto& at) DESCENT_INLINE_LAMBDA { return std::array{at(g)}; });
+    if (is_finite(sum)) return true;
+    const Index size = hessian_.passes().size();
+    zero_blocked_infinities(box_, x, g, size);
+    return std::all_of(g, g + size, [](T entry) { return is_finite(entry); });
+  }
+
   /// Finds the quasi-Newton direction d, and returns the decrease -g'd / 2 that it predicts.
   W find_direction(const PointView<T>& point) {
     if (!hessian_.is_started()) restart_by_size(hessian_, box_, point);
