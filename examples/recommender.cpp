@@ -110,7 +110,7 @@ int main(int argc, char** argv) {
                            "3000 users and 1000 items at rank 8. Adam, rate 0.02, times 0.3 on a "
                            "plateau; batches of 256",
                        .x = {.label = "epoch"},
-                       .y = {.label = "mean squared error", .log = true}};
+                       .y = {.label = "mean squared error"}};
   panel.add("training", training, support::Style::steps)
       .add("held out", validations, support::Style::steps);
   panel.add("the noise in the ratings", {{1, noise * noise}, {training.back().x, noise * noise}},
