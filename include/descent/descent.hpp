@@ -5,6 +5,7 @@
 #include "descent/any_optimizer.hpp"
 #include "descent/callbacks.hpp"
 #include "descent/checkpoint.hpp"
+#include "descent/constraints.hpp"
 #include "descent/derivatives.hpp"
 #include "descent/find_learning_rate.hpp"
 #include "descent/lbfgs.hpp"

@@ -24,13 +24,6 @@ using SquareMatrix = Eigen::Matrix<ScalarOf<V>, detail::size_if_small<V>, detail
 
 namespace detail {
 
-/// A number that -ffast-math cannot reason about.
-template <Real T>
-T hidden_infinity() {
-  const volatile T hidden = std::numeric_limits<T>::infinity();
-  return hidden;
-}
-
 template <Real T>
 bool is_on_bound(const Box<T>& box, Index i, T x) {
   return box && (x <= box.lower[i] || x >= box.upper[i]);

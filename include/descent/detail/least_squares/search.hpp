@@ -95,7 +95,7 @@ class FitSearch {
       if (!f.can_evaluate()) return -1;
       std::copy_n(data_of(point_.x), f.size, f.x);
       f.evaluate();
-      const typename Sum::ResidualVector r = sum().latest_vector();
+      const typename Sum::R r = sum().latest_vector();
       return find_wrong_column(f, sum().latest(), data_of(point_.x), r.data(), scale);
     }
     return -1;

@@ -94,6 +94,7 @@ class Problem {
     return evaluations_ < max_evaluations_ && !processes_of(*f_).interrupted();
   }
   [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
+  [[nodiscard]] std::int64_t evaluations_left() const { return max_evaluations_ - evaluations_; }
   [[nodiscard]] F& objective() const { return *f_; }
   [[nodiscard]] const Box<ScalarOf<V>>& box() const { return box_; }
   [[nodiscard]] std::optional<double> tolerance() const {

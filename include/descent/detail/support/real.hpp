@@ -96,5 +96,12 @@ inline double not_a_number() {
   return value;
 }
 
+/// The same for infinity.
+template <Real T>
+T hidden_infinity() {
+  const volatile T hidden = std::numeric_limits<T>::infinity();
+  return hidden;
+}
+
 }  // namespace detail
 }  // namespace descent

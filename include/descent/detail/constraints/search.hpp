@@ -1,0 +1,233 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "descent/detail/constraints/lagrangian.hpp"
+#include "descent/detail/constraints/side_run.hpp"
+
+namespace descent::detail {
+
+/// The method of multipliers under the loop of `minimize`. An iteration is one of the optimizer's.
+/// A round is its search on one augmented Lagrangian, and ends with new multipliers.
+template <Minimizer M, class L>
+class MultiplierSearch {
+  using V = ParametersOf<M>;
+  using T = ScalarOf<V>;
+  using W = Wide<T>;
+  using Inner = decltype(start_search(std::declval<M&>(), std::declval<Problem<V, L>&>(),
+                                      std::declval<Point<V>&>()));
+
+ public:
+  MultiplierSearch(M& optimizer, Problem<V, L>& problem, Point<V>& point)
+      : optimizer_(optimizer),
+        problem_(problem),
+        state_(problem.objective().state()),
+        point_(point),
+        inner_point_(point),
+        start_(point.x),
+        scratch_(point.x) {
+    state_.current = state_.latest;
+    penalty().choose_scales(state_.current);
+    penalty().set_strength(is_first_order ? 1 : RHO0);
+    last_offset_ = penalty().largest_offset(state_.current);
+    start_round();
+    if (!is_finite(inner_point_.value)) point.gradient_norm = not_a_number();
+  }
+
+  [[nodiscard]] bool converged() const { return inner_->search.converged() && is_met(1); }
+  [[nodiscard]] double learning_rate() const { return inner_->search.learning_rate(); }
+
+  std::optional<Stop> advance() {
+    while (problem_.can_evaluate()) {
+      Inner& search = inner_->search;
+      const std::optional<Stop> stop = search.converged() ? Stop::converged : search.advance();
+      if (stop == Stop::max_evaluations) break;
+      if (!stop) return follow_step();
+      if (*stop == Stop::non_finite) return retreat(!is_first_order) ? std::nullopt : stop;
+      // After a few rounds that gain nothing, rounding is what keeps a constraint from its limit.
+      if (is_met(idle_rounds_ > 1 ? Penalty<T>::rounding_margin : 1)) return confirm(*stop);
+      const std::int64_t moves = moves_;
+      if (const std::optional<Stop> end = end_round()) return end;
+      if (moves_ != moves) return std::nullopt;
+    }
+    return Stop::max_evaluations;
+  }
+
+ private:
+  static constexpr bool is_first_order = Optimizer<M>;
+
+  /// Builds the search in place, since it cannot be moved.
+  struct Round {
+    Round(M& optimizer, Problem<V, L>& problem, Point<V>& point)
+        : search(start_search(optimizer, problem, point)) {}
+    Inner search;
+  };
+
+  [[nodiscard]] Penalty<T>& penalty() const { return state_.penalty; }
+  [[nodiscard]] bool is_met(W factor) const {
+    return penalty().is_met(state_.current, data_of(start_), factor, true);
+  }
+  [[nodiscard]] bool is_feasible(const Linearization<T>& at) const {
+    return penalty().is_feasible(at, data_of(start_));
+  }
+
+  /// From the current point, which needs no evaluation.
+  void start_round() {
+    inner_.reset();
+    std::copy(state_.current.x.begin(), state_.current.x.end(), data_of(inner_point_.x));
+    inner_point_.value = penalty().lagrangian(state_.current, data_of(inner_point_.gradient));
+    inner_.emplace(optimizer_, problem_, inner_point_);
+    round_start_ = state_.current;
+    first_value_ = least_value_ = inner_point_.value;
+    first_norm_ = (std::max)(first_norm_, inner_point_.gradient_norm);
+    idle_steps_ = 0;
+    publish();
+  }
+
+  void publish() {
+    point_ = inner_point_;
+    point_.value = state_.current.value;
+  }
+
+  /// Makes x the current point.
+  bool move_to(V& x) {
+    const Linearization<T>& latest = state_.latest;
+    if (latest.gradient.empty() || !std::equal(latest.x.begin(), latest.x.end(), data_of(x))) {
+      if (!problem_.can_evaluate()) return false;
+      problem_.evaluate(x, scratch_);
+    }
+    state_.current = state_.latest;
+    ++moves_;
+    return true;
+  }
+
+  std::optional<Stop> follow_step() {
+    constexpr std::int64_t patience = 50;
+    constexpr W explosion = 100;
+    if (!move_to(inner_point_.x)) return Stop::max_evaluations;
+    publish();
+    // A weak penalty may leave the sum unbounded below, and a strong one is too steep for a rate.
+    const bool has_fallen = inner_point_.value < first_value_;
+    const bool explodes =
+        has_fallen ? penalty().infeasibility(state_.current) >
+                         explosion * (1 + penalty().infeasibility(round_start_))
+                   : is_first_order && inner_point_.gradient_norm > explosion * first_norm_;
+    if (explodes && retreat(has_fallen)) return std::nullopt;
+
+    idle_steps_ = inner_point_.value < least_value_ ? 0 : idle_steps_ + 1;
+    least_value_ = (std::min)(least_value_, inner_point_.value);
+    if (is_met(1)) return std::nullopt;
+    // More steps are wasted once the gradient is small beside what new multipliers will add to it.
+    const W update = penalty().size_of_update(state_.current, data_of(scratch_));
+    const bool is_over = inner_point_.gradient_norm <= KAPPA * update || idle_steps_ >= patience;
+    return is_over ? end_round() : std::nullopt;
+  }
+
+  /// Goes back to where the round began, with a stronger penalty or a weaker one.
+  bool retreat(bool strengthen) {
+    constexpr int most_retreats = 12;
+    if (++retreats_ > most_retreats) return false;
+    state_.current = round_start_;
+    penalty().set_strength(penalty().strength() * (strengthen ? 10 : 0.25));
+    if (!strengthen) most_strength_ = penalty().strength();
+    if constexpr (is_first_order) optimizer_.reset();
+    start_round();
+    return true;
+  }
+
+  std::optional<Stop> end_round() {
+    constexpr int patience = 4;
+    const W offset = penalty().largest_offset(state_.current);
+    idle_rounds_ = offset < 0.9 * least_offset_ ? 0 : idle_rounds_ + 1;
+    least_offset_ = (std::min)(least_offset_, offset);
+    penalty().update_multipliers(state_.current);
+    if (offset > (is_first_order ? 0.5 : TAU) * last_offset_ && rounds_ > 0) {
+      const W factor = is_first_order ? 2 : 10;
+      penalty().set_strength((std::min)(factor * penalty().strength(), most_strength_));
+    } else if constexpr (!is_first_order) {
+      if (KEEP) keep_curvature(optimizer_);
+    }
+    ++rounds_;
+    last_offset_ = offset;
+    if (is_feasible(state_.current)) {
+      feasible_ = state_.current;
+    } else if (idle_rounds_ > 0 && idle_rounds_ % patience == 0) {
+      if (const std::optional<Stop> stop = restore()) return stop;
+    }
+    start_round();
+    const bool is_hopeless = idle_rounds_ > (is_first_order ? 64 : 8) * patience;
+    return is_hopeless ? std::optional(Stop::stalled) : std::nullopt;
+  }
+
+  /// The violation has ceased to fall, so this minimizes it alone. If that leaves some, and no
+  /// earlier point was feasible, the run ends there.
+  std::optional<Stop> restore() {
+    const W before = penalty().infeasibility(state_.current);
+    Result<V> least = side_run(optimizer_, problem_, point_.x, Merit::infeasibility, 1 / before);
+    if (!move_to(least.x)) return Stop::max_evaluations;
+    if (!is_finite(state_.current.value)) state_.current = round_start_;
+    const bool is_settled = least.stop != Stop::max_iterations && least.stop != Stop::non_finite &&
+                            least.stop != Stop::line_search;
+    if (!is_settled || least.value < 1e-4 || is_feasible(state_.current)) return std::nullopt;
+    if (feasible_.size() == 0) {
+      start_round();
+      return Stop::infeasible;
+    }
+    state_.current = feasible_;
+    penalty().clear_multipliers();
+    return std::nullopt;
+  }
+
+  /// A variable that only inactive constraints depend on looks like one on a plateau.
+  Stop confirm(Stop stop) {
+    if (stop != Stop::plateau) return stop;
+    const Result<V> again = side_run(optimizer_, problem_, point_.x, Merit::active_lagrangian, 1);
+    return again.converged() && again.iterations <= 1 ? Stop::converged : stop;
+  }
+
+  M& optimizer_;
+  Problem<V, L>& problem_;
+  LagrangianState<T>& state_;
+  Point<V>& point_;  // with the value of f
+  Point<V> inner_point_;
+  V start_;
+  V scratch_;
+  std::optional<Round> inner_;
+  Linearization<T> round_start_;
+  Linearization<T> feasible_;  // the last such end of a round, if any
+  W first_value_ = 0;          // of this round
+  W least_value_ = 0;
+  W first_norm_ = 0;  // the largest gradient at which a round began
+  W last_offset_ = 0;
+  W least_offset_ = largest_finite<W>;
+  W most_strength_ = 1 / W{epsilon_of<T>};
+  std::int64_t moves_ = 0;
+  std::int64_t idle_steps_ = 0;
+  int rounds_ = 0;
+  int idle_rounds_ = 0;
+  int retreats_ = 0;
+};
+
+/// What `minimize` is given in place of the optimizer.
+template <Minimizer M>
+struct MultiplierMethod {
+  using Parameters = ParametersOf<M>;
+
+  M& optimizer;
+
+  void reset() { optimizer.reset(); }
+  [[nodiscard]] bool follows_rate() const { return detail::follows_rate(optimizer); }
+};
+
+template <Minimizer M, class L>
+MultiplierSearch<M, L> start_search(MultiplierMethod<M>& method,
+                                    Problem<ParametersOf<M>, L>& problem,
+                                    Point<ParametersOf<M>>& point) {
+  return {method.optimizer, problem, point};
+}
+
+}  // namespace descent::detail
