@@ -41,6 +41,9 @@ class LBFGS {
     return {self.state_, problem, point};
   }
 
+  /// The next search keeps the curvature, though its objective has changed a little.
+  friend void keep_curvature(LBFGS& self) { self.state_.keeps_curvature = true; }
+
  private:
   void fit(const V& x) {
     if (shape_) {

@@ -120,31 +120,18 @@ class Penalty {
     return largest;
   }
 
-  /// What is accepted where rounding keeps a constraint from the tolerance, as a multiple of that.
-  static constexpr W rounding_margin = 16;
-
-  [[nodiscard]] bool is_feasible(const Linearization<T>& at, const T* start) const {
-    return is_met(at, start, rounding_margin, false);
+  /// Whether every d is within the tolerance. A `strict` test also wants it small as a plain
+  /// number, which rounding in c may not allow.
+  [[nodiscard]] bool is_met(const Linearization<T>& at, const T* start, bool strict) const {
+    for (Index i = 0; i < count(); ++i) {
+      if (!is_small(offset(at, i), at, i, start, strict)) return false;
+    }
+    return true;
   }
 
-  /// Whether every d, or only every violation, is within `margin` times the tolerance.
-  [[nodiscard]] bool is_met(const Linearization<T>& at, const T* start, W margin,
-                            bool with_multipliers) const {
-    const T fallback = fallback_scale(at.x.data(), start, at.size());
+  [[nodiscard]] bool is_feasible(const Linearization<T>& at, const T* start) const {
     for (Index i = 0; i < count(); ++i) {
-      const W miss = std::abs(with_multipliers ? offset(at, i) : excess(at, i));
-      if (!is_finite(miss)) return false;
-      if (miss == 0) continue;
-      // The first term is for a constraint whose gradient vanishes where it is met.
-      W allowed = (tolerance * std::sqrt(tolerance) * (std::min)(row(i).scale, W{1})) +
-                  (4 * epsilon_of<T> * std::abs(at.constraints.data()[i]));
-      for (Index j = 0; j < at.size(); ++j) {
-        const T x = at.x.data()[j];
-        const W move = (tolerance * variable_scale(x, start[j], fallback)) +
-                       (2 * epsilon_of<T> * std::abs(x));
-        if (const T slope = at.gradient_of(i)[j]; is_finite(slope)) allowed += std::abs(slope) * move;
-      }
-      if (miss > margin * allowed) return false;
+      if (!is_small(excess(at, i), at, i, start, false)) return false;
     }
     return true;
   }
@@ -167,6 +154,26 @@ class Penalty {
   [[nodiscard]] W offset(const Linearization<T>& at, Index i) const {
     const W c = at.constraints.data()[i];
     return is_finite(c) ? std::clamp(shift(i), c - row(i).upper, c - row(i).lower) : c;
+  }
+
+  [[nodiscard]] bool is_small(W miss, const Linearization<T>& at, Index i, const T* start,
+                              bool strict) const {
+    constexpr W margin = 16;
+    if (!is_finite(miss)) return false;
+    if (miss == 0) return true;
+    const T fallback = fallback_scale(at.x.data(), start, at.size());
+    // This first term is for a constraint whose gradient vanishes where it is met.
+    W change = std::sqrt(tolerance) * (std::min)(row(i).scale, W{1});
+    W rounding = 4 * epsilon_of<T> * std::abs(at.constraints.data()[i]);
+    for (Index j = 0; j < at.size(); ++j) {
+      const T x = at.x.data()[j];
+      const W slope = std::abs(at.gradient_of(i)[j]);
+      if (!is_finite(slope)) continue;
+      change += slope * variable_scale(x, start[j], fallback);
+      rounding += slope * 2 * epsilon_of<T> * std::abs(x);
+    }
+    return std::abs(miss) <= (strict ? (tolerance * (std::min)(change, margin)) + rounding
+                                     : margin * ((tolerance * change) + rounding));
   }
 
   static W nonzero(W size) { return size > 0 ? size : 1; }

@@ -32,13 +32,13 @@ class MultiplierSearch {
         scratch_(point.x) {
     state_.current = state_.latest;
     penalty().choose_scales(state_.current);
-    penalty().set_strength(is_first_order ? 1 : RHO0);
+    penalty().set_strength(first_strength);
     last_offset_ = penalty().largest_offset(state_.current);
     start_round();
     if (!is_finite(inner_point_.value)) point.gradient_norm = not_a_number();
   }
 
-  [[nodiscard]] bool converged() const { return inner_->search.converged() && is_met(1); }
+  [[nodiscard]] bool converged() const { return inner_->search.converged() && is_met(); }
   [[nodiscard]] double learning_rate() const { return inner_->search.learning_rate(); }
 
   std::optional<Stop> advance() {
@@ -49,7 +49,7 @@ class MultiplierSearch {
       if (!stop) return follow_step();
       if (*stop == Stop::non_finite) return retreat(!is_first_order) ? std::nullopt : stop;
       // After a few rounds that gain nothing, rounding is what keeps a constraint from its limit.
-      if (is_met(idle_rounds_ > 1 ? Penalty<T>::rounding_margin : 1)) return confirm(*stop);
+      if (is_met(idle_rounds_ < 2)) return confirm(*stop);
       const std::int64_t moves = moves_;
       if (const std::optional<Stop> end = end_round()) return end;
       if (moves_ != moves) return std::nullopt;
@@ -59,6 +59,8 @@ class MultiplierSearch {
 
  private:
   static constexpr bool is_first_order = Optimizer<M>;
+  /// At 1 the penalty curves about as much as f, which a learning rate that suits f can bear.
+  static constexpr W first_strength = is_first_order ? 1 : 100;
 
   /// Builds the search in place, since it cannot be moved.
   struct Round {
@@ -68,8 +70,8 @@ class MultiplierSearch {
   };
 
   [[nodiscard]] Penalty<T>& penalty() const { return state_.penalty; }
-  [[nodiscard]] bool is_met(W factor) const {
-    return penalty().is_met(state_.current, data_of(start_), factor, true);
+  [[nodiscard]] bool is_met(bool strict = true) const {
+    return penalty().is_met(state_.current, data_of(start_), strict);
   }
   [[nodiscard]] bool is_feasible(const Linearization<T>& at) const {
     return penalty().is_feasible(at, data_of(start_));
@@ -120,10 +122,10 @@ class MultiplierSearch {
 
     idle_steps_ = inner_point_.value < least_value_ ? 0 : idle_steps_ + 1;
     least_value_ = (std::min)(least_value_, inner_point_.value);
-    if (is_met(1)) return std::nullopt;
+    if (is_met()) return std::nullopt;
     // More steps are wasted once the gradient is small beside what new multipliers will add to it.
     const W update = penalty().size_of_update(state_.current, data_of(scratch_));
-    const bool is_over = inner_point_.gradient_norm <= KAPPA * update || idle_steps_ >= patience;
+    const bool is_over = inner_point_.gradient_norm <= update / 10 || idle_steps_ >= patience;
     return is_over ? end_round() : std::nullopt;
   }
 
@@ -140,44 +142,54 @@ class MultiplierSearch {
   }
 
   std::optional<Stop> end_round() {
-    constexpr int patience = 4;
+    // A rule's rounds may end before it has settled, and its penalty must grow gently.
+    constexpr int patience = is_first_order ? 4 : 2;
+    constexpr int most_idle_rounds = is_first_order ? 256 : 32;
+    constexpr W enough = is_first_order ? 0.5 : 0.25;
     const W offset = penalty().largest_offset(state_.current);
     idle_rounds_ = offset < 0.9 * least_offset_ ? 0 : idle_rounds_ + 1;
     least_offset_ = (std::min)(least_offset_, offset);
     penalty().update_multipliers(state_.current);
-    if (offset > (is_first_order ? 0.5 : TAU) * last_offset_ && rounds_ > 0) {
+    if (offset > enough * last_offset_ && rounds_ > 0) {
       const W factor = is_first_order ? 2 : 10;
       penalty().set_strength((std::min)(factor * penalty().strength(), most_strength_));
     } else if constexpr (!is_first_order) {
-      if (KEEP) keep_curvature(optimizer_);
+      keep_curvature(optimizer_);
     }
     ++rounds_;
     last_offset_ = offset;
+    std::optional<Stop> stop;
     if (is_feasible(state_.current)) {
       feasible_ = state_.current;
     } else if (idle_rounds_ > 0 && idle_rounds_ % patience == 0) {
-      if (const std::optional<Stop> stop = restore()) return stop;
+      stop = restore();
     }
     start_round();
-    const bool is_hopeless = idle_rounds_ > (is_first_order ? 64 : 8) * patience;
-    return is_hopeless ? std::optional(Stop::stalled) : std::nullopt;
+    return !stop && idle_rounds_ > most_idle_rounds ? Stop::stalled : stop;
   }
 
-  /// The violation has ceased to fall, so this minimizes it alone. If that leaves some, and no
-  /// earlier point was feasible, the run ends there.
+  /// The violation has ceased to fall, so this minimizes it alone. A local minimum above 0 ends the
+  /// run, unless an earlier point was feasible or the start leads to a much lower one.
   std::optional<Stop> restore() {
+    constexpr W much_lower = 1e-4;
     const W before = penalty().infeasibility(state_.current);
-    Result<V> least = side_run(optimizer_, problem_, point_.x, Merit::infeasibility, 1 / before);
-    if (!move_to(least.x)) return Stop::max_evaluations;
-    if (!is_finite(state_.current.value)) state_.current = round_start_;
-    const bool is_settled = least.stop != Stop::max_iterations && least.stop != Stop::non_finite &&
-                            least.stop != Stop::line_search;
-    if (!is_settled || least.value < 1e-4 || is_feasible(state_.current)) return std::nullopt;
-    if (feasible_.size() == 0) {
-      start_round();
-      return Stop::infeasible;
+    const auto reaches_lower = [&](const V& from, Stop& stop) {
+      Result<V> least = side_run(optimizer_, problem_, from, Merit::infeasibility, 1 / before);
+      stop = move_to(least.x) ? least.stop : Stop::max_evaluations;
+      if (!is_finite(state_.current.value)) state_.current = round_start_;
+      return least.value < much_lower || is_feasible(state_.current);
+    };
+    Stop stop{};
+    if (reaches_lower(point_.x, stop)) return std::nullopt;
+    if (stop != Stop::converged && stop != Stop::plateau && stop != Stop::stalled) return std::nullopt;
+
+    const Linearization<T> nearest = state_.current;
+    if (feasible_.size() > 0) {
+      state_.current = feasible_;
+    } else if (std::exchange(has_restarted_, true) || !reaches_lower(start_, stop)) {
+      state_.current = nearest;
+      return stop == Stop::max_evaluations ? stop : Stop::infeasible;
     }
-    state_.current = feasible_;
     penalty().clear_multipliers();
     return std::nullopt;
   }
@@ -210,6 +222,7 @@ class MultiplierSearch {
   int rounds_ = 0;
   int idle_rounds_ = 0;
   int retreats_ = 0;
+  bool has_restarted_ = false;
 };
 
 /// What `minimize` is given in place of the optimizer.

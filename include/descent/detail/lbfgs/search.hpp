@@ -19,6 +19,7 @@ struct QuasiNewtonState {
   /// The value and the largest gradient entry at the last iterate. A run that starts with these
   /// very numbers continues the last one. Any other has another point or another objective.
   std::array<Wide<T>, 2> last{};
+  bool keeps_curvature = false;  ///< for the next run, even so
 };
 
 /// L-BFGS under the loop of `minimize`: when to search, when to test, and what to do on a verdict.
@@ -40,9 +41,9 @@ class QuasiNewtonSearch {
         solver_(state.hessian, state.subspace, problem.box()),
         termination_(data_of(point.x), size_of(point.x), point.value) {
     measure_gradient();
-    if (is_nan(point.gradient_norm) || state.last != std::array{point.value, point.gradient_norm}) {
-      state.hessian.clear();
-    }
+    const bool continues = std::exchange(state.keeps_curvature, false) ||
+                           state.last == std::array{point.value, point.gradient_norm};
+    if (is_nan(point.gradient_norm) || !continues) state.hessian.clear();
   }
 
   [[nodiscard]] bool converged() const {
