@@ -63,8 +63,8 @@ Constrained<F, Cs...> subject_to(F f, Constraint<Cs>... constraints) {
 /// Lagrangian.
 template <Parameter V>
 struct ConstrainedResult : Result<V> {
-  Wide<ScalarOf<V>> violation = 0;  ///< the most by which a constraint misses its limit
-  bool feasible = false;            ///< whether all are met, within the tolerance
+  Wide<ScalarOf<V>> violation = 0;            ///< the most by which a constraint misses its limit
+  bool feasible = false;                      ///< whether all are met, within the tolerance
   Eigen::VectorX<ScalarOf<V>> constraints{};  ///< their values, in the order given
   /// How the least f changes with each one's limit: at least 0 for `at_least`, at most 0 for
   /// `at_most`, and 0 if it is inactive. They are NaN if the constraints cannot be met.
@@ -73,7 +73,8 @@ struct ConstrainedResult : Result<V> {
 
   friend std::ostream& operator<<(std::ostream& out, const ConstrainedResult& result) {
     out << static_cast<const Result<V>&>(result);
-    if (result.feasible) return out << " The constraints are met, within " << result.violation << '.';
+    if (result.feasible)
+      return out << " The constraints are met, within " << result.violation << '.';
     if (!detail::is_finite(result.violation)) {
       return out << " Constraint " << result.most_violated << " is not finite.";
     }
@@ -115,7 +116,8 @@ void report_constraints(ConstrainedResult<V>& result, const LagrangianState<T>& 
 template <Minimizer M, class X, class F, class... Cs, class... Callbacks,
           Parameter V = ParametersOf<M>>
 ConstrainedResult<V> run_constrained(M& optimizer, const Constrained<F, Cs...>& problem,
-                                     const X& start, const MinimizeOptions<ParametersOf<M>>& options,
+                                     const X& start,
+                                     const MinimizeOptions<ParametersOf<M>>& options,
                                      Callbacks&... callbacks) {
   constexpr bool is_serial = !Collective<Callable<F>> && (!Collective<Callable<Cs>> && ...);
   static_assert(is_serial, "descent: subject_to runs in one process, so it cannot take mpi::sum");

@@ -82,9 +82,10 @@ TEST_CASE("a multiplier is the slope of the least f in the limit, in any units")
   const double f_unit = GENERATE(1e-9, 1.0, 1e9);
   const double c_unit = GENERATE(1e-9, 1e9);
   // The least x + y within a radius of √b is -√(2b).
-  const auto result = solve(subject_to(times(f_unit, sum), at_most(times(c_unit, radius_squared), 2 * c_unit),
-                                       at_least(first, -5)),
-                            vector({3, 1}));
+  const auto result =
+      solve(subject_to(times(f_unit, sum), at_most(times(c_unit, radius_squared), 2 * c_unit),
+                       at_least(first, -5)),
+            vector({3, 1}));
   CHECK(result.converged());
   CHECK(error(result.x, {-1, -1}) < 1e-6);
   CHECK_THAT(result.multipliers[0], WithinRel(-0.5 * f_unit / c_unit, 1e-5));
@@ -133,8 +134,11 @@ TEST_CASE("hard but feasible constraints are met") {
   CHECK_THAT(edge.x[0], WithinRel(12.0, 1e-7));
 
   // Only a constraint depends on y.
-  const Scalar in_x = [](const VectorXd& x, VectorXd& g) { return g[0] = std::sinh(x[0]), std::cosh(x[0]); };
-  CHECK(solve(subject_to(in_x, at_least(linear(vector({0, 1})), 3), loose), vector({1, 1})).converged());
+  const Scalar in_x = [](const VectorXd& x, VectorXd& g) {
+    return g[0] = std::sinh(x[0]), std::cosh(x[0]);
+  };
+  CHECK(solve(subject_to(in_x, at_least(linear(vector({0, 1})), 3), loose), vector({1, 1}))
+            .converged());
 }
 
 TEST_CASE("first-order optimizers meet constraints, and say when they cannot") {
@@ -155,7 +159,9 @@ TEST_CASE("first-order optimizers meet constraints, and say when they cannot") {
 
 TEST_CASE("a constrained run has the limits and callbacks of minimize") {
   int calls = 0;
-  const Scalar counted = [&](const VectorXd& x, VectorXd& g) { return ++calls, radius_squared(x, g); };
+  const Scalar counted = [&](const VectorXd& x, VectorXd& g) {
+    return ++calls, radius_squared(x, g);
+  };
   const Problem problem = subject_to(sum, at_most(counted, GENERATE(2, -1)), at_least(first, -5));
   for (const int limit : {1, 2, 5, 11, 17}) {
     calls = 0;
@@ -185,8 +191,10 @@ TEST_CASE("multi_start puts feasible ends first") {
 
 TEST_CASE("mistakes in constraints are named") {
   const auto loose = at_most(first, 1);
-  CHECK_REJECTED("constraint 1 are 2 and 1", solve(subject_to(sum, loose, between(sum, 2, 1)), origin));
-  CHECK_REJECTED("1 values, but 2 limits", solve(subject_to(sum, loose, equal_to(sum, origin)), origin));
+  CHECK_REJECTED("constraint 1 are 2 and 1",
+                 solve(subject_to(sum, loose, between(sum, 2, 1)), origin));
+  CHECK_REJECTED("1 values, but 2 limits",
+                 solve(subject_to(sum, loose, equal_to(sum, origin)), origin));
   const auto result = solve(subject_to(sum, loose, at_most(times(support::nan(), sum), 1)), origin);
   CHECK((result.stop == Stop::non_finite && result.most_violated == 1));
 }

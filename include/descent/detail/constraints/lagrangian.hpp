@@ -124,7 +124,8 @@ class Lagrangian {
 
   double weighted_sum(const auto& error_of) {
     double sum = 0;
-    for_each_estimate([&](auto& f, Wide<T> weight) { sum += static_cast<double>(weight) * error_of(f); });
+    for_each_estimate(
+        [&](auto& f, Wide<T> weight) { sum += static_cast<double>(weight) * error_of(f); });
     return sum;
   }
 

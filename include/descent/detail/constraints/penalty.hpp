@@ -54,7 +54,8 @@ class Penalty {
 
   /// The augmented Lagrangian, with its gradient in g. The constraints that are inactive at
   /// `active_at`, if that is given, are left out.
-  W lagrangian(const Linearization<T>& at, T* g, const Linearization<T>* active_at = nullptr) const {
+  W lagrangian(const Linearization<T>& at, T* g,
+               const Linearization<T>* active_at = nullptr) const {
     std::copy_n(at.gradient.data(), at.size(), g);
     W value = at.value;
     for (Index i = 0; i < count(); ++i) {

@@ -22,6 +22,8 @@ class MultiplierSearch {
                                       std::declval<Point<V>&>()));
 
  public:
+  bool has_learning_rate = false;
+
   MultiplierSearch(M& optimizer, Problem<V, L>& problem, Point<V>& point)
       : optimizer_(optimizer),
         problem_(problem),
@@ -35,10 +37,11 @@ class MultiplierSearch {
     penalty().set_strength(first_strength);
     last_offset_ = penalty().largest_offset(state_.current);
     start_round();
+    has_learning_rate = inner_->search.has_learning_rate;
     if (!is_finite(inner_point_.value)) point.gradient_norm = not_a_number();
   }
 
-  [[nodiscard]] bool converged() const { return inner_->search.converged() && is_met(); }
+  [[nodiscard]] bool converged() { return is_met() && inner_->search.converged(); }
   [[nodiscard]] double learning_rate() const { return inner_->search.learning_rate(); }
 
   std::optional<Stop> advance() {
@@ -55,6 +58,19 @@ class MultiplierSearch {
       if (moves_ != moves) return std::nullopt;
     }
     return Stop::max_evaluations;
+  }
+
+  std::optional<Stop> stop_at_limit() {
+    if constexpr (requires { inner_->search.stop_at_limit(); }) {
+      if (is_met(false)) return inner_->search.stop_at_limit();
+    }
+    return std::nullopt;
+  }
+
+  /// That of the last round.
+  Diagnosis diagnose(Stop stop) {
+    const bool is_final = stop == Stop::converged || stop == Stop::infeasible;
+    return is_final ? Diagnosis::none : inner_->search.diagnose(stop);
   }
 
  private:
@@ -181,7 +197,8 @@ class MultiplierSearch {
     };
     Stop stop{};
     if (reaches_lower(point_.x, stop)) return std::nullopt;
-    if (stop != Stop::converged && stop != Stop::plateau && stop != Stop::stalled) return std::nullopt;
+    if (stop != Stop::converged && stop != Stop::plateau && stop != Stop::stalled)
+      return std::nullopt;
 
     const Linearization<T> nearest = state_.current;
     if (feasible_.size() > 0) {

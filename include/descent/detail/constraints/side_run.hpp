@@ -46,10 +46,11 @@ Result<V> side_run(const M& optimizer, Problem<V, L>& problem, const V& start, M
   };
   if (!problem.can_evaluate()) return {.x = start, .stop = Stop::max_evaluations};
   problem.objective().state().merit = merit;
-  Result<V> result = minimize(LBFGS<V>(), FunctionRef<Wide<ScalarOf<V>>(const V&, V&)>(evaluate), start,
-                              {.max_iterations = most_iterations,
-                               .max_evaluations = problem.evaluations_left(),
-                               .bounds = bounds_for(optimizer, problem.box(), start)});
+  Result<V> result =
+      minimize(LBFGS<V>(), FunctionRef<Wide<ScalarOf<V>>(const V&, V&)>(evaluate), start,
+               {.max_iterations = most_iterations,
+                .max_evaluations = problem.evaluations_left(),
+                .bounds = bounds_for(optimizer, problem.box(), start)});
   problem.objective().state().merit = Merit::lagrangian;
   return result;
 }

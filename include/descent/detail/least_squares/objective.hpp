@@ -49,7 +49,8 @@ class SumOfSquares {
   Wide<T> evaluate_within(const Box<T>& box, const V& x, V& g) {
     outputs_.evaluate(f_, box, x, "least_squares", "residuals");
     if (weight_count_ != 0 && weight_count_ != outputs_.rows) {
-      reject({"least_squares: there are ", weight_count_, " weights for ", outputs_.rows, " residuals"});
+      reject({"least_squares: there are ", weight_count_, " weights for ", outputs_.rows,
+              " residuals"});
     }
     latest_.r = outputs_.r.data();
     latest_.jacobian = outputs_.jacobian.data();

@@ -16,8 +16,11 @@ class FitSearch {
   using Sum = SumOfSquares<F, V>;
 
  public:
+  static constexpr bool has_learning_rate = false;
+
   FitSearch(FitState<T>& state, Problem<V, Sum>& problem, Point<V>& point)
-      : problem_(problem),
+      : state_(state),
+        problem_(problem),
         point_(point),
         trial_x_(point.x),
         trial_gradient_(point.x),
@@ -34,6 +37,9 @@ class FitSearch {
   }
 
   [[nodiscard]] double learning_rate() const { return 1; }
+  [[nodiscard]] Diagnosis diagnose(Stop /*stop*/) const {
+    return state_.wrong_column >= 0 ? Diagnosis::wrong_gradient : Diagnosis::none;
+  }
 
   std::optional<Stop> advance() {
     const auto can_evaluate = [this] { return problem_.can_evaluate(); };
@@ -101,6 +107,7 @@ class FitSearch {
     return -1;
   }
 
+  const FitState<T>& state_;
   Problem<V, Sum>& problem_;
   Point<V>& point_;
   V trial_x_;

@@ -70,6 +70,9 @@ constexpr std::string_view advice_for(Stop stop, Diagnosis diagnosis, const Advi
              "less symmetry, or use LBFGS, which leaves saddles.";
     case Stop::plateau:
       return "f has ceased to depend on a variable. Start nearer to the answer, or add bounds.";
+    case Stop::infeasible:
+      return "No point nearby comes closer. Check that they agree with each other and with the "
+             "bounds, or try another start.";
     default:
       return {};
   }
