@@ -25,6 +25,7 @@ struct LagrangianState {
   Linearization<T> latest;   ///< of the last evaluation
   Linearization<T> current;  ///< of the iterate
   Merit merit = Merit::lagrangian;
+  Wide<T> fence = 0;  ///< unless 0, the infeasibility beyond which the Lagrangian is infinite
 };
 
 /// An objective with its constraints, as one objective.
@@ -66,6 +67,9 @@ class Lagrangian {
     }
     at.value = with_fresh_gradient(x, g, [&] { return call_within(f_, box, x, g); });
     at.gradient.assign(data_of(g), data_of(g) + size);
+    if (state_.fence > 0 && state_.penalty.infeasibility(at) > state_.fence) {
+      return hidden_infinity<Wide<T>>();
+    }
     const bool is_masked = state_.merit == Merit::active_lagrangian;
     return state_.penalty.lagrangian(at, data_of(g), is_masked ? &state_.current : nullptr);
   }

@@ -77,6 +77,8 @@ class MultiplierSearch {
   static constexpr bool is_first_order = Optimizer<M>;
   /// At 1 the penalty curves about as much as f, which a learning rate that suits f can bear.
   static constexpr W first_strength = is_first_order ? 1 : 100;
+  static constexpr int most_retreats = 16;
+  static constexpr W explosion = 100;  // a growth within one round that calls for a retreat
 
   /// Builds the search in place, since it cannot be moved.
   struct Round {
@@ -93,6 +95,10 @@ class MultiplierSearch {
     return penalty().is_feasible(at, data_of(start_));
   }
 
+  [[nodiscard]] W most_infeasibility() const {
+    return (explosion * penalty().infeasibility(round_start_)) + leeway_;
+  }
+
   /// From the current point, which needs no evaluation.
   void start_round() {
     inner_.reset();
@@ -100,6 +106,9 @@ class MultiplierSearch {
     inner_point_.value = penalty().lagrangian(state_.current, data_of(inner_point_.gradient));
     inner_.emplace(optimizer_, problem_, inner_point_);
     round_start_ = state_.current;
+    // Once f has outrun the penalty, a line search must not leap to where it does so again.
+    const bool is_fenced = !is_first_order && retreats_ > 0 && retreats_ < most_retreats;
+    state_.fence = is_fenced ? 4 * most_infeasibility() : 0;
     first_value_ = least_value_ = inner_point_.value;
     first_norm_ = (std::max)(first_norm_, inner_point_.gradient_norm);
     idle_steps_ = 0;
@@ -125,14 +134,12 @@ class MultiplierSearch {
 
   std::optional<Stop> follow_step() {
     constexpr std::int64_t patience = 50;
-    constexpr W explosion = 100;
     if (!move_to(inner_point_.x)) return Stop::max_evaluations;
     publish();
     // A weak penalty may leave the sum unbounded below, and a strong one is too steep for a rate.
     const bool has_fallen = inner_point_.value < first_value_;
     const bool explodes =
-        has_fallen ? penalty().infeasibility(state_.current) >
-                         explosion * (1 + penalty().infeasibility(round_start_))
+        has_fallen ? penalty().infeasibility(state_.current) > most_infeasibility()
                    : is_first_order && inner_point_.gradient_norm > explosion * first_norm_;
     if (explodes && retreat(has_fallen)) return std::nullopt;
 
@@ -147,11 +154,14 @@ class MultiplierSearch {
 
   /// Goes back to where the round began, with a stronger penalty or a weaker one.
   bool retreat(bool strengthen) {
-    constexpr int most_retreats = 12;
     if (++retreats_ > most_retreats) return false;
     state_.current = round_start_;
     penalty().set_strength(penalty().strength() * (strengthen ? 10 : 0.25));
-    if (!strengthen) most_strength_ = penalty().strength();
+    if (strengthen) {
+      leeway_ /= 10;
+    } else {
+      most_strength_ = penalty().strength();
+    }
     if constexpr (is_first_order) optimizer_.reset();
     start_round();
     return true;
@@ -215,7 +225,13 @@ class MultiplierSearch {
   Stop confirm(Stop stop) {
     if (stop != Stop::plateau) return stop;
     const Result<V> again = side_run(optimizer_, problem_, point_.x, Merit::active_lagrangian, 1);
-    return again.converged() && again.iterations <= 1 ? Stop::converged : stop;
+    const T fallback = fallback_scale(data_of(point_.x), data_of(start_), size_of(start_));
+    for (Index j = 0; j < size_of(start_); ++j) {
+      const T x = data_of(point_.x)[j];
+      const T scale = variable_scale(x, data_of(start_)[j], fallback);
+      if (std::abs(data_of(again.x)[j] - x) > distance_tolerance<T> * scale) return stop;
+    }
+    return again.converged() ? Stop::converged : stop;
   }
 
   M& optimizer_;
@@ -230,7 +246,8 @@ class MultiplierSearch {
   Linearization<T> feasible_;  // the last such end of a round, if any
   W first_value_ = 0;          // of this round
   W least_value_ = 0;
-  W first_norm_ = 0;  // the largest gradient at which a round began
+  W first_norm_ = 0;      // the largest gradient at which a round began
+  W leeway_ = explosion;  // the infeasibility that any round may reach
   W last_offset_ = 0;
   W least_offset_ = largest_finite<W>;
   W most_strength_ = 1 / W{epsilon_of<T>};
