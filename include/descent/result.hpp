@@ -33,7 +33,7 @@ namespace detail {
 struct StopText {
   std::string_view name;
   std::string_view outcome;
-  std::string_view advice;  ///< for `train`
+  std::string_view advice;  ///< where `advice_for` has none that is more specific
 };
 
 constexpr StopText text_of(Stop stop) {

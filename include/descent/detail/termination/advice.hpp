@@ -74,7 +74,7 @@ constexpr std::string_view advice_for(Stop stop, Diagnosis diagnosis, const Advi
       return "No point nearby comes closer. Check that they agree with each other and with the "
              "bounds, or try another start.";
     default:
-      return {};
+      return text_of(stop).advice.substr(text_of(stop).advice.empty() ? 0 : 1);  // after its space
   }
 }
 
