@@ -76,14 +76,11 @@ Result<V> run_minimize(P&& processes, M& optimizer, F& f, const X& start,
     auto search = start_search(optimizer, problem, point);
     const Stop stop = iterate(search, problem, point, processes, callbacks, options.max_iterations,
                               result.iterations);
-    Diagnosis diagnosis = Diagnosis::none;
-    AdviceContext context{false, ComputesGradient<F>};
-    if constexpr (requires { search.diagnose(stop); }) diagnosis = search.diagnose(stop);
-    if constexpr (requires { search.has_learning_rate; })
-      context.has_rate = search.has_learning_rate;
+    const Diagnosis diagnosis = search.diagnose(stop);
     result.stop = processes.agree(stop).value_or(stop);
     if (result.stop == stop) result.diagnosis = diagnosis;
-    result.advice = advice_for(result.stop, result.diagnosis, context);
+    result.advice =
+        advice_for(result.stop, result.diagnosis, {search.has_learning_rate, ComputesGradient<F>});
 
     callbacks.on_end(result.stop);
     result.x = std::move(point.x);

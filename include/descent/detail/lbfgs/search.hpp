@@ -30,6 +30,8 @@ class QuasiNewtonSearch {
   static constexpr Index size = fixed_size<V>;
 
  public:
+  static constexpr bool has_learning_rate = false;
+
   QuasiNewtonSearch(QuasiNewtonState<T, size>& state, Problem<V, F>& problem, Point<V>& point)
       : state_(state),
         problem_(problem),

@@ -116,13 +116,14 @@ class Problem {
 ///
 /// `advance` is called only while an evaluation is left. It either moves the point by one iteration
 /// and returns nothing, or leaves it and returns why the run ends. An optional `stop_at_limit` may
-/// give a better reason than a limit, an optional `diagnose` is called once, at the end, and
-/// `has_learning_rate` lets the advice name one.
+/// give a better reason than a limit, and `diagnose` is called once, at the end.
 template <class S>
 concept Search = requires(S& search) {
   { search.converged() } -> std::same_as<bool>;
   { search.advance() } -> std::same_as<std::optional<Stop>>;
   { search.learning_rate() } -> std::same_as<double>;
+  { search.diagnose(Stop{}) } -> std::same_as<Diagnosis>;
+  { search.has_learning_rate } -> std::convertible_to<bool>;
 };
 
 }  // namespace detail
