@@ -144,7 +144,7 @@ DESCENT_INLINE DESCENT_FLATTEN void update_pack(const auto& update,
   // Decaying state would turn subnormal and slow every later step. Flushing it here, and not with
   // a processor flag, leaves the caller's floating-point mode alone.
   [[maybe_unused]] const auto store = [&](std::size_t slot, const P& value) DESCENT_INLINE_LAMBDA {
-    if (slot >= R::slot_names.size()) return;
+    if (std::cmp_greater_equal(slot, R::slot_names.size())) return;
     at.set(slot_arrays[static_cast<Index>(slot)],
            select(abs(value) < smallest_normal<T>, 0, value));
   };
