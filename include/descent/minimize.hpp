@@ -20,6 +20,23 @@ concept Minimizer =
 
 namespace detail {
 
+/// Shows the current iterate to the callbacks.
+template <Search S, Parameter V, class... Callbacks>
+DESCENT_INLINE std::optional<Stop> show(S& search, const Point<V>& point,
+                                        CallbackList<V, Callbacks...>& callbacks,
+                                        std::int64_t iteration, std::int64_t max_iterations) {
+  Iterate<V> at{
+      iteration,           point.x,       point.value, point.gradient, search.learning_rate(),
+      point.gradient_norm, max_iterations};
+  if constexpr (requires { search.euclidean_norm(); }) {
+    const auto norm = [&] { return search.euclidean_norm(); };
+    at.compute_norm = norm;
+    return callbacks.on_iterate(at);
+  } else {
+    return callbacks.on_iterate(at);
+  }
+}
+
 /// The one loop of `minimize`. Returns why it ended.
 template <Search S, Parameter V, Objective<V> F, class... Callbacks>
 DESCENT_INLINE Stop iterate(S& search, const Problem<V, F>& problem, const Point<V>& point,
@@ -31,16 +48,7 @@ DESCENT_INLINE Stop iterate(S& search, const Problem<V, F>& problem, const Point
       if constexpr (sizeof...(Callbacks) == 0) {
         return std::nullopt;
       } else {
-        Iterate<V> at{
-            iterations,          point.x,       point.value, point.gradient, search.learning_rate(),
-            point.gradient_norm, max_iterations};
-        if constexpr (requires { search.euclidean_norm(); }) {
-          const auto norm = [&] { return search.euclidean_norm(); };
-          at.compute_norm = norm;
-          return callbacks.on_iterate(at);
-        } else {
-          return callbacks.on_iterate(at);
-        }
+        return show(search, point, callbacks, iterations, max_iterations);
       }
     });
     if (search.converged()) return Stop::converged;

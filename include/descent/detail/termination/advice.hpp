@@ -65,14 +65,11 @@ constexpr std::string_view advice_for(Stop stop, Diagnosis diagnosis, const Advi
       return run.computed_gradient ? "f may have a kink here, or be undefined just beyond."
                                    : "f may have a kink here. If not, try descent::check_gradient.";
     case Stop::saddle:
-      return "The gradient vanishes here, but f falls on both sides or one. Start from a point "
+      return "The gradient vanishes here, but a point nearby is lower. Start from a point "
              "with "
              "less symmetry, or use LBFGS, which leaves saddles.";
     case Stop::plateau:
       return "f has ceased to depend on a variable. Start nearer to the answer, or add bounds.";
-    case Stop::infeasible:
-      return "No point nearby comes closer. Check that they agree with each other and with the "
-             "bounds, or try another start.";
     default:
       return text_of(stop).advice.substr(text_of(stop).advice.empty() ? 0 : 1);  // after its space
   }

@@ -104,6 +104,11 @@ class KrylovHessian {
     }
   }
 
+  /// Scales a vector, and zeroes the variables that the runs leave out.
+  void keep_responding(T* vector, T factor) const {
+    for (Index i = 0; i < size_; ++i) vector[i] = vectors_[1][i] > 0 ? vector[i] * factor : 0;
+  }
+
   /// Runs on `source` until its squared norm has fallen by `reduction`, and says whether it has.
   /// Every direction also adds its term to the Newton step.
   bool conjugate_gradients(T* source, Index steps, W reduction) {
@@ -134,9 +139,7 @@ class KrylovHessian {
         model_.search_along(d, curvature);
         break;
       }
-      for (Index i = 0; i < size_; ++i) {
-        model_.change[i] = preconditioner[i] > 0 ? model_.change[i] / length : 0;
-      }
+      keep_responding(model_.change, 1 / length);
       if (source == residual) least_eigenvalue = (std::min)(least_eigenvalue, curvature / norm);
       const W slope = dot(d, residual, size_);
       model_.add_newton_term(d, slope, curvature);

@@ -96,8 +96,8 @@ struct LocalModel {
   }
 
   /// Where the curvature is negative or too small to measure, values decide. Looks for a lower
-  /// point on both sides, until f rises. It starts just beyond the
-  /// tolerance, or sooner if a negative `curvature` d'Hd should show by then.
+  /// point on both sides, until f rises. It starts just beyond the tolerance, or sooner if a
+  /// negative `curvature` d'Hd should show by then.
   DESCENT_COLD void search_along(const T* d, W curvature = 0) {
     constexpr T growth = 4;
     const T length = relative_length(d);
@@ -109,13 +109,14 @@ struct LocalModel {
     }
     const T downhill = dot(d, point.g, f.size) > 0 ? -1 : 1;
     for (const T sign : {downhill, -downhill}) {
-      for (T reach = first; reach * epsilon_of<T> <= 1;
-           reach *= reach < 1 ? growth : growth * growth * growth) {
+      T reach = first;
+      while (reach * epsilon_of<T> <= 1) {
         const Probe<T> probe = differences.probe(d, sign * reach / length);
         // Far away the noise in f is unknown, so there the gradients must bear a fall out.
         const bool credible = reach <= 1 || 2 * std::abs(probe.misfit()) < -probe.rise;
-        if (credible && keep_if_lower(probe)) continue;
-        if (found_lower || !probe.finite || probe.rise > negligible()) break;
+        const bool lower = credible && keep_if_lower(probe);
+        if (!lower && (found_lower || !probe.finite || probe.rise > negligible())) break;
+        reach *= reach < 1 ? growth : growth * growth * growth;
       }
       if (found_lower) return;
     }
