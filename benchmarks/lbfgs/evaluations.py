@@ -7,7 +7,6 @@ from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_long
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,7 +64,7 @@ def run_scipy(bridge: ctypes.CDLL, index: int, **options: float) -> Run:
     problem = bridge.describe(index)
     values = []
 
-    def array(pointer: Any) -> Array:
+    def array(pointer: "ctypes._Pointer[c_double]") -> Array:
         entries = np.ctypeslib.as_array(pointer, (problem.size,))
         return np.where(np.abs(entries) < 1e308, entries, entries * np.inf)
 
