@@ -109,6 +109,7 @@ descent::AnyOptimizer<Vector> make_rule(support::Entrant& entrant) {
                     ScheduleFreeAdamW, Muon>(optimizer, entrant)) {
     throw std::invalid_argument(fmt::format("{} takes only a rate here", optimizer.name()));
   }
+  if (entrant.automatic) optimizer.set_learning_rate(descent::automatic);
   return optimizer;
 }
 

@@ -21,21 +21,26 @@ std::optional<double> number_in(const std::string& text) {
   return number;
 }
 
+bool is_automatic(const std::string& text) {
+  return simplified(text) == "automatic" || simplified(text) == "auto";
+}
+
 void set_option(Entrant& entrant, const std::string& name, const std::string& text) {
   const std::optional<double> value = number_in(text);
-  if (!value) {
+  const std::string key = simplified(name);
+  const bool is_rate = key == "rate" || key == "lr" || key == "learningrate";
+  if (!value && !(is_rate && is_automatic(text))) {
     throw std::invalid_argument(
         fmt::format("{}: {} is \"{}\", which is not a number", entrant.name, name, text));
   }
-  const std::string key = simplified(name);
-  const bool is_rate = key == "rate" || key == "lr" || key == "learningrate";
   const auto is_same = [&](const auto& option) { return simplified(option.first) == key; };
-  if (is_rate ? entrant.rate.has_value()
+  if (is_rate ? entrant.has_rate()
               : std::any_of(entrant.options.begin(), entrant.options.end(), is_same)) {
     throw std::invalid_argument(fmt::format("{}: {} is given twice", entrant.name, name));
   }
   if (is_rate) {
     entrant.rate = value;
+    entrant.automatic = !value;
   } else {
     entrant.options.emplace_back(name, *value);
   }
@@ -44,7 +49,7 @@ void set_option(Entrant& entrant, const std::string& name, const std::string& te
 // A word is a name, or else an option or a rate for the name before it.
 void read_word(std::vector<Entrant>& entrants, const std::string& word, bool follows_comma) {
   const std::size_t equals = word.find('=');
-  if (equals == std::string::npos && !number_in(word)) {
+  if (equals == std::string::npos && !number_in(word) && (follows_comma || !is_automatic(word))) {
     entrants.push_back({.name = word});
   } else if (entrants.empty()) {
     throw std::invalid_argument(fmt::format("\"{}\" must follow an optimizer's name", word));
@@ -83,7 +88,7 @@ std::vector<Entrant> parse_entrants(const std::vector<std::string>& lists) {
 std::vector<Entrant> with_rates(std::vector<Entrant> entrants, const std::vector<double>& rates) {
   if (rates.empty()) return entrants;
   if (std::all_of(entrants.begin(), entrants.end(),
-                  [](const Entrant& e) { return e.rate.has_value(); })) {
+                  [](const Entrant& e) { return e.has_rate(); })) {
     throw std::invalid_argument("--rates would have no effect, since each optimizer has its rate");
   }
   if (entrants.size() == 1) entrants.assign(rates.size(), Entrant(entrants.front()));
@@ -92,7 +97,7 @@ std::vector<Entrant> with_rates(std::vector<Entrant> entrants, const std::vector
         "--rates takes one rate, or one for each of the {} optimizers", entrants.size()));
   }
   for (std::size_t i = 0; i < entrants.size(); ++i) {
-    if (!entrants[i].rate) entrants[i].rate = rates[i % rates.size()];
+    if (!entrants[i].has_rate()) entrants[i].rate = rates[i % rates.size()];
   }
   return entrants;
 }

@@ -15,6 +15,9 @@ struct Entrant {
   std::string name{};
   std::optional<double> rate{};
   std::vector<std::pair<std::string, double>> options{};
+  bool automatic = false;  // in place of a rate
+
+  [[nodiscard]] bool has_rate() const { return rate || automatic; }
 };
 
 // Lower case, without spaces, hyphens and underscores.

@@ -84,6 +84,7 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
   detail::checked(name, {"from", options.from, range::positive});
   detail::checked(name, {"to / from", options.to / options.from, range::above_one});
   detail::at_least(name, "steps", options.steps, 50);
+  detail::require_given_rate(name, optimizer);
   if (!detail::follows_rate(optimizer)) {
     detail::reject({name, ": ", "this optimizer chooses its own step sizes"});
   }

@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "descent/detail/automatic/search.hpp"
 #include "descent/detail/driver/callback_list.hpp"
 #include "descent/detail/minimize/first_order.hpp"
 #include "descent/detail/minimize/problem.hpp"

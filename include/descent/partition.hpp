@@ -48,6 +48,7 @@ class Partition
  private:
   void add(const AnyOptimizer<V>& optimizer, const Ranges& ranges,
            const std::vector<Block>& blocks) {
+    detail::require_given_rate(owner, optimizer);
     if (optimizer.steps() > 0) {
       detail::reject({owner, ": ", optimizer.name(), " has taken steps already; reset() it first"});
     }

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "descent/detail/automatic/eligibility.hpp"
 #include "descent/detail/support/setting.hpp"
 #include "descent/learning_rate.hpp"
 
@@ -65,6 +66,7 @@ inline LearningRate cosine(double peak, std::int64_t steps, double last = 0) {
 /// A straight rise from 0 to the first rate of `next`, which then starts from its own step 0.
 inline LearningRate warmup(std::int64_t steps, LearningRate next) {
   detail::at_least("warmup", "steps", steps, 0);
+  if (next.is_automatic()) detail::reject_automatic("warmup");
   detail::check_rates("warmup", {{"the next rate", next(0)}});
   std::vector<double> arguments = next.formula();
   auto rate = [steps, next = std::move(next)](std::int64_t t) {

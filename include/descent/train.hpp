@@ -42,6 +42,7 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
   TrainResult<V> result;
   processes.run([&] {
     check_options(options);
+    require_given_rate("train", optimizer);
     Batches batches(data, options);
     List callbacks(processes.is_root(), each_callback...);
     V x = checked_start<V>(start);

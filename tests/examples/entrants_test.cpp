@@ -34,6 +34,12 @@ TEST_CASE("entrants may be written in any letter case, and with any of the separ
                 "L-BFGS(MEMORY=3)"}) == expected);
 }
 
+TEST_CASE("a rate may be automatic") {
+  CHECK(labels({"gd:rate=automatic,nag:Auto:momentum=0.5,adam"}, {0.1}) ==
+        Labels{"GradientDescent, rate automatic", "Nesterov, rate automatic, momentum 0.5",
+               "Adam, rate 0.1"});
+}
+
 TEST_CASE("rates go to all entrants, to each, or all to one") {
   CHECK(labels({"gd"}, {0.1, 0.2}) ==
         Labels{"GradientDescent, rate 0.1", "GradientDescent, rate 0.2"});

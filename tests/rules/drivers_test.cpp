@@ -73,6 +73,14 @@ TEST_CASE("l1 gives scikit-learn's zeros under every rule") {
   }
 }
 
+TEST_CASE("l1 gives scikit-learn's zeros at an automatic rate") {
+  Any optimizer(GENERATE("GradientDescent", "Momentum", "Nesterov"), descent::automatic, lasso);
+  const auto result = descent::minimize(optimizer, full_loss, start());
+  CHECK(result.converged());
+  check_against_scikit_learn(result.x, 1e-6);
+  CHECK_REJECTED("Partition: learning_rate = automatic", descent::Partition(optimizer, {}));
+}
+
 TEST_CASE("the verdict and the gradient norm count l1") {
   Any nesterov = descent::Nesterov<VectorXd>({.learning_rate = 0.3}, lasso);
   const auto result = descent::minimize(nesterov, full_loss, start());

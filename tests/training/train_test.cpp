@@ -7,6 +7,7 @@
 #include "fit.hpp"
 #include "support/allocations.hpp"
 #include "support/catch.hpp"
+#include "support/errors.hpp"
 #include "support/numbers.hpp"
 #include "support/scratch.hpp"
 
@@ -60,6 +61,13 @@ descent::Validation<Vector> in_turn(const std::vector<double>& losses) {
 }
 
 }  // namespace
+
+TEST_CASE("train and the rate finder refuse an automatic rate") {
+  const Descent optimizer({.learning_rate = descent::automatic});
+  CHECK_REJECTED("train: learning_rate = automatic", run(optimizer, per_sample({1}), 1, {}));
+  CHECK_REJECTED("find_learning_rate: learning_rate = automatic",
+                 descent::find_learning_rate(optimizer, per_sample({1}), Vector::Zero(1), 1));
+}
 
 TEST_CASE("an epoch uses every sample once, and its last batch may be short") {
   const Batches seen = batches_of(10, {.epochs = 3, .batch_size = 4});

@@ -66,6 +66,8 @@ inline std::optional<LearningRate> schedule_from(std::span<const double> formula
       return schedule::one_cycle(real(0), count(1), real(2));
     case Formula::warmup_stable_decay:
       return schedule::warmup_stable_decay(real(0), count(1), count(2), count(3), real(4));
+    case Formula::automatic:
+      return automatic;
   }
   return {};
 }

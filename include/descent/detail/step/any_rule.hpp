@@ -15,6 +15,7 @@ template <Real T>
 class AnyRule {
  public:
   static constexpr int fixed_slot_count = Eigen::Dynamic;
+  static constexpr bool may_be_classic = true;
 
   template <Rule R>
   explicit AnyRule(const RuleKernel<R, T>& rule) : held_(std::make_unique<Held<R>>(rule)) {}
@@ -28,6 +29,7 @@ class AnyRule {
 
   [[nodiscard]] const RuleTraits& traits() const { return held_->traits; }
   [[nodiscard]] std::string_view name() const { return held_->traits.name; }
+  [[nodiscard]] ClassicForm classic_form() const { return held_->classic_form; }
   [[nodiscard]] double lead() const { return held_->lead(); }
   void use_blocks(const std::vector<Block>& blocks) { held_->use_blocks(blocks); }
   RuleRate reduce(const StepInputs<T>& step) { return held_->reduce(step); }
@@ -49,6 +51,7 @@ class AnyRule {
  private:
   struct Interface {
     RuleTraits traits{};
+    ClassicForm classic_form{};
 
     virtual ~Interface() = default;
     [[nodiscard]] virtual std::unique_ptr<Interface> clone() const = 0;
@@ -66,7 +69,7 @@ class AnyRule {
   struct Held final : Interface {
     RuleKernel<R, T> rule;
 
-    explicit Held(const RuleKernel<R, T>& kernel) : rule(kernel) { this->traits = rule.traits(); }
+    explicit Held(const RuleKernel<R, T>& kernel) : rule(kernel) { this->traits = rule.traits(); this->classic_form = rule.classic_form(); }
     [[nodiscard]] std::unique_ptr<Interface> clone() const override {
       return std::make_unique<Held>(rule);
     }

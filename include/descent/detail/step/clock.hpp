@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "descent/detail/automatic/eligibility.hpp"
 #include "descent/detail/support/setting.hpp"
 #include "descent/learning_rate.hpp"
 #include "descent/state.hpp"
@@ -26,7 +27,8 @@ DESCENT_INLINE double checked_rate(std::string_view owner, double rate, std::int
   return rate;
 }
 
-inline LearningRate checked_rate(std::string_view owner, LearningRate rate) {
+inline LearningRate checked_rate(std::string_view owner, LearningRate rate, bool may_be_automatic) {
+  if (rate.is_automatic() && !may_be_automatic) reject_automatic(owner);
   if (rate.is_constant()) checked_rate(owner, rate(0), 0);
   return rate;
 }

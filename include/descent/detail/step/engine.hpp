@@ -50,7 +50,9 @@ class Engine {
   [[nodiscard]] bool averages() const { return rule.traits().averages; }
 
   [[nodiscard]] DESCENT_INLINE Tick next_tick() const {
-    return {checked_rate(rule.name(), rate(), clock.steps), clock.steps + 1,
+    const double next = rate();
+    if (!is_finite(next) && clock.schedule().is_automatic()) reject_automatic("step");
+    return {checked_rate(rule.name(), next, clock.steps), clock.steps + 1,
             averages() ? clock.later_rate() : 0};
   }
 

@@ -80,16 +80,19 @@ class OptimizerBase {
   [[nodiscard]] std::int64_t steps() const { return engine_.clock.steps; }
   [[nodiscard]] const StepOptions& step_options() const { return engine_.plan.options(); }
 
-  /// The rate that the next step will use.
+  /// The rate that the next step will use. NaN if it is `automatic`.
   [[nodiscard]] double learning_rate() const { return engine_.rate(); }
+
+  [[nodiscard]] bool has_automatic_rate() const { return engine_.clock.schedule().is_automatic(); }
 
   /// Replaces the rate or schedule, and any scaling of it.
   void set_learning_rate(LearningRate rate) {
-    engine_.clock.replace(checked_rate(name(), std::move(rate)));
+    engine_.clock.replace(checked_rate(name(), std::move(rate), is_classic(engine_.rule)));
   }
 
   /// Multiplies every later rate, scheduled or not.
   void scale_learning_rate(double factor) {
+    require_given_rate("scale_learning_rate", *this);
     checked(name(), {"the rate's factor", factor, range::non_negative});
     engine_.clock.factor = checked(name(), {"the product of the rate's factors",
                                             engine_.clock.factor * factor, range::non_negative});
@@ -125,7 +128,7 @@ class OptimizerBase {
 
  protected:
   DESCENT_NOINLINE OptimizerBase(const Holder& rule, LearningRate rate, Plan<T> plan)
-      : engine_{rule, {checked_rate(rule.name(), std::move(rate))}, std::move(plan)} {
+      : engine_{rule, {checked_rate(rule.name(), std::move(rate), is_classic(rule))}, std::move(plan)} {
     if constexpr (is_row_major<V> && RuleHolder<Holder>) engine_.row_major = true;
   }
 

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "descent/detail/automatic/eligibility.hpp"
 #include "descent/detail/step/reduce.hpp"
 #include "descent/rules/rule.hpp"
 #include "descent/state.hpp"
@@ -58,6 +59,7 @@ class RuleKernel {
 
  public:
   static constexpr int fixed_slot_count = static_cast<int>(slot_total);
+  static constexpr bool may_be_classic = ClassicRule<R>;
   static_assert(fixed_slot_count <= most_slots, "descent: a rule may have at most 6 slots");
 
   explicit RuleKernel(typename R::Options options)
@@ -72,6 +74,8 @@ class RuleKernel {
             !requires { requires !R::follows_rate; }, Averages<R>};
   }
   static constexpr std::string_view name() { return R::name; }
+
+  [[nodiscard]] ClassicForm classic_form() const { return classic_form_of<R>(options_); }
 
   static constexpr double default_decay() {
     if constexpr (requires { R::default_decoupled_decay; }) return R::default_decoupled_decay;
