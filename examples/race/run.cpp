@@ -38,11 +38,11 @@ Run run_rule(const Course& course, support::Entrant entrant, std::optional<doubl
              std::int64_t steps) {
   entrant.rate = rate;
   const descent::AnyOptimizer<Vector> rule = make_rule(entrant);
-  const std::string rate_text = entrant.automatic ? "automatic" : fmt::format("{:g}", rule.learning_rate());
-  return run_with(
-      rule, course,
-      fmt::format("{}, rate {}{}", rule.name(), rate_text, options_text(entrant)),
-      steps);
+  const std::string rate_text =
+      entrant.automatic ? "automatic" : fmt::format("{:g}", rule.learning_rate());
+  return run_with(rule, course,
+                  fmt::format("{}, rate {}{}", rule.name(), rate_text, options_text(entrant)),
+                  steps);
 }
 
 // Less is better: first to stay in the picture, then the area under the curve of log height.
@@ -81,8 +81,9 @@ Run enter(const Course& course, const support::Entrant& entrant, std::int64_t st
     return run_with(lbfgs, course, "LBFGS" + options_text(spelled), steps);
   }
   // With no minimum to measure from, no rate is the best, and the rule keeps its default.
-  return entrant.has_rate() || course.minima.empty() ? run_rule(course, entrant, entrant.rate, steps)
-                                               : run_at_best_rate(course, entrant, steps);
+  return entrant.has_rate() || course.minima.empty()
+             ? run_rule(course, entrant, entrant.rate, steps)
+             : run_at_best_rate(course, entrant, steps);
 }
 
 std::string mishap_of(const Course& course, const Run& run) {

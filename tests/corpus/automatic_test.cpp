@@ -1,4 +1,5 @@
-// The automatic rate against the default one. `corpus_tests "*automatic*" --success` shows the counts.
+// The automatic rate against the default one. `corpus_tests "*automatic*" --success` shows the
+// counts.
 
 #include <descent/minimize.hpp>
 #include <descent/optimizers.hpp>

@@ -155,14 +155,17 @@ TEST_CASE("an automatic rate works in multi_start and survives a checkpoint") {
 TEST_CASE("where an automatic rate cannot work, the error names what to use") {
   Any optimizer = descent::Momentum<VectorXd>({.learning_rate = automatic});
   VectorXd x = vector({1, 2});
-  CHECK_REJECTED("step: learning_rate = automatic works only with GradientDescent, Momentum or "
-                 "Nesterov passed to minimize. Here give a number or a schedule, or use Prodigy",
-                 optimizer.step(x, x));
+  CHECK_REJECTED(
+      "step: learning_rate = automatic works only with GradientDescent, Momentum or "
+      "Nesterov passed to minimize. Here give a number or a schedule, or use Prodigy",
+      optimizer.step(x, x));
   CHECK(x == vector({1, 2}));
-  CHECK_REJECTED("Adam: learning_rate = automatic", descent::Adam<double>({.learning_rate = automatic}));
+  CHECK_REJECTED("Adam: learning_rate = automatic",
+                 descent::Adam<double>({.learning_rate = automatic}));
   CHECK_REJECTED("Decayed", descent::DecayedGradientDescent<double>().set_learning_rate(automatic));
   CHECK_REJECTED("warmup: learning_rate = automatic", descent::schedule::warmup(5, automatic));
-  CHECK_REJECTED("scale_learning_rate: learning_rate = automatic", optimizer.scale_learning_rate(2));
+  CHECK_REJECTED("scale_learning_rate: learning_rate = automatic",
+                 optimizer.scale_learning_rate(2));
   CHECK_REJECTED("use l2", run(classic({.decoupled_decay = 0.1}), rosenbrock, x));
   CHECK_REJECTED("leave out clip_norm", run(classic({.clip_norm = 1}), rosenbrock, x));
 }

@@ -59,7 +59,8 @@ class ProximalStep {
             const auto size = abs(there);
             return std::array{abs(there - x), (segment.l1 + (segment.l2 / 2 * size)) * size, size};
           });
-      total = {total.distance + distance, total.penalty + penalty, (std::max)(total.extent, extent)};
+      total = {total.distance + distance, total.penalty + penalty,
+               (std::max)(total.extent, extent)};
     });
     return total;
   }

@@ -139,16 +139,17 @@ class ClassicSearch : FirstOrderSearch<O, F> {
   Diagnosis find_fault() {
     if (point_.gradient_norm == 0) return Diagnosis::none;
     Diagnosis fault{};
-    with_penalty<V, F, T>(problem_, point_, this->step_.plan().segments(),
-                          [&](const Evaluator<T>& f, const PointView<T>& here) {
-                            T* const d = data_of(run_->trial_gradient);
-                            const W length = distance_tolerance<T> * run_->steps.scale();
-                            for (Index i = 0; i < f.size; ++i) {
-                              const bool held = f.box && f.box.blocks(i, here.x[i], here.g[i]);
-                              d[i] = held ? 0 : static_cast<T>(-here.g[i] / point_.gradient_norm * length);
-                            }
-                            fault = check_consistency(f, here, d);
-                          });
+    with_penalty<V, F, T>(
+        problem_, point_, this->step_.plan().segments(),
+        [&](const Evaluator<T>& f, const PointView<T>& here) {
+          T* const d = data_of(run_->trial_gradient);
+          const W length = distance_tolerance<T> * run_->steps.scale();
+          for (Index i = 0; i < f.size; ++i) {
+            const bool held = f.box && f.box.blocks(i, here.x[i], here.g[i]);
+            d[i] = held ? 0 : static_cast<T>(-here.g[i] / point_.gradient_norm * length);
+          }
+          fault = check_consistency(f, here, d);
+        });
     return fault;
   }
 

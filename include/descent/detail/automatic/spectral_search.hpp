@@ -65,10 +65,12 @@ class SpectralSearch {
 
   /// Whether the least recent curvature puts the minimum within the stopping test's tolerance.
   [[nodiscard]] bool seems_converged(W gradient_norm) const {
-    return !long_rates_.empty() && gradient_norm * long_rates_.most() <= step_tolerance<T> * scale();
+    return !long_rates_.empty() &&
+           gradient_norm * long_rates_.most() <= step_tolerance<T> * scale();
   }
 
-  /// Leaves the next iterate as the trial point, or returns false. Values within `noise` cannot be told apart.
+  /// Leaves the next iterate as the trial point, or returns false. Values within `noise` cannot be
+  /// told apart.
   DESCENT_NOINLINE bool advance(const Evaluator<T>& f, const PointView<T>& point, W noise) {
     noise = (std::max)(noise, rounding_error<T>(reference_) + rounding_error<T>(point.value));
     repelled_ = false;
@@ -86,7 +88,8 @@ class SpectralSearch {
         const PointView<T> trial = f.evaluate();
         trial_value_ = trial.value;
         extent_ = placed.extent;
-        if (judge(step_.measure(point, trial, rate_), trial.value + placed.penalty, momentum, noise)) {
+        if (judge(step_.measure(point, trial, rate_), trial.value + placed.penalty, momentum,
+                  noise)) {
           return true;
         }
       }
@@ -100,7 +103,8 @@ class SpectralSearch {
   static constexpr std::size_t rate_memory = 5;
   static constexpr W least_alignment = static_cast<W>(0.8);
   static constexpr W sufficient_decrease = static_cast<W>(1e-4);
-  /// The first step moves x by this share of its size, which makes it independent of the scale of f.
+  /// The first step moves x by this share of its size, which makes it independent of the scale of
+  /// f.
   static constexpr W first_move = static_cast<W>(0.1);
   /// Without positive curvature there is nothing to aim at.
   static constexpr W growth = 4;

@@ -69,7 +69,10 @@ class AnyRule {
   struct Held final : Interface {
     RuleKernel<R, T> rule;
 
-    explicit Held(const RuleKernel<R, T>& kernel) : rule(kernel) { this->traits = rule.traits(); this->classic_form = rule.classic_form(); }
+    explicit Held(const RuleKernel<R, T>& kernel) : rule(kernel) {
+      this->traits = rule.traits();
+      this->classic_form = rule.classic_form();
+    }
     [[nodiscard]] std::unique_ptr<Interface> clone() const override {
       return std::make_unique<Held>(rule);
     }

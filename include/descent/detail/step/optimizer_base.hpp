@@ -128,7 +128,8 @@ class OptimizerBase {
 
  protected:
   DESCENT_NOINLINE OptimizerBase(const Holder& rule, LearningRate rate, Plan<T> plan)
-      : engine_{rule, {checked_rate(rule.name(), std::move(rate), is_classic(rule))}, std::move(plan)} {
+      : engine_{
+            rule, {checked_rate(rule.name(), std::move(rate), is_classic(rule))}, std::move(plan)} {
     if constexpr (is_row_major<V> && RuleHolder<Holder>) engine_.row_major = true;
   }
 
