@@ -51,4 +51,5 @@ if(DESCENT_PEERS)
 endif()
 
 add_subdirectory(derivatives)
+add_subdirectory(fitting)
 add_subdirectory(lbfgs)
