@@ -28,7 +28,8 @@ constexpr std::array peers{Peer{"Ceres, QR", fitting::fit_ceres_qr, 2},
                            Peer{"Eigen's MINPACK", fitting::fit_minpack, 1}};
 
 bool is_accurate(const Numbers& x, const Numbers& answer) {
-  return std::ranges::equal(x, answer, [](double a, double b) { return std::abs(a / b - 1) <= 1e-6; });
+  return std::ranges::equal(x, answer,
+                            [](double a, double b) { return std::abs(a / b - 1) <= 1e-6; });
 }
 
 /// The loosest power of ten with which the peer is accurate.
@@ -53,7 +54,8 @@ void race(const std::vector<std::array<int, 2>>& sizes) {
     bench::require(is_accurate(fitting::fit_descent(problem, false), answer), "our answer");
     std::vector<bench::Work> work{[&] { fitting::fit_descent(problem, false); }};
     for (const Peer& peer : peers) {
-      work.emplace_back([&, tolerance = tolerance_for(peer, problem, answer)] { peer.fit(problem, tolerance); });
+      work.emplace_back(
+          [&, tolerance = tolerance_for(peer, problem, answer)] { peer.fit(problem, tolerance); });
     }
     const std::vector<double> seconds = bench::race(work);
     std::vector cells{std::to_string(size), std::to_string(rows), bench::duration(seconds[0])};
@@ -64,7 +66,8 @@ void race(const std::vector<std::array<int, 2>>& sizes) {
     bench::row(cells);
   }
   for (std::size_t k = 0; k < peers.size(); ++k) {
-    bench::at_least(fmt::format("Least ratio to {}", peers.at(k).name), least.at(k), peers.at(k).target);
+    bench::at_least(fmt::format("Least ratio to {}", peers.at(k).name), least.at(k),
+                    peers.at(k).target);
   }
 }
 
@@ -75,7 +78,8 @@ void memory() {
   bench::table("Peak memory, in Jacobians of 100,000 by 100", {"Solver", "Memory"});
   bench::row({"descent", bench::times(ours)});
   for (const Peer& peer : peers) {
-    bench::row({peer.name, bench::times(bench::peak_bytes([&] { peer.fit(problem, 1); }) / jacobian)});
+    bench::row(
+        {peer.name, bench::times(bench::peak_bytes([&] { peer.fit(problem, 1); }) / jacobian)});
   }
   bench::at_most("Our memory", ours, 1.1);
 }
@@ -87,5 +91,6 @@ int main(int argc, char** argv) {
     race({{3, 20}, {3, 1000}, {3, 100'000}, {10, 100}, {10, 10'000}, {31, 10'000}, {100, 1000}});
   };
   const auto largest = [] { race({{100, 100'000}}); };
-  return bench::run_sections(argc, argv, {{"time", most}, {"largest", largest}, {"memory", memory}});
+  return bench::run_sections(argc, argv,
+                             {{"time", most}, {"largest", largest}, {"memory", memory}});
 }

@@ -61,7 +61,7 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
 
   // The model of a robust fit has weights that suit the search. Known errors call for those of
   // reweighting, so that an outlier adds little, and Huber's variance for none.
-  if (options.loss.is_robust()) {
+  if (options.loss.is_robust() || state.is_stale) {
     if (fit.evaluations == options.max_evaluations) return fit;
     V unused = fit.x;
     sum.write_gradient(false);

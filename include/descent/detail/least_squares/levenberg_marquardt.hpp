@@ -16,6 +16,7 @@ template <Real T>
 struct FitState {
   LinearModel<T> model;
   bool has_model = false;  ///< whether it belongs to the last iterate
+  bool is_stale = false;   ///< whether its R is that of an earlier one
   Index on_plateau = -1;
   Index wrong_column = -1;
 };
@@ -51,6 +52,7 @@ class LevenbergMarquardt {
 
   /// Makes the latest evaluation, which was at x, the model. Returns whether it is finite.
   bool linearize(const Residuals<T>& latest, const T* x, T* g) {
+    state_.is_stale = false;
     state_.has_model = state_.model.factor(latest, least_curvature_, box_, x);
     if (state_.has_model) state_.model.gradient(g);
     return state_.has_model;
@@ -67,14 +69,16 @@ class LevenbergMarquardt {
 
   std::optional<Stop> step(const Run& run) {
     for (bool stuck = false;;) {
-      examine(run);
+      if (!std::exchange(is_examined_, false)) examine(run);
       const bool is_done = !run.has_tolerance && seems_converged(run);
       // The Jacobian misses the curvature of large residuals, and the test's Newton step does not.
       const bool is_slow = slow_steps_ > 8 + (2 * size_) || short_steps_ > 8;
       if (!stuck && !is_done && !is_slow) {
         if (search(run)) return std::nullopt;
         stuck = true;
-      } else if (run.with_gradient.can_evaluate() && run.refine()) {
+      } else if (!run.with_gradient.can_evaluate() && run.value != 0) {
+        return Stop::max_evaluations;
+      } else if (run.refine() || state_.is_stale) {
         if (!relinearize(run)) return Stop::non_finite;
         region_.forget();
         stuck = false;
@@ -131,11 +135,13 @@ class LevenbergMarquardt {
         // Reweighting is safe but slow, so a robust loss's own curvature takes over step by step.
         least_curvature_ =
             std::clamp<W>(least_curvature_ * (ratio > 0.75 ? 0.25 : 4), 1.0 / 256, 1);
-        if (accept(run, value)) {
-          region_.update_radius(ratio);
+        const W length = length_;
+        const bool is_steady = std::abs(ratio - 1) < 0.25 && predicted == remaining;
+        region_.update_radius(ratio);
+        if ((is_steady && accept_with_old_factor(run, value)) || accept(run, value)) {
           last_remaining_ = remaining;
           slow_steps_ = 1024 * decrease < value ? slow_steps_ + 1 : 0;
-          short_steps_ = length_ <= tolerance && !run.has_tolerance ? short_steps_ + 1 : 0;
+          short_steps_ = length <= tolerance && !run.has_tolerance ? short_steps_ + 1 : 0;
           return true;
         }
         if (!state_.has_model) break;
@@ -155,6 +161,27 @@ class LevenbergMarquardt {
     std::copy_n(run.without_gradient.x, size_, run.x);
     run.value = value;
     return true;
+  }
+
+  /// The same without a new factorization, which is most of the work. After a step that changes the
+  /// residuals by about their own size, the old R serves as long as the steps shrink quickly.
+  bool accept_with_old_factor(const Run& run, W value) {
+    constexpr Index least_size = 16;  // below, it gains less than the evaluation that it may cost
+    constexpr W least_fall = 64;
+    const W remaining = region_.predicted_decrease();
+    if (size_ < least_size || remaining > 16 * value || !region_.is_interior() ||
+        run.latest.loss.is_robust() || run.has_tolerance) {
+      return false;
+    }
+    run.latest.gradient(run.g);
+    if (!is_finite(dot(run.g, run.g, size_))) return false;
+    std::copy_n(run.without_gradient.x, size_, run.x);
+    run.value = value;
+    state_.model.set_gradient(run.g);
+    examine(run);
+    is_examined_ = state_.is_stale =
+        least_fall * region_.predicted_decrease() < remaining && !seems_converged(run);
+    return state_.is_stale;
   }
 
   bool relinearize(const Run& run) {
@@ -247,6 +274,7 @@ class LevenbergMarquardt {
   W last_remaining_ = largest_finite<W>;
   Index slow_steps_ = 0;
   Index short_steps_ = 0;
+  bool is_examined_ = false;
   bool has_checked_jacobian_ = false;
 };
 

@@ -59,6 +59,14 @@ class LinearModel {
     return is_finite(sum);
   }
 
+  /// Keeps R, and finds the b that has this gradient, as the semi-normal equations do.
+  void set_gradient(const T* g) {
+    ParameterVector<T> b(size_, 1);
+    for (Index j = 0; j < size_; ++j) b[0][j] = g[j] / 2;
+    triangle_.solve_transposed(b[0]);
+    for (Index k = 0; k < size_; ++k) triangle_[k][size_] = b[0][k];
+  }
+
   /// Of the sum of squares: 2 R'b.
   void gradient(T* g) const {
     std::fill_n(g, size_, T{0});

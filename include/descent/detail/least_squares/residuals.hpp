@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "descent/detail/simd/box.hpp"
@@ -21,7 +22,7 @@ struct Residuals {
     T residual;
   };
 
-  T* r = nullptr;
+  const T* r = nullptr;
   const T* jacobian = nullptr;
   Index rows = 0;
   Index columns = 0;
@@ -40,7 +41,7 @@ struct Residuals {
 
   /// The sum of the losses.
   [[nodiscard]] W value() const {
-    if (is_plain()) return column(r).squaredNorm();
+    if (is_plain()) return column(r, rows).squaredNorm();
     W sum = 0;
     for (Index i = 0; i < rows; ++i) {
       if (weight(i) == 0) continue;
@@ -49,18 +50,31 @@ struct Residuals {
     return sum;
   }
 
-  /// Writes the gradient of that sum, and overwrites r.
+  /// Writes the gradient of that sum.
   void gradient(T* g) const {
-    for (Index i = 0; i < rows && !is_plain(); ++i) {
-      r[i] = weight(i) == 0 ? 0 : static_cast<T>(weight(i) * terms(i).weight * r[i]);
-    }
-    for (Index j = 0; j < columns; ++j) {
-      W sum = is_row_major ? 0 : column(jacobian + (j * rows)).dot(column(r));
-      if (is_row_major || !is_finite(sum)) {
-        sum = 0;
-        for (Index i = 0; i < rows; ++i) sum += weight(i) == 0 ? 0 : W{r[i]} * slope(i, j);
+    constexpr Index chunk = 256;
+    std::array<T, chunk> storage;  // NOLINT(*-member-init): written before it is read
+    std::fill_n(g, columns, T{0});
+    const Index stride = is_plain() ? rows : chunk;
+    for (Index first = 0; first < rows; first += stride) {
+      const Index count = (std::min)(stride, rows - first);
+      for (Index i = first; i < first + count && !is_plain(); ++i) {
+        storage.data()[i - first] =
+            weight(i) == 0 ? 0 : static_cast<T>(weight(i) * terms(i).weight * r[i]);
       }
-      g[j] = static_cast<T>(2 * sum);
+      const T* const pull = is_plain() ? r : storage.data();
+      for (Index j = 0; j < columns; ++j) {
+        W sum = is_row_major
+                    ? 0
+                    : column(jacobian + (j * rows) + first, count).dot(column(pull, count));
+        if (is_row_major || !is_finite(sum)) {
+          sum = 0;
+          for (Index i = 0; i < count; ++i) {
+            if (weight(first + i) != 0) sum += W{pull[i]} * slope(first + i, j);
+          }
+        }
+        g[j] += static_cast<T>(2 * sum);
+      }
     }
   }
 
@@ -88,8 +102,8 @@ struct Residuals {
   }
 
  private:
-  [[nodiscard]] auto column(const T* entries) const {
-    return Eigen::VectorX<T>::Map(entries, static_cast<Eigen::Index>(rows)).template cast<W>();
+  [[nodiscard]] static auto column(const T* entries, Index count) {
+    return Eigen::VectorX<T>::Map(entries, static_cast<Eigen::Index>(count)).template cast<W>();
   }
 };
 

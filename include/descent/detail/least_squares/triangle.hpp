@@ -44,7 +44,7 @@ class RowBlock {
  private:
   static constexpr Index line = line_size<T>;
   static constexpr Index cache_share = 384 * line;  // 24 KiB, of a first-level cache of 32 or more
-  static constexpr Index least_rows = 12 * line;    // fewer spend their time on adding up lanes
+  static constexpr Index least_rows = 24 * line;    // fewer spend their time on adding up lanes
 
   Index capacity_;
   Index padded_rows_ = 0;
@@ -122,7 +122,7 @@ class Triangle {
       unrolled<Count>(Count,
                       [&](std::size_t c) DESCENT_INLINE_LAMBDA { factors[c] = products[c]; });
       // As in Passes, entry i goes to partial sum i % line_size on every instruction set.
-      auto sums = zeros<P>(std::make_index_sequence<Count * groups>());
+      alignas(cache_line) std::array<T, Count * line_size<T>> lines;
       for (std::size_t group = 0; group < groups; ++group) {
         auto running = zeros<P>(std::make_index_sequence<Count>());
         for (Index i = static_cast<Index>(group) * P::width; i < rows; i += line_size<T>) {
@@ -137,15 +137,11 @@ class Triangle {
           });
         }
         unrolled<Count>(Count, [&](std::size_t c) DESCENT_INLINE_LAMBDA {
-          sums[(c * groups) + group] = running[c];
+          running[c].store(&lines[((c * groups) + group) * P::width]);
         });
       }
       unrolled<Count>(Count, [&](std::size_t c) DESCENT_INLINE_LAMBDA {
-        P* const parts = &sums[c * groups];
-        for (std::size_t half = groups / 2; half > 0; half /= 2) {
-          for (std::size_t g = 0; g < half; ++g) parts[g] += parts[g + half];
-        }
-        products[c] = parts[0].fold([](T& a, T b) DESCENT_INLINE_LAMBDA { a += b; });
+        products[c] = fold(&lines[c * line_size<T>], false);
       });
     }
   };

@@ -95,6 +95,10 @@ class TrustRegion {
 
   /// Whether the Jacobian has full rank in the variables that no bound holds.
   [[nodiscard]] bool is_regular() const { return is_regular_; }
+  /// Whether it has, and no bound holds any.
+  [[nodiscard]] bool is_interior() const {
+    return is_regular_ && std::find(vectors_[3], vectors_[3] + size_, T{0}) == vectors_[3] + size_;
+  }
   [[nodiscard]] bool is_free(Index j) const { return vectors_[3][j] != 0; }
   [[nodiscard]] const Triangle<T>& scaled_triangle() const { return damped_; }
   [[nodiscard]] T scaling(Index j) const { return vectors_[0][j]; }

@@ -86,6 +86,26 @@ DESCENT_INLINE std::array<P, sizeof...(K)> zeros(std::index_sequence<K...> /*all
   return {P(0 * K)...};
 }
 
+/// The sum of a line, or its largest entry.
+template <Real T>
+DESCENT_INLINE T fold(const T* line, bool largest) {
+  using P = PortablePack<T>;
+  constexpr std::size_t part = line_size<T> / 4;
+  const auto join = [largest](const P& a, const P& b)
+                        DESCENT_INLINE_LAMBDA { return largest ? maximum(a, b) : a + b; };
+  std::array<T, part> rest{};
+  for (std::size_t i = 0; i < part; i += P::width) {
+    const auto quarter = [&](std::size_t k)
+                             DESCENT_INLINE_LAMBDA { return P::load(line + (k * part) + i); };
+    join(join(quarter(0), quarter(1)), join(quarter(2), quarter(3))).store(&rest[i]);
+  }
+  T total = rest[0];
+  for (std::size_t i = 1; i < part; ++i) {
+    total = largest ? (std::max)(total, rest[i]) : total + rest[i];
+  }
+  return total;
+}
+
 /// The pack of a pass, and the number of its partial sums.
 template <class P, Index Lanes>
 struct Widths {};
@@ -185,25 +205,6 @@ class Passes {
     if constexpr (P::width > 1) {
       if (index < size) visit(At<P>{index, size - index, Lanes});
     }
-  }
-
-  /// The sum of a line, or its largest entry.
-  DESCENT_INLINE static T fold(const T* line, bool largest) {
-    using P = PortablePack<T>;
-    constexpr std::size_t part = line_size<T> / 4;
-    const auto join = [largest](const P& a, const P& b)
-                          DESCENT_INLINE_LAMBDA { return largest ? maximum(a, b) : a + b; };
-    std::array<T, part> rest{};
-    for (std::size_t i = 0; i < part; i += P::width) {
-      const auto quarter = [&](std::size_t k)
-                               DESCENT_INLINE_LAMBDA { return P::load(line + (k * part) + i); };
-      join(join(quarter(0), quarter(1)), join(quarter(2), quarter(3))).store(&rest[i]);
-    }
-    T total = rest[0];
-    for (std::size_t i = 1; i < part; ++i) {
-      total = largest ? (std::max)(total, rest[i]) : total + rest[i];
-    }
-    return total;
   }
 
   Index size_;
