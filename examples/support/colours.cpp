@@ -59,7 +59,8 @@ std::vector<std::string> colours_of(const std::vector<Series>& all_series) {
     } else if (is_path(series.style)) {
       colours.push_back(other_colour(others++));
     } else {
-      const bool is_grey = series.style == Style::backdrop || series.style == Style::dots;
+      const bool is_grey = series.style == Style::backdrop || series.style == Style::dots ||
+                           series.style == Style::band;
       colours.emplace_back(is_grey ? "#999999" : "#000000");
     }
   }

@@ -32,6 +32,7 @@ enum class Style {
   backdrop,  // a grey line: the function that paths lie on
   guide,     // a dashed black line: a level to compare with
   start,     // a ring
+  band,      // the area that the points enclose, in light grey
   landmark,  // a black diamond
 };
 

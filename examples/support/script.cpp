@@ -22,6 +22,7 @@ const std::map<Style, std::string_view> style_commands{
     {Style::backdrop, "lines linewidth 2"},
     {Style::guide, "lines linewidth 1.3 dashtype 2"},
     {Style::start, "points linewidth 2 pointtype 6 pointsize 2"},
+    {Style::band, "filledcurves closed fillstyle transparent solid 0.35 noborder"},
     {Style::landmark, "points pointtype 13 pointsize 1.8"}};
 
 const std::map<Legend, std::string_view> legend_commands{

@@ -42,6 +42,19 @@ TEST_CASE("finite differences give the estimates and errors of an exact Jacobian
   CHECK(error(redundant.standard_errors.segment(1, 2), {0.0359748078, 0.0127723154}) < 1e-4);
 }
 
+TEST_CASE("finite differences resolve the centre of a smooth peak") {
+  const ArrayXd t = ArrayXd::LinSpaced(250, 1, 250);
+  const auto shape = [&](double centre) -> ArrayXd {
+    return (-((t - centre) / 20).square()).exp();
+  };
+  const auto f =
+      descent::finite_difference([&](const VectorXd& p) -> VectorXd { return shape(p[0]); });
+  VectorXd r;
+  MatrixXd jacobian;
+  f(vector({120}), r, jacobian);
+  CHECK((jacobian.array() - (shape(120) * (t - 120) / 200)).abs().maxCoeff() < 1e-9);
+}
+
 TEST_CASE("a float fit of fixed size needs no heap") {
   using Samples = Eigen::Array<float, 20, 1>;
   const Samples t = Decay{}.t.cast<float>();

@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "descent/detail/differences/samples.hpp"
+#include "descent/detail/support/random.hpp"
 #include "descent/parameters.hpp"
 
 namespace descent::detail {
@@ -20,15 +21,18 @@ class ResidualSamples {
   ResidualSamples(const R& residuals, const T* x, const T* probe, Index size)
       : residuals_(&residuals), x_(x), probe_(probe), size_(size) {}
 
-  /// The weights are uneven and of both signs, so that no change in the residuals cancels.
+  /// The weights are uneven and of both signs, so that no change in the residuals cancels. They
+  /// must not repeat either, or the two flanks of a peak that moves would.
   [[nodiscard]] static W sum(const R& r) {
     static constexpr std::array<double, 7> weights{1, -0.61, 0.83, 0.57, -0.92, 0.74, -0.68};
     W total = 0;
+    SplitMix64 random(0);
     for (Index first = 0; first < r.size(); first += 7) {
       const Index count = (std::min<Index>)(7, r.size() - first);
       W part = 0;
       for (Index k = 0; k < count; ++k) part += weights.data()[k] * r.data()[first + k];
-      total += part;
+      const double draw = random.uniform() - 0.5;
+      total += first == 0 ? part : (draw + std::copysign(0.5, draw)) * part;
     }
     return total;
   }
