@@ -64,7 +64,7 @@ int main(int argc, char** argv) {
   const ArrayXd fine = ArrayXd::LinSpaced(301, 0, 10);
   support::Panel panel{.title = "A peak fitted to 50 points, of which 6 are outliers",
                        .x = {.label = "t"},
-                       .y = {.label = "signal", .range = support::Range{-0.5, 7.5}},
+                       .y = {.label = "signal", .range = support::Range{-0.5, 8.5}},
                        .legend = support::Legend::top_left};
   panel.add("2 standard errors of the robust fit", error_band(robust, fine), support::Style::band)
       .add("measured", points(t, y), support::Style::dots)

@@ -114,6 +114,14 @@ TEST_CASE("fits that start near a plateau reach their answers") {
   CHECK(error(peak.x.cwiseAbs(), {1e12, 3}) < 1e-8);
 }
 
+TEST_CASE("a fit follows a narrow curved valley in few steps") {
+  const auto fit =
+      recover([](const auto& p, double t) { return t == 0 ? p[0] : 1e4 * (p[1] - (p[0] * p[0])); },
+              vector({0, 1}), {1, 1}, {-1.2, 1});
+  CHECK(error(fit.x, {1, 1}) < 1e-9);
+  CHECK(fit.evaluations < 40);
+}
+
 TEST_CASE("a fit in small units takes the same steps") {
   const VectorXd t = VectorXd::LinSpaced(5, 1, 5);
   const auto plain = recover([](const auto& p, double at) { return p[0] * exp(p[1] * at); }, t,

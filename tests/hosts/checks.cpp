@@ -107,6 +107,16 @@ void check_fitting() {
   const auto fit = descent::least_squares(residuals, VectorXd{{0, 0}});
   check(is_about(fit.x, VectorXd{{2.0 / 3, 2}}, 1e-7), "least_squares");
   check(is_about(fit.covariance, MatrixXd{{5, -3}, {-3, 3}} / 9, 1e-7), "a fit's covariance");
+
+  const auto squares = [](const VectorXd& x, VectorXd& g) { return (g = 2 * x).dot(x) / 2; };
+  const auto sum = [](const VectorXd& x, VectorXd& g) { return g.setOnes().dot(x); };
+  check(is_about(descent::standard_errors(squares, VectorXd{{0, 0}}),
+                 VectorXd::Constant(2, std::sqrt(0.5)), 1e-6),
+        "standard_errors");
+  const auto nearest = descent::minimize(
+      descent::LBFGS<VectorXd>(),
+      descent::subject_to(squares, descent::constraint::at_least(sum, 2)), VectorXd{{3, 0}});
+  check(nearest.converged() && is_about(nearest.x, VectorXd{{1, 1}}, 1e-6), "subject_to");
 }
 
 void check_training() {

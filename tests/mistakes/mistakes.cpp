@@ -1,6 +1,8 @@
 // Each branch is one mistake, and its comment is what the compiler's error must say.
 
+#include <descent/constraints.hpp>
 #include <descent/derivatives.hpp>
+#include <descent/least_squares.hpp>
 #include <descent/minimize.hpp>
 #include <descent/optimizers.hpp>
 
@@ -34,6 +36,13 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   descent::minimize(adam, descent::autodiff([](const V& at) { return at.squaredNorm(); }), x);
 #elif defined(AUTODIFF_RETURNS_VECTOR)        // one such number
   descent::minimize(adam, descent::autodiff([](const auto& at) { return at.eval(); }), x);
+#elif defined(RESIDUALS_BY_VALUE)             // write the residuals as void f
+  descent::least_squares([](const V&, V, Eigen::MatrixXd) {}, x);
+#elif defined(RESIDUALS_ONE_NUMBER)           // a functor that returns a vector
+  descent::least_squares(descent::autodiff([](const auto& at) { return at.sum(); }), x);
+#elif defined(CONSTRAINT_WITHOUT_GRADIENT)    // write a constraint as
+  const auto sum = [](const V& at) { return at.sum(); };
+  descent::minimize(adam, descent::subject_to(objective, descent::constraint::at_most(sum, 1)), x);
 #elif defined(RULE_WITH_SLOTS)                // rename the rule's member `slots` to `slot_names`
   descent::RuleOptimizer<OldRule, V>({.learning_rate = 0.1}).step(x, x);
 #elif defined(CONST_X)                        // x must be a variable

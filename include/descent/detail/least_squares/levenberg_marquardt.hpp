@@ -124,7 +124,9 @@ class LevenbergMarquardt {
       region_.move(f.x);
       const W predicted = region_.predicted_decrease();
       if (!is_finite(predicted) || !(predicted > 0) || std::equal(f.x, f.x + size_, run.x)) break;
-      const W value = f.evaluate().value;
+      W value = f.evaluate().value;
+      const bool is_corrected = value >= run.value && is_finite(value) && predicted > noise_ &&
+                                correct(run, value, run.value - (predicted / 4));
       const W decrease = is_finite(value) ? run.value - value : -largest_finite<W>;
       // Where values cannot show the gain, steps go on as long as less and less remains.
       const bool is_hidden = remaining <= noise_;
@@ -136,7 +138,8 @@ class LevenbergMarquardt {
         least_curvature_ =
             std::clamp<W>(least_curvature_ * (ratio > 0.75 ? 0.25 : 4), 1.0 / 256, 1);
         const W length = length_;
-        const bool is_steady = std::abs(ratio - 1) < 0.25 && predicted == remaining;
+        const bool is_steady =
+            std::abs(ratio - 1) < 0.25 && predicted == remaining && !is_corrected;
         region_.update_radius(ratio);
         if ((is_steady && accept_with_old_factor(run, value)) || accept(run, value)) {
           last_remaining_ = remaining;
@@ -150,6 +153,25 @@ class LevenbergMarquardt {
       if (predicted <= noise_) break;
     }
     return false;
+  }
+
+  /// A step along a curved valley climbs its side. This takes a second step from there, with the
+  /// Jacobian that came with the trial, if that promises to end below `goal`.
+  DESCENT_COLD bool correct(const Run& run, W& value, W goal) {
+    const Evaluator<T>& f = run.without_gradient;
+    LinearModel<T> model(size_, run.difference_step(0) > 0);
+    Table<T, parameters_inside, 2> trial(size_, 2);
+    std::copy_n(f.x, size_, trial[0]);
+    if (!f.can_evaluate() || !model.factor(run.latest, least_curvature_, box_, f.x)) return false;
+    model.gradient(trial[1]);
+    TrustRegion<T> region(model, box_);
+    region.follow(region_);
+    region.start_at(trial[0], trial[1]);
+    region.restrict();
+    if (!(value - region.predicted_decrease() < goal)) return false;
+    region.move(f.x);
+    value = f.evaluate().value;
+    return true;
   }
 
   /// Makes the latest evaluation the iterate, unless its Jacobian is not finite.

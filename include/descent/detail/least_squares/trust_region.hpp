@@ -72,6 +72,12 @@ class TrustRegion {
     }
   }
 
+  /// Takes the scaling of another region, and a radius that suits a correction to its step.
+  void follow(const TrustRegion& other) {
+    std::copy_n(other.vectors_[0], size_, scaling());
+    radius_ = other.norm_of(other.vectors_[1]) / 2;
+  }
+
   /// After a move that was not this model's.
   void forget() {
     radius_ = 0;
@@ -126,11 +132,10 @@ class TrustRegion {
 
   /// The size of x, or where that is lost in the residuals, as for x = 0, theirs.
   W first_radius() {
-    constexpr W first_factor = 100;  // as in MINPACK
     for (Index j = 0; j < size_; ++j) scratch()[j] = scaling(j) * x_[j];
     const W size = norm_of(scratch());
     const W residuals = residual_norm();
-    return size > root_of_epsilon<T>(2) * residuals ? first_factor * size : residuals;
+    return size > root_of_epsilon<T>(2) * residuals ? size : residuals;
   }
 
   void solve_undamped() {
