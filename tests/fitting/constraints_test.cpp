@@ -157,6 +157,14 @@ TEST_CASE("first-order optimizers meet constraints, and say when they cannot") {
   CHECK(run(2).stop == Stop::infeasible);
 }
 
+TEST_CASE("a rule that hovers meets its constraints as a schedule lowers its rate") {
+  descent::AnyOptimizer<VectorXd> optimizer(GENERATE("RMSProp", "Lion"),
+                                            descent::schedule::cosine(0.01, 8000));
+  const Problem problem = subject_to(distance_from(vector({3, 1})), at_most(radius_squared, 2),
+                                     at_least(linear(vector({0, 1})), 1));
+  CHECK(error(descent::minimize(optimizer, problem, vector({2, 2})).x, {1, 1}) < 1e-3);
+}
+
 TEST_CASE("a constrained run has the limits and callbacks of minimize") {
   int calls = 0;
   const Scalar counted = [&](const VectorXd& x, VectorXd& g) {

@@ -122,6 +122,13 @@ TEST_CASE("a fit follows a narrow curved valley in few steps") {
   CHECK(fit.evaluations < 40);
 }
 
+TEST_CASE("a peak that starts far from the data is on a plateau") {
+  const auto fit =
+      recover([](const auto& p, double t) { return p[0] * exp(-(t - p[1]) * (t - p[1])); },
+              VectorXd::LinSpaced(9, 98, 102), {1, 100}, {1, GENERATE(10.0, 80.0)});
+  CHECK((fit.stop == descent::Stop::plateau || (fit.converged() && fit.value < 1e-20)));
+}
+
 TEST_CASE("a fit in small units takes the same steps") {
   const VectorXd t = VectorXd::LinSpaced(5, 1, 5);
   const auto plain = recover([](const auto& p, double at) { return p[0] * exp(p[1] * at); }, t,

@@ -54,7 +54,7 @@ class MultiplierSearch {
       // After a few rounds that gain nothing, rounding is what keeps a constraint from its limit.
       if (is_met(idle_rounds_ < 2)) return confirm(*stop);
       const std::int64_t moves = moves_;
-      if (const std::optional<Stop> end = end_round()) return end;
+      if (const std::optional<Stop> end = end_round(true)) return end;
       if (moves_ != moves) return std::nullopt;
     }
     return Stop::max_evaluations;
@@ -148,8 +148,8 @@ class MultiplierSearch {
     if (is_met()) return std::nullopt;
     // More steps are wasted once the gradient is small beside what new multipliers will add to it.
     const W update = penalty().size_of_update(state_.current, data_of(scratch_));
-    const bool is_over = inner_point_.gradient_norm <= update / 10 || idle_steps_ >= patience;
-    return is_over ? end_round() : std::nullopt;
+    const bool has_settled = inner_point_.gradient_norm <= update / 10;
+    return has_settled || idle_steps_ >= patience ? end_round(has_settled) : std::nullopt;
   }
 
   /// Goes back to where the round began, with a stronger penalty or a weaker one.
@@ -167,12 +167,19 @@ class MultiplierSearch {
     return true;
   }
 
-  std::optional<Stop> end_round() {
-    // A rule's rounds may end before it has settled, and its penalty must grow gently.
+  /// A rule that has not settled, but hovers at its rate, would only be upset by a stronger
+  /// penalty.
+  std::optional<Stop> end_round(bool has_settled) {
+    // A rule's penalty must grow gently, so it needs more rounds.
     constexpr int patience = is_first_order ? 4 : 2;
     constexpr int most_idle_rounds = is_first_order ? 256 : 32;
     constexpr W enough = is_first_order ? 0.5 : 0.25;
     const W offset = penalty().largest_offset(state_.current);
+    if (is_first_order && !has_settled && feasible_.size() > 0) {
+      penalty().update_multipliers(state_.current);
+      start_round();
+      return std::nullopt;
+    }
     idle_rounds_ = offset < 0.9 * least_offset_ ? 0 : idle_rounds_ + 1;
     least_offset_ = (std::min)(least_offset_, offset);
     penalty().update_multipliers(state_.current);
@@ -203,6 +210,7 @@ class MultiplierSearch {
       Result<V> least = side_run(optimizer_, problem_, from, Merit::infeasibility, 1 / before);
       stop = move_to(least.x) ? least.stop : Stop::max_evaluations;
       if (!is_finite(state_.current.value)) state_.current = round_start_;
+      if (is_feasible(state_.current)) feasible_ = state_.current;
       return least.value < much_lower || is_feasible(state_.current);
     };
     Stop stop{};
@@ -243,7 +251,7 @@ class MultiplierSearch {
   V scratch_;
   std::optional<Round> inner_;
   Linearization<T> round_start_;
-  Linearization<T> feasible_;  // the last such end of a round, if any
+  Linearization<T> feasible_;  // the last such point, if any
   W first_value_ = 0;          // of this round
   W least_value_ = 0;
   W first_norm_ = 0;      // the largest gradient at which a round began

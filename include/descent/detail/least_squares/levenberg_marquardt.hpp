@@ -220,8 +220,7 @@ class LevenbergMarquardt {
     if (region_.predicted_decrease() > (tolerance * run.value) + rounding_) return false;
     T relative_step = 16 * root_of_epsilon<T>(2);
     for (Index j = 0; j < size_; ++j) {
-      const W response = W{state_.model.norm(j)} * scale_[0][j];
-      if (region_.is_free(j) && response * response <= rounding_error<T>(run.value)) return false;
+      if (region_.is_free(j) && !matters(j, run.value)) return false;
       if (run.difference_step(j) > 0) relative_step = root_of_epsilon<T>(3);
     }
     return is_nearly_linear<T>(region_, run.with_gradient, {run.x, run.g, run.value}, scale_[0],
@@ -246,6 +245,8 @@ class LevenbergMarquardt {
         termination_.test(run.with_gradient, {run.x, run.g, run.value}, state, info);
     if (found.verdict == Verdict::out_of_evaluations) return Stop::max_evaluations;
     if (found.verdict == Verdict::minimum) {
+      if (state_.on_plateau = find_lost_parameter(run); state_.on_plateau >= 0)
+        return Stop::plateau;
       return run.has_tolerance && !stuck ? go_on(run, found) : finish(run);
     }
     if (found.verdict == Verdict::plateau && !found.found_lower) {
@@ -256,6 +257,28 @@ class LevenbergMarquardt {
     if (move_along(run, found)) return std::nullopt;
     const bool may_be_wrong = !found.at_precision && run.difference_step(0) == 0;
     return may_be_wrong ? Stop::line_search : Stop::stalled;
+  }
+
+  /// The test takes a variable for unused if the run began on its plateau, as with a peak far from
+  /// the data. A Jacobian that is tiny but not 0, or 0 throughout, shows otherwise.
+  Index find_lost_parameter(const Run& run) {
+    const Evaluator<T>& f = run.without_gradient;
+    bool all_zero = true;
+    for (Index j = 0; j < size_; ++j) all_zero = all_zero && state_.model.norm(j) == 0;
+    for (Index j = 0; j < size_ && f.can_evaluate(); ++j) {
+      if (matters(j, run.value) || (state_.model.norm(j) == 0 && !all_zero)) continue;
+      std::copy_n(run.x, size_, f.x);
+      f.x[j] += scale_[0][j] / 8;
+      if (run.x[j] <= f.lower(j) || f.x[j] > f.upper(j)) continue;
+      if (std::abs(f.evaluate().value - run.value) <= noise_) return j;
+    }
+    return -1;
+  }
+
+  /// Whether by the Jacobian a change of parameter j by its scale would show in f.
+  [[nodiscard]] bool matters(Index j, W value) const {
+    const W response = W{state_.model.norm(j)} * scale_[0][j];
+    return response * response > rounding_error<T>(value);
   }
 
   static Stop finish(const Run& run) { return run.has_tolerance ? Stop::stalled : Stop::converged; }
