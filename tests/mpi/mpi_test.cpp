@@ -173,6 +173,20 @@ TEST_CASE("minimize runs on a sum over the ranks") {
   CHECK(g.isApprox(whole_g));
 }
 
+TEST_CASE("l1 on a sum counts once, under LBFGS and at an automatic rate") {
+  const auto summed = descent::mpi::sum(MPI_COMM_WORLD, own_part());
+  const Objective whole = part_of_fit(0, fit::sample_count);
+  const descent::LBFGSOptions lasso{.l1 = 0.1};
+  const Vector expected = descent::minimize(descent::LBFGS<Vector>(lasso), whole, fit::start()).x;
+  descent::Nesterov<Vector> nesterov({.learning_rate = descent::automatic}, {.l1 = lasso.l1});
+  for (const auto& result : {descent::minimize(descent::LBFGS<Vector>(lasso), summed, fit::start()),
+                             descent::minimize(nesterov, summed, fit::start())}) {
+    CHECK(result.converged());
+    CHECK(same_on_all_ranks(result.x));
+    CHECK((result.x - expected).norm() < 1e-5);
+  }
+}
+
 TEST_CASE("a stop on one rank is a stop on all, at the same point") {
   const std::int64_t iteration = GENERATE(0, 3, 5, 7);  // two epochs of four updates
   const Options options{.epochs = 2};
@@ -248,6 +262,8 @@ TEST_CASE("ranks that disagree get an error that names the difference") {
   const auto summed = descent::mpi::sum(MPI_COMM_WORLD, own_part());
   CHECK_REJECTED("bounds",
                  descent::minimize(adam(), summed, fit::start(), {.bounds = {0, 1 + odd}}));
+  CHECK_REJECTED(
+      "l1 = ", descent::minimize(descent::LBFGS<Vector>({.l1 = 0.1 * odd}), summed, fit::start()));
   Vector g = Vector::Zero(3);
   CHECK_REJECTED("fingerprint of x", summed(Vector(Vector::Constant(3, odd)), g));
 }

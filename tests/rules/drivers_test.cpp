@@ -4,11 +4,10 @@
 #include <descent/partition.hpp>
 #include <descent/schedules.hpp>
 #include <descent/train.hpp>
-#include <numeric>
 
 #include "rules/catalog.hpp"
 #include "support/errors.hpp"
-#include "support/reference.hpp"
+#include "support/logistic.hpp"
 #include "support/scratch.hpp"
 
 namespace {
@@ -16,43 +15,11 @@ namespace {
 using Eigen::VectorXd;
 using support::same;
 using Any = catalog::Any<double>;
+using namespace logistic;
 
-constexpr Eigen::Index features = 16;
-constexpr Eigen::Index sample_count = 60;
 const descent::Block intercept{"intercept", features, 1};
 const descent::StepOptions lasso{
     .decoupled_decay = 0, .groups = {{.block = intercept, .l1 = 0}}, .l1 = 0.04};
-
-/// The mean logistic loss on the samples of `lasso_rows` in make_values.py.
-double batch_loss(const VectorXd& x, std::span<const Eigen::Index> batch, VectorXd& g) {
-  static const double* const samples = support::reference("logistic/samples").data();
-  const auto count = static_cast<double>(batch.size());
-  double sum = 0;
-  for (const Eigen::Index sample : batch) {
-    const double* const row = samples + (sample * (features + 1));
-    const auto inputs = VectorXd::Map(row, features);
-    const double odds = std::exp(-row[features] * (inputs.dot(x.head(features)) + x[features]));
-    const double slope = -row[features] * odds / (1 + odds) / count;
-    g.head(features) += slope * inputs;
-    g[features] += slope;
-    sum += std::log1p(odds);
-  }
-  return sum / count;
-}
-
-double full_loss(const VectorXd& x, VectorXd& g) {
-  std::array<Eigen::Index, sample_count> all{};
-  std::iota(all.begin(), all.end(), 0);
-  return batch_loss(x, all, g);
-}
-
-VectorXd start() { return VectorXd::Constant(features + 1, 0.1); }
-
-void check_against_scikit_learn(const VectorXd& x, double tolerance) {
-  const auto expected = VectorXd::Map(support::reference("logistic/l1").data(), features + 1);
-  CHECK(((x.array() == 0) == (expected.array() == 0)).all());
-  CHECK((x - expected).cwiseAbs().maxCoeff() < tolerance);
-}
 
 }  // namespace
 

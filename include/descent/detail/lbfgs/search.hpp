@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "descent/detail/lbfgs/l1_penalty.hpp"
 #include "descent/detail/lbfgs/progress.hpp"
 #include "descent/detail/lbfgs/solver.hpp"
 #include "descent/detail/termination/assess.hpp"
@@ -32,14 +33,16 @@ class QuasiNewtonSearch {
  public:
   static constexpr bool has_learning_rate = false;
 
-  QuasiNewtonSearch(QuasiNewtonState<T, size>& state, Problem<V, F>& problem, Point<V>& point)
+  QuasiNewtonSearch(QuasiNewtonState<T, size>& state, const Segment<T>& l1, Problem<V, F>& problem,
+                    Point<V>& point)
       : state_(state),
         problem_(problem),
         point_(point),
         trial_x_(point.x),
         trial_gradient_(point.x),
-        solver_(state.hessian, state.subspace, problem.box()),
-        termination_(data_of(point.x), size_of(point.x), point.value) {
+        l1_(l1, problem.box(), unpenalized(), size_of(point.x)),
+        solver_(state.hessian, state.subspace, l1_.box()),
+        termination_(data_of(point.x), size_of(point.x), here().value) {
     measure_gradient();
     const bool continues = std::exchange(state.keeps_curvature, false) ||
                            state.last == std::array{point.value, point.gradient_norm};
@@ -57,19 +60,21 @@ class QuasiNewtonSearch {
   std::optional<Stop> advance() {
     const auto can_evaluate = [this] { return problem_.can_evaluate(); };
     const auto evaluate = [this] {
-      const W value = problem_.evaluate(trial_x_, trial_gradient_);
-      if (problem_.box()) solver_.mend_gradient(data_of(trial_x_), data_of(trial_gradient_));
-      return PointView<T>{data_of(trial_x_), data_of(trial_gradient_), value};
+      trial_value_ = problem_.evaluate(trial_x_, trial_gradient_);
+      if (problem_.box())
+        solver_.mend_gradient(problem_.box(), data_of(trial_x_), data_of(trial_gradient_));
+      const PointView<T> trial{data_of(trial_x_), data_of(trial_gradient_), trial_value_};
+      return l1_ ? l1_.trial(trial) : trial;
     };
-    const Evaluator<T> f{size_of(trial_x_), problem_.box(), data_of(trial_x_), can_evaluate,
-                         evaluate};
+    const Evaluator<T> f{size_of(trial_x_), l1_.box(), data_of(trial_x_), can_evaluate, evaluate};
     if (const std::optional<Stop> stop = step(f)) {
       return *stop == Stop::converged || can_evaluate() ? *stop : Stop::max_evaluations;
     }
     std::swap(point_.x, trial_x_);
     std::swap(point_.gradient, trial_gradient_);
-    point_.value = solver_.trial().value;
+    point_.value = trial_value_;
     point_.gradient_norm = solver_.trial_gradient_norm();
+    if (l1_) measure_gradient();
     state_.last = {point_.value, point_.gradient_norm};
     return std::nullopt;
   }
@@ -79,9 +84,9 @@ class QuasiNewtonSearch {
     const bool stuck = stop == Stop::stalled || stop == Stop::line_search;
     if (!stuck && stop != Stop::max_iterations && stop != Stop::max_evaluations)
       return Diagnosis::none;
-    if (is_unbounded(point_.value, termination_.start_value())) return Diagnosis::unbounded;
+    if (is_unbounded(here().value, termination_.start_value())) return Diagnosis::unbounded;
     if (stuck)
-      return noise() > cancellation_error<T>(point_.value) +
+      return noise() > cancellation_error<T>(here().value) +
                            cancellation_error<T>(termination_.start_value())
                  ? Diagnosis::noisy
                  : Diagnosis::none;
@@ -89,7 +94,9 @@ class QuasiNewtonSearch {
   }
 
  private:
-  [[nodiscard]] PointView<T> here() const {
+  /// The iterate, with the value and gradient of what is minimized.
+  [[nodiscard]] PointView<T> here() const { return l1_ ? l1_.here() : unpenalized(); }
+  [[nodiscard]] PointView<T> unpenalized() const {
     return {data_of(point_.x), data_of(point_.gradient), point_.value};
   }
 
@@ -99,13 +106,15 @@ class QuasiNewtonSearch {
   }
 
   void measure_gradient() {
-    const bool finite = solver_.mend_gradient(data_of(point_.x), data_of(point_.gradient));
+    const bool finite =
+        solver_.mend_gradient(problem_.box(), data_of(point_.x), data_of(point_.gradient));
+    if (l1_) l1_.move_to(unpenalized());
     point_.gradient_norm = finite ? W{solver_.gradient_norm(here())} : not_a_number();
   }
 
   /// Leaves the next iterate as the trial point, or says why there is none.
   std::optional<Stop> step(const Evaluator<T>& f) {
-    progress_.record(point_.value, point_.gradient_norm);
+    progress_.record(here().value, point_.gradient_norm);
     if (point_.gradient_norm == 0 && problem_.tolerance()) return Stop::converged;
     if (point_.gradient_norm == 0 || progress_.is_stuck()) return test(f, true);
     const W decrease = solver_.find_direction(here());
@@ -117,8 +126,8 @@ class QuasiNewtonSearch {
   }
 
   [[nodiscard]] bool seems_converged(W decrease) const {
-    return progress_.is_negligible(decrease, point_.value,
-                                   noise() + rounding_error<T>(point_.value)) &&
+    return progress_.is_negligible(decrease, here().value,
+                                   noise() + rounding_error<T>(here().value)) &&
            solver_.is_direction_short(here(), termination_.start(), progress_.steps_to_come());
   }
 
@@ -160,7 +169,7 @@ class QuasiNewtonSearch {
   }
 
   bool move_unless_higher(const Evaluator<T>& f, const T* step) {
-    return solver_.move_by(step, f, here()) && solver_.trial().value <= point_.value + noise();
+    return solver_.move_by(step, f, here()) && solver_.trial().value <= here().value + noise();
   }
 
   /// At a minimum, the test's Newton step doubles the digits of x for one more evaluation.
@@ -179,6 +188,8 @@ class QuasiNewtonSearch {
   Point<V>& point_;
   V trial_x_;
   V trial_gradient_;
+  W trial_value_ = 0;  // of f alone
+  L1Penalty<T> l1_;
   Solver<T, size> solver_;
   Termination<T, size> termination_;
   ProgressMonitor<T> progress_;

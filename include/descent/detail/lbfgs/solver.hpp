@@ -28,13 +28,13 @@ class Solver {
   }
 
   /// Zeroes the infinite entries that a bound blocks. Returns whether g is then finite.
-  bool mend_gradient(const T* x, T* g) const {
+  bool mend_gradient(const Box<T>& bounds, const T* x, T* g) const {
     // A sum is quicker to test than every entry, but may overflow.
     const auto [sum] = hessian_.passes().template reduce<1>(
         [&](const auto& at) DESCENT_INLINE_LAMBDA { return std::array{at(g)}; });
     if (is_finite(sum)) return true;
     const Index size = hessian_.passes().size();
-    zero_blocked_infinities(box_, x, g, size);
+    zero_blocked_infinities(bounds, x, g, size);
     return std::all_of(g, g + size, [](T entry) { return is_finite(entry); });
   }
 

@@ -21,6 +21,15 @@ class Orthant {
       return;
     }
     entries_.resize(static_cast<std::size_t>(3 * size));
+    choose(segments, bounds, x, g);
+  }
+  Orthant(const Orthant&) = delete;
+  Orthant& operator=(const Orthant&) = delete;
+  ~Orthant() = default;
+
+  /// Becomes the orthant of another x, under the same segments.
+  void choose(const Segments<T>& segments, const Box<T>& bounds, const T* x, const T* g) {
+    const auto size = static_cast<Index>(entries_.size() / 3);
     T* const slopes = entries_.data();
     T* const lower = slopes + size;
     T* const upper = lower + size;
@@ -37,9 +46,6 @@ class Orthant {
     }
     box_ = {{lower, ~Index{0}}, {upper, ~Index{0}}};
   }
-  Orthant(const Orthant&) = delete;
-  Orthant& operator=(const Orthant&) = delete;
-  ~Orthant() = default;
 
   [[nodiscard]] const Box<T>& box() const { return box_; }
 

@@ -26,6 +26,8 @@ void describe_method(const StateVisitor& keep, const M& method) {
   } else {
     keep.setting("rule", "LBFGS");
     keep.setting("memory", method.options().memory.value_or(0));
+    keep.setting("l1", method.options().l1);
+    keep.setting("unpenalized", method.options().unpenalized);
     // Its line search branches on sums, so ranks that round differently would part ways.
     keep.setting("fused multiply-add (build all ranks with one -march)",
                  fuses_multiply_add() ? "on" : "off");
