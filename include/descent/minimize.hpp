@@ -38,6 +38,16 @@ DESCENT_INLINE std::optional<Stop> show(S& search, const Point<V>& point,
   }
 }
 
+/// Why a run ends that has reached this limit.
+template <Search S>
+Stop at_limit([[maybe_unused]] S& search, Stop limit) {
+  if constexpr (requires { search.stop_at_limit(); }) {
+    return search.stop_at_limit().value_or(limit);
+  } else {
+    return limit;
+  }
+}
+
 /// The one loop of `minimize`. Returns why it ended.
 template <Search S, Parameter V, Objective<V> F, class... Callbacks>
 DESCENT_INLINE Stop iterate(S& search, const Problem<V, F>& problem, const Point<V>& point,
@@ -54,12 +64,8 @@ DESCENT_INLINE Stop iterate(S& search, const Problem<V, F>& problem, const Point
     });
     if (search.converged()) return Stop::converged;
     if (stop) return *stop;
-    if (iterations == max_iterations || !problem.can_evaluate()) {
-      if constexpr (requires { search.stop_at_limit(); }) {
-        if (const std::optional<Stop> end = search.stop_at_limit()) return *end;
-      }
-      return iterations == max_iterations ? Stop::max_iterations : Stop::max_evaluations;
-    }
+    if (iterations == max_iterations) return at_limit(search, Stop::max_iterations);
+    if (!problem.can_evaluate()) return at_limit(search, Stop::max_evaluations);
     if (const std::optional<Stop> end = search.advance()) return *end;
   }
 }

@@ -64,6 +64,10 @@ std::string_view to_string(Variant variant) {
   return names[static_cast<std::size_t>(variant)];
 }
 
+static double transformed(double entry, double origin, double unit) {
+  return std::abs(entry) == unbounded ? entry : origin + (unit * entry);
+}
+
 Instance::Instance(const Problem& source, Variant kind)
     : problem(&source),
       variant(kind),
@@ -95,9 +99,11 @@ Instance::Instance(const Problem& source, Variant kind)
     if (kind == Variant::units) {
       unit[i] = std::pow(10, (6 * scatter(0, seed)) + (2 * scatter(static_cast<int>(i) + 1, seed)));
     }
-    for (Numbers* numbers : {&start, &lower, &upper}) {
-      if (numbers->empty() || std::abs((*numbers)[i]) == unbounded) continue;
-      (*numbers)[i] = origin[i] + (unit[i] * (*numbers)[i]);
+  }
+  for (Numbers* numbers : {&start, &lower, &upper}) {
+    for (std::size_t i = 0; i < numbers->size(); ++i) {
+      double& entry = (*numbers)[i];
+      entry = transformed(entry, origin[i], unit[i]);
     }
   }
 }

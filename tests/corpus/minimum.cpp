@@ -88,13 +88,14 @@ struct Newton {
   /// Takes the least damped step that lowers f, and returns the decrease.
   Real step() {
     const Real value = value_at(x);
-    for (Real shift = 1e-15L; shift < 1e24L; shift *= 4) {
+    for (int k = 0; k < 65; ++k) {
+      const Real shift = std::ldexp(1e-15L, 2 * k);
       const std::optional<Vector> move = solve(hessian, shift, descent);
       if (!move) continue;
       Vector point = x;
-      for (std::size_t k = 0; k < free.size(); ++k) {
-        const std::size_t i = free[k];
-        point[i] = std::clamp(x[i] + (scale[k] * (*move)[k]), lower[i], upper[i]);
+      for (std::size_t j = 0; j < free.size(); ++j) {
+        const std::size_t i = free[j];
+        point[i] = std::clamp(x[i] + (scale[j] * (*move)[j]), lower[i], upper[i]);
       }
       if (const Real there = value_at(point); there <= value) return x = point, value - there;
     }

@@ -50,8 +50,8 @@ class QuasiNewtonSearch {
   }
 
   [[nodiscard]] bool converged() const {
-    const std::optional<double> tolerance = problem_.tolerance();
-    return confirmed_ || (tolerance > 0.0 && point_.gradient_norm <= *tolerance);
+    const double tolerance = problem_.tolerance().value_or(0);
+    return confirmed_ || (tolerance > 0 && point_.gradient_norm <= tolerance);
   }
 
   /// Each line search tries the whole quasi-Newton step first.
@@ -80,11 +80,11 @@ class QuasiNewtonSearch {
   }
 
   [[nodiscard]] Diagnosis diagnose(Stop stop) const {
-    if (wrong_gradient_) return Diagnosis::wrong_gradient;
     const bool stuck = stop == Stop::stalled || stop == Stop::line_search;
     if (!stuck && stop != Stop::max_iterations && stop != Stop::max_evaluations)
       return Diagnosis::none;
     if (is_unbounded(here().value, termination_.start_value())) return Diagnosis::unbounded;
+    if (wrong_gradient_) return Diagnosis::wrong_gradient;
     if (stuck)
       return noise() > cancellation_error<T>(here().value) +
                            cancellation_error<T>(termination_.start_value())
@@ -146,21 +146,30 @@ class QuasiNewtonSearch {
     if (found.verdict == Verdict::out_of_evaluations) return Stop::max_evaluations;
     wrong_gradient_ = found.verdict == Verdict::wrong_gradient;
     if (wrong_gradient_) return Stop::line_search;
-    if (found.verdict == Verdict::minimum) return finish(f, found.step);
+    if (found.verdict == Verdict::minimum) {
+      // Slopes may lead on where values no longer do.
+      const bool may_go_on = !found.within_tolerance && !progress_.is_stuck();
+      return may_go_on && solver_.search_along(found.step, f, here(), noise())
+                 ? std::nullopt
+                 : finish(f, found.step);
+    }
     if (found.found_lower && solver_.move_by(found.step, f, here())) {
       state_.hessian.clear();
       return std::nullopt;
     }
     if (found.verdict == Verdict::plateau) return Stop::plateau;
-    if (!progress_.is_stuck()) {
-      if (solver_.search_along(found.step, f, here(), noise())) return std::nullopt;
-      // Neither values nor slopes show the gain in a variable that hardly affects f.
-      if (!stuck && move_unless_higher(f, found.step)) return std::nullopt;
-      if (stuck) state_.hessian.clear();
-      if (search_again(f)) return std::nullopt;
-    }
+    if (!progress_.is_stuck() && go_on(f, found.step, stuck)) return std::nullopt;
     if (!stuck) return test(f, true);
     return found.at_precision ? Stop::stalled : Stop::line_search;
+  }
+
+  /// Short of a minimum: tries the test's Newton step, and then a step of L-BFGS.
+  bool go_on(const Evaluator<T>& f, const T* newton_step, bool stuck) {
+    if (solver_.search_along(newton_step, f, here(), noise())) return true;
+    // Neither values nor slopes show the gain in a variable that hardly affects f.
+    if (!stuck && move_unless_higher(f, newton_step)) return true;
+    if (stuck) state_.hessian.clear();
+    return search_again(f);
   }
 
   bool search_again(const Evaluator<T>& f) {

@@ -24,6 +24,7 @@ struct Assessment {
   Wide<T> noise = 0;          ///< in f, as measured
   Index variable = -1;        ///< the one on a plateau
   Wide<T> decrease = 0;       ///< what is left to gain
+  bool within_tolerance = true;  ///< false for a minimum that only the noise in f makes one
 };
 
 /// The state of the run that asks for a test.

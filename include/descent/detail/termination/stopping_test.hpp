@@ -55,7 +55,8 @@ class StoppingTest {
             is_at_precision(),
             model_.noise,
             plateau_,
-            model_.decrease + model_.flat_decrease};
+            model_.decrease + model_.flat_decrease,
+            is_step_within(distance_tolerance<T>)};
   }
 
  private:
@@ -169,6 +170,8 @@ class StoppingTest {
       const W slope = dot(model_.step, model_.point.g, model_.f.size);
       return -2 * slope < model_.decrease ? Verdict::saddle : Verdict::not_yet;
     }
+    // Next to overflow, the probes and their sums mean nothing.
+    if (std::abs(model_.point.value) > epsilon_of<T> * largest_finite<T>) return Verdict::not_yet;
     const W excess = model_.decrease - model_.negligible();
     // The gradient locates a minimum more finely than values can. A run that is stuck has used that
     // up, and then a step without a gain counts only if it is a good part of a variable.
