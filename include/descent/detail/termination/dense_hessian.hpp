@@ -82,7 +82,7 @@ class DenseHessian {
       for (Index i = 0; i < size_; ++i) basis_[j][i] *= factor;
     }
     for (Index j = first_; j < count_; ++j) {
-      error(j) = model_.differences.multiply(basis_[j], model_.change, model_.scratch).error;
+      error(j) = multiply_with_check(basis_[j]);
       for (Index k = first_; k < count_; ++k) matrix_[j][k] = dot(basis_[k], model_.change, size_);
       largest = (std::max)(largest, error(j));
       // What is left of a finished direction would pass for curvature. Taking it out of the
@@ -94,6 +94,21 @@ class DenseHessian {
         diagonal(j) -= excess;
         error(j) += first_ + 1 == count_ ? product(excess, error(k) / diagonal(k)) : excess;
       }
+    }
+    return largest;
+  }
+
+  /// Leaves H d as the model's change, and returns the error of d'Hd. Two probes of pure noise
+  /// agree about once in 20 times, so a curvature that seems resolved is measured at two more
+  /// lengths.
+  W multiply_with_check(const T* d) {
+    const Curvature<T> c = model_.differences.multiply(d, model_.change, model_.scratch);
+    W largest = c.error;
+    for (const T share : {T{0.75}, T{-0.5}}) {
+      if (!(c.value > margin * largest)) break;
+      const Probe<T> probe = model_.differences.probe(d, share * c.step);
+      const W value = probe.curvature / (share * c.step) / (share * c.step);
+      if (probe.finite) largest = (std::max)(largest, std::abs(value - c.value));
     }
     return largest;
   }
@@ -144,7 +159,8 @@ class DenseHessian {
       if (multiplier == 0) continue;
       add_multiple(basis_[j], -multiplier, pivot, size_);
       add_multiple(matrix_[j] + first_, -multiplier, matrix_[first_] + first_, count_ - first_);
-      error(j) += product(multiplier * multiplier, error(first_));
+      // The error of one pivot is a single sample, so what cancels against it gets a second margin.
+      error(j) += product(margin * multiplier * multiplier, error(first_));
     }
   }
 
