@@ -28,6 +28,9 @@ const std::map<std::string_view, std::string_view> optimizer_colours{
     {"RAdam", "#c5a3ff"},
     {"Rprop", "#556b2f"},
     {"Lion", "#e6007e"},
+    {"Prodigy", "#daa520"},
+    {"ScheduleFreeAdamW", "#008080"},
+    {"Muon", "#4b0082"},
     {"LBFGS", "#14143c"}};
 
 // For series that differ in something other than the optimizer.

@@ -37,7 +37,8 @@ struct RangeTest {
       out.precision(precision);
       return out;
     }
-    return out << "The loss did not clearly fall at any rate. Try a wider range or larger batches, "
+    return out << "The loss did not clearly fall at any rate. Try more steps, a wider range or "
+                  "larger batches, "
                   "and check the gradient.";
   }
 };
@@ -58,8 +59,9 @@ struct Baseline {
   [[nodiscard]] double noise() const { return std::sqrt(squared_deviations / count); }
 };
 
-/// A tenth of the rate with the lowest loss, which is on the brink of instability, or less if the
-/// loss had done nearly all its falling before that.
+/// A third of the rate with the lowest loss, or less if the loss had done nearly all its falling
+/// before that. On the tuning problems of benchmarks/rules, the best peak of a cosine is typically
+/// half of that rate, and some runs diverge at the rate itself.
 inline std::optional<double> suggest_rate(const RangeTest& test, const Baseline& baseline) {
   const auto first = test.losses.begin() + static_cast<Index>(baseline.count);
   if (first == test.losses.end()) return std::nullopt;
@@ -71,7 +73,7 @@ inline std::optional<double> suggest_rate(const RangeTest& test, const Baseline&
   const auto rate_at = [&](auto loss) {
     return *(test.rates.begin() + (loss - test.losses.begin()));
   };
-  return (std::min)(rate_at(lowest) / 10, rate_at(nearly));
+  return (std::min)(rate_at(lowest) / 3, rate_at(nearly));
 }
 
 }  // namespace detail
@@ -87,6 +89,11 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
   detail::require_given_rate(name, optimizer);
   if (!detail::follows_rate(optimizer)) {
     detail::reject({name, ": ", "this optimizer chooses its own step sizes"});
+  }
+  if constexpr (detail::BuiltInOptimizer<O>) {
+    if (detail::Access::engine(optimizer).estimates_rate()) {
+      detail::reject({name, ": this optimizer estimates its own rate; leave its factor at 1"});
+    }
   }
 
   const auto rate_at = [&options](std::int64_t step) {

@@ -152,9 +152,20 @@ void check_training() {
   check(is_about(loaded, weights, 0), "save and load");
 }
 
+// Muon's five iterations take a singular value of 1 to 0.6964. The l1 holds the last entry at 0.
+void check_partition() {
+  const descent::Block matrix{"matrix", 0, 2, 2};
+  descent::Partition<VectorXd> parts(descent::Prodigy<VectorXd>({}, {.l1 = 2}),
+                                     {{descent::Muon<VectorXd>({.learning_rate = 1}), {matrix}}});
+  VectorXd x = VectorXd::Zero(5);
+  parts.step(x, VectorXd::Ones(5));
+  check(std::abs(x[3] + 0.3482) < 1e-4 && x[4] == 0, "a partition");
+}
+
 }  // namespace
 
 int main() {
+  check_partition();
   check_steps<Eigen::VectorXf>();
   check_steps<VectorXd>();
   check_matrices();

@@ -336,6 +336,20 @@ TEST_CASE("an optimizer from outside the library runs on several ranks") {
                                    descent::mpi::sum(MPI_COMM_WORLD, own_part()), fit::start()));
 }
 
+TEST_CASE("a partition runs on several ranks, which must agree on its parts") {
+  const auto parts = [](Index first) {
+    return descent::Partition(adam(),
+                              {{Adam({.learning_rate = 0.2}, {.l1 = 0.01}), {{"w", first, 2}}}});
+  };
+  const auto train = [&](Index first) {
+    return descent::mpi::train(MPI_COMM_WORLD, parts(first), Loss(fit::loss), fit::start(),
+                               fit::sample_count, {.epochs = 3});
+  };
+  check_equal(train(0), descent::train(parts(0), Loss(fit::loss), fit::start(), fit::sample_count,
+                                       {.epochs = 3}));
+  if (world().size() > 1) CHECK_REJECTED("entries below", train(is_last_rank() ? 1 : 0));
+}
+
 TEST_CASE("a checkpoint refuses a loss whose state would differ from rank to rank") {
   struct Counting {
     int calls = 0;

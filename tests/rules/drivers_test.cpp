@@ -1,9 +1,8 @@
 // l1, schedule-free averages and partitions, through minimize and train.
 
-#include <descent/minimize.hpp>
+#include <descent/find_learning_rate.hpp>
 #include <descent/partition.hpp>
 #include <descent/schedules.hpp>
-#include <descent/train.hpp>
 
 #include "rules/catalog.hpp"
 #include "support/errors.hpp"
@@ -112,4 +111,9 @@ TEST_CASE("a schedule-free average ends on the bound that holds x, and minimize 
   REQUIRE((expected.array() == 0.3).any());
   CHECK(((average.array() == 0.3) == (expected.array() == 0.3)).all());
   CHECK((average - expected).cwiseAbs().maxCoeff() < 1e-3);
+}
+
+TEST_CASE("the range test refuses a rule that estimates its own rate") {
+  CHECK_REJECTED("its own rate", descent::find_learning_rate(Any(descent::Prodigy<VectorXd>()),
+                                                             batch_loss, start(), sample_count));
 }

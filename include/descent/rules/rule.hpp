@@ -21,8 +21,12 @@ namespace descent {
 /// The step that a rule is asked to prepare.
 struct Tick {
   double rate;
-  std::int64_t step;     ///< counted from 1
-  double next_rate = 0;  ///< of the step after this one; set only for a rule that `averages`
+  std::int64_t step;  ///< counted from 1
+};
+
+/// What a rule that `averages` gets. A Tick itself stays small enough to be passed in registers.
+struct TickWithNext : Tick {
+  double next_rate;  ///< of the step after this one
 };
 
 /// The names of a rule's state. Each slot holds one number for every entry of x and starts at 0.
@@ -57,6 +61,11 @@ concept HasDirection = requires { typename R::template Direction<double>; };
 template <class R>
 concept KeepsStart = requires { requires R::keeps_start; };
 template <class R>
+concept EstimatesRate =
+    requires(const typename R::Options& options, const typename R::Memory& memory) {
+      R::step_rate(options, Tick{}, memory);
+    };
+template <class R>
 concept AppliesDecay = requires { requires R::applies_decay; };
 template <class R>
 concept Averages = requires { requires R::averages; };
@@ -83,10 +92,12 @@ concept Rule =
       { R::name } -> std::convertible_to<std::string_view>;
       { options.learning_rate } -> std::convertible_to<LearningRate>;
       { *R::settings(options).data() } -> std::convertible_to<Setting>;
-      requires requires { R::template prepare<double>(options, Tick{}, memory); } || requires {
-        R::template summands<double>(options, Tick{}, memory);
-        R::template prepare<double>(options, Tick{}, memory, std::array<double, R::sum_count>{});
-      };
+      requires requires { R::template prepare<double>(options, TickWithNext{}, memory); } ||
+                   requires {
+                     R::template summands<double>(options, Tick{}, memory);
+                     R::template prepare<double>(options, TickWithNext{}, memory,
+                                                 std::array<double, R::sum_count>{});
+                   };
     };
 
 /// An exponential moving average.

@@ -35,7 +35,7 @@ struct ScheduleFreeAdamW {
   static double lead(const Options& o, const Memory& /*memory*/) { return o.beta1 - 1; }
 
   template <Real T>
-  static auto prepare(const Options& o, Tick tick, Memory& memory) {
+  static auto prepare(const Options& o, TickWithNext tick, Memory& memory) {
     if (tick.next_rate > memory.largest_rate) {
       memory.total_weight *= std::pow(memory.largest_rate / tick.next_rate, o.weight_power);
       memory.largest_rate = tick.next_rate;

@@ -12,8 +12,8 @@ namespace descent::detail {
 
 /// The rates of a user's schedule from step `first` on, as far as a checkpoint holds them.
 inline LearningRate tabulated_schedule(std::int64_t first, std::span<const double> rates) {
-  std::vector<double> arguments(1 + rates.size(), static_cast<double>(first));
-  std::copy(rates.begin(), rates.end(), arguments.begin() + 1);
+  std::vector<double> arguments{static_cast<double>(first)};
+  for (const double rate : rates) arguments.push_back(rate);  // NOLINT: GCC -O3 warns about copy
   const auto look_up = [first, table = std::vector(rates.begin(), rates.end())](std::int64_t t) {
     if (t - first >= std::ssize(table)) {
       raise(CheckpointError(

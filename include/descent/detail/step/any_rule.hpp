@@ -31,8 +31,9 @@ class AnyRule {
   [[nodiscard]] std::string_view name() const { return held_->traits.name; }
   [[nodiscard]] ClassicForm classic_form() const { return held_->classic_form; }
   [[nodiscard]] double lead() const { return held_->lead(); }
+  void set_next_rate(double rate) { held_->set_next_rate(rate); }
   void use_blocks(const std::vector<Block>& blocks) { held_->use_blocks(blocks); }
-  RuleRate reduce(const StepInputs<T>& step) { return held_->reduce(step); }
+  Reduction reduce(const StepInputs<T>& step) { return held_->reduce(step); }
   [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const {
     return held_->adjust_rate(rate, steps);
   }
@@ -57,8 +58,9 @@ class AnyRule {
     [[nodiscard]] virtual std::unique_ptr<Interface> clone() const = 0;
     [[nodiscard]] virtual double adjust_rate(double rate, std::int64_t steps) const = 0;
     [[nodiscard]] virtual double lead() const = 0;
+    virtual void set_next_rate(double rate) = 0;
     virtual void use_blocks(const std::vector<Block>& blocks) = 0;
-    virtual RuleRate reduce(const StepInputs<T>& step) = 0;
+    virtual Reduction reduce(const StepInputs<T>& step) = 0;
     virtual void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) = 0;
     virtual bool try_plain_step(Tick tick, const PlainStep<T>& step) = 0;
     virtual void reset() = 0;
@@ -80,8 +82,9 @@ class AnyRule {
       return rule.adjust_rate(rate, steps);
     }
     [[nodiscard]] double lead() const override { return rule.lead(); }
+    void set_next_rate(double rate) override { rule.set_next_rate(rate); }
     void use_blocks(const std::vector<Block>& blocks) override { rule.use_blocks(blocks); }
-    RuleRate reduce(const StepInputs<T>& step) override { return rule.reduce(step); }
+    Reduction reduce(const StepInputs<T>& step) override { return rule.reduce(step); }
     void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) override {
       rule.template with_kernel<Extent::any>(tick, commits, use);
     }

@@ -51,11 +51,12 @@ DESCENT_COLD std::string explain(Refusal refusal, const Plan<T>& plan) {
          "; clip the gradient with clip_norm or clip_value, or lower the rate";
 }
 
-/// Scans g. The sum of squares is taken only if `with_squares`.
+/// Scans g. The sum of squares is taken only if `with_squares`. The residual counts l1
+/// only if `with_l1`, since a step itself does not need that.
 template <Extent E, Real T>
 DESCENT_INLINE Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& operands,
-                                    const Box<T>& box, bool with_squares) {
-  const bool reads_x = box || plan.has_penalty();
+                                    const Box<T>& box, bool with_squares, bool with_l1 = true) {
+  const bool reads_x = box || plan.largest_l2() > 0 || (with_l1 && plan.largest_l1() > 0);
   const Traversal<T> how{.segments = reads_x ? plan.segments() : plan.frozen_segments(),
                          .threads = plan.options().threads,
                          .reads_x = reads_x,
@@ -154,7 +155,7 @@ DESCENT_INLINE Inspection<T> inspect(const Plan<T>& plan, const Operands<T>& ope
   const bool guarded = known != nullptr || plan.options().check_finite;
   Magnitude<T> size = known != nullptr ? *known : Magnitude<T>{};
   if (known == nullptr && (guarded || plan.needs_norm())) {
-    size = measure<E>(plan, operands, box, plan.needs_norm());
+    size = measure<E>(plan, operands, box, plan.needs_norm(), false);
   }
   if (guarded && !size.finite()) return {guarded, size, find_non_finite<E>(plan, operands)};
   return {guarded, size, {}, clipping_for<E>(plan, operands, box, size)};

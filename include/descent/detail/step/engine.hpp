@@ -22,9 +22,9 @@ template <Real T>
 struct CheckedStep {
   Refusal refusal{};
   Tick tick{};
-  double rate = 0;  ///< of the decay
-  Clipping<T> clipping{};
-  bool state_is_safe = true;  ///< after the step
+  double rate = 0;                        ///< of the decay
+  const Clipping<T>* clipping = nullptr;  ///< that of the Inspection
+  bool state_is_safe = true;              ///< after the step
 };
 
 /// All the state of an optimizer, and its step on views. `Size` is that of x, or Eigen::Dynamic.
@@ -48,12 +48,14 @@ class Engine {
   [[nodiscard]] bool has_constant_rate() const { return clock.schedule().is_constant(); }
   [[nodiscard]] bool follows_rate() const { return rule.traits().follows_rate; }
   [[nodiscard]] bool averages() const { return rule.traits().averages; }
+  [[nodiscard]] bool estimates_rate() const { return rule.traits().estimates_rate; }
 
-  [[nodiscard]] DESCENT_INLINE Tick next_tick() const {
-    const double next = rate();
+  /// The rates of this step and the one after are multiplied by the factors.
+  [[nodiscard]] DESCENT_INLINE Tick next_tick(double factor = 1, double later_factor = 1) {
+    const double next = factor * rate();
     if (!is_finite(next) && clock.schedule().is_automatic()) reject_automatic("step");
-    return {checked_rate(rule.name(), next, clock.steps), clock.steps + 1,
-            averages() ? clock.later_rate() : 0};
+    if (averages()) rule.set_next_rate(later_factor * clock.later_rate());
+    return {checked_rate(rule.name(), next, clock.steps), clock.steps + 1};
   }
 
   /// A driver passes the magnitude of g, which it has measured for its own tests.
@@ -61,9 +63,18 @@ class Engine {
                                 const DriverWork<T>& work = no_driver_work<T>) {
     const Tick tick = next_tick();
     fit_state(operands);
+    // With nothing to clip, a rule's sums can come first, and their bound on g spares the scan.
+    const bool sums_first = rule.traits().takes_sums && known == nullptr && plan.plain();
+    Reduction reduction;
+    if (sums_first) reduction = reduce(operands, work.box, tick, {});
+    const Magnitude<T> bound{static_cast<T>(reduction.gradient_sum)};
+    if (sums_first && plan.options().check_finite && is_overflow_safe(bound.largest))
+      known = &bound;
+
     const Inspection<T> gradient = inspect<extent>(plan, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
-    const CheckedStep<T> checked_step = check(operands, work.box, tick, gradient);
+    if (!sums_first) reduction = reduce(operands, work.box, tick, gradient.clipping);
+    const CheckedStep<T> checked_step = check(operands, tick, gradient, reduction);
     if (!checked_step.refusal) commit(operands, checked_step, work);
     return checked_step.refusal;
   }
@@ -87,15 +98,21 @@ class Engine {
     if (!state.fits(operands.shape)) size_state(operands.shape, operands.x.data);
   }
 
-  /// Runs the rule's reduce phase, and refuses a step that would leave NaN or infinity.
-  DESCENT_INLINE CheckedStep<T> check(const Operands<T>& operands, const Box<T>& box, Tick tick,
-                                      const Inspection<T>& gradient) {
-    const auto [rate, overflows] =
-        rule.reduce({plan, operands, box, gradient.clipping, state.arrays(), tick, row_major});
-    CheckedStep<T> step{{}, tick, rate, gradient.clipping, state_is_safe};
+  /// The rule's read-only pass, if it has one.
+  DESCENT_INLINE Reduction reduce(const Operands<T>& operands, const Box<T>& box, Tick tick,
+                                  const Clipping<T>& clipping) {
+    return rule.reduce({plan, operands, box, clipping, state.arrays(), tick, row_major});
+  }
+
+  /// Refuses a step that would leave NaN or infinity.
+  DESCENT_INLINE CheckedStep<T> check(const Operands<T>& operands, Tick tick,
+                                      const Inspection<T>& gradient, const Reduction& reduction) {
+    const double rate = reduction.rate;
+    const bool overflows = reduction.overflows;
+    CheckedStep<T> step{{}, tick, rate, &gradient.clipping, state_is_safe};
     if (gradient.guarded &&
         !(state_is_safe && !overflows &&
-          is_overflow_safe(plan, gradient.size, step.clipping, (std::max)(rate, tick.rate)))) {
+          is_overflow_safe(plan, gradient.size, gradient.clipping, (std::max)(rate, tick.rate)))) {
       const DryRun<T> outcome = take_on_copies(operands, step);
       step.refusal = outcome.refusal;
       if (overflows) step.refusal += {0, true};
@@ -108,7 +125,7 @@ class Engine {
   /// Takes the step. It cannot fail.
   DESCENT_INLINE void commit(const Operands<T>& operands, const CheckedStep<T>& step,
                              const DriverWork<T>& work) {
-    const KernelArguments<T> with{step.rate, step.clipping, state.arrays(), work};
+    const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), work};
     const Traversal<T> how{plan.segments(), plan.options().threads, true, true};
     rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) {
       sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
@@ -169,7 +186,7 @@ class Engine {
 
  private:
   DESCENT_COLD DryRun<T> take_on_copies(const Operands<T>& operands, const CheckedStep<T>& step) {
-    const KernelArguments<T> with{step.rate, step.clipping, state.arrays(), no_driver_work<T>};
+    const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), no_driver_work<T>};
     DryRun<T> outcome;
     rule.template with_kernel<extent>(step.tick, false, [&](Kernel<T> kernel) {
       outcome =

@@ -80,11 +80,11 @@ struct SegmentOptions {
   /// The gradient that the rule gets.
   template <class P>
   [[nodiscard]] DESCENT_INLINE P gradient(const P& x, P g) const {
-    if (!has(Operation::before_rule)) return g;
     if (has(Operation::scale_gradient)) g = g * clipping.coarse * clipping.fine;
     if (has(Operation::limit_gradient)) g = clamp(g, -clipping.limit, clipping.limit);
     if (has(Operation::add_l2)) g += l2 * x;
-    if (has(Operation::add_l1)) g = least_subgradient(x, g, l1);
+    if (has(Operation::add_l1)) [[unlikely]]
+      g = least_subgradient(x, g, l1);
     return g;
   }
 };
@@ -151,7 +151,8 @@ DESCENT_INLINE DESCENT_FLATTEN void update_pack(const auto& update,
   (store(Slot, std::get<Slot>(state)), ...);
   if (options.has(Operation::add_l1 | Operation::driver_work)) {
     [[maybe_unused]] const P unstopped = x;
-    if (options.has(Operation::add_l1)) x = within_orthant(old_x, g, x);
+    if (options.has(Operation::add_l1)) [[unlikely]]
+      x = within_orthant(old_x, g, x);
     x = work.finish(At<P>{run.index + at.index, at.count, at.lanes}, old_x, x);
     // Where 0 or a bound stops x, an average starts afresh from there, and so stays on that side.
     if constexpr (Averages<R>) store(0, select(abs(x - unstopped) > 0, 0, state[0]));

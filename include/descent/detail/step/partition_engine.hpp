@@ -40,6 +40,9 @@ struct PartitionEngine {
   [[nodiscard]] bool follows_rate() const {
     return any([](const auto& part) { return part.follows_rate(); });
   }
+  [[nodiscard]] bool estimates_rate() const {
+    return any([](const auto& part) { return part.estimates_rate(); });
+  }
   [[nodiscard]] bool averages() const {
     return any([](const auto& part) { return part.averages(); });
   }
@@ -54,10 +57,9 @@ struct PartitionEngine {
     const Inspection<T> gradient = inspect<extent_for(Size)>(plan, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
     for (auto& [engine, checked] : rule.all) {
-      Tick tick = engine.next_tick();
-      tick.rate = checked_rate(rule.name(), factor * tick.rate, clock.steps);
-      if (engine.averages()) tick.next_rate *= clock.later_rate();
-      checked = engine.check(operands, work.box, tick, gradient);
+      const Tick tick = engine.next_tick(factor, engine.averages() ? clock.later_rate() : 1);
+      checked = engine.check(operands, tick, gradient,
+                             engine.reduce(operands, work.box, tick, gradient.clipping));
       if (checked.refusal) return checked.refusal;
     }
     for (auto& [engine, checked] : rule.all) engine.commit(operands, checked, work);

@@ -107,8 +107,9 @@ class Pieces {
     std::size_t kept = 0;
     for (Piece piece : pieces_) {
       const Index end = piece.index + piece.count;
-      for (std::size_t k = kept; k-- > 0 && pieces_[k].index + pieces_[k].count > piece.index;) {
-        const Piece& earlier = pieces_[k];
+      for (std::size_t k = kept; k > 0; --k) {
+        const Piece& earlier = pieces_[k - 1];
+        if (earlier.index + earlier.count <= piece.index) break;
         const Index last = (std::min)(end, earlier.index + earlier.count);
         for (Index i = (std::max)(piece.index, earlier.index); i < last; ++i) {
           values_.data()[earlier.offset + (i - earlier.index)] += values(piece)[i - piece.index];

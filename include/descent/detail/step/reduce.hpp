@@ -52,10 +52,19 @@ struct StepInputs {
 };
 
 /// What the reduce phase tells the rest of the step.
-struct RuleRate {
-  double rate;
-  bool overflows = false;  ///< a sum did, or the rule's memory would
+struct Reduction {
+  double rate = 0;          ///< that the decay and the overflow check go by
+  double gradient_sum = 0;  ///< Σ |g|, if the rule takes sums
+  bool overflows = false;   ///< a sum did, or the rule's memory would
 };
+
+/// The pack with 0 in all other lanes.
+template <class P>
+DESCENT_INLINE P first_lanes(const P& pack, Index count) {
+  std::array<typename P::Scalar, std::size_t{P::width}> lanes{};
+  pack.store(lanes.data());
+  return P::load(lanes.data(), count);
+}
 
 template <std::size_t Count>
 struct Sums {
@@ -67,32 +76,35 @@ struct Sums {
   }
 };
 
-/// Adds up `summands(x, g, arrays...)` over the entries that are not frozen, in an order that does
-/// not depend on the instruction set or the threads.
+/// Adds up `summands(x, g, arrays...)`, and after them |g|, over the entries that are not frozen.
+/// The order does not depend on the instruction set or the threads.
 template <std::size_t Count, Real T, std::size_t... Slot>
-std::array<double, Count> sum_over_entries(const auto& summands, const StepInputs<T>& step,
-                                           std::index_sequence<Slot...> /*all*/) {
+std::array<double, Count + 1> sum_over_entries(const auto& summands, const StepInputs<T>& step,
+                                               std::index_sequence<Slot...> /*all*/) {
   const auto sum_run = [&](const Run<T>& run) {
     const SegmentOptions<T> options(*run.segment, step.clipping, 0);
     [[maybe_unused]] const Slots<T> state = step.state.of(run);
-    return Passes<T, -1>(run.count).template reduce<Count>(
-        [&]<class P>(const At<P>& at) DESCENT_INLINE_LAMBDA {
+    std::array<T, Count + 1> totals{};
+    Passes<T, -1>(run.count).template accumulate<Count + 1>(
+        totals.data(), Count + 1,
+        [&]<class P>(const At<P>& at, auto& running) DESCENT_INLINE_LAMBDA {
           const P x = at(run.x);
-          auto terms = summands(x, options.gradient(x, at(run.g)), at(state[Slot])...);
-          for (std::size_t k = 0; at.count < P::width && k < Count; ++k) {  // 0 past the end
-            std::array<T, std::size_t{P::width}> lanes{};
-            terms[k].store(lanes.data(), at.count);
-            terms[k] = P::load(lanes.data());
-          }
-          return terms;
+          const P g =
+              options.has(Operation::before_rule) ? options.gradient(x, at(run.g)) : at(run.g);
+          const auto terms = summands(x, g, at(state[Slot])...);
+          unrolled<Count>(Count, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
+            running[k] += at.count < P::width ? first_lanes(terms[k], at.count) : terms[k];
+          });
+          running[Count] += abs(g);
         });
+    return totals;
   };
   const Traversal<T> how{step.plan.segments(), step.plan.options().threads, true, false, true};
   const auto sum_runs = [&](Runs<T> runs) {
-    Sums<Count> sums;
+    Sums<Count + 1> sums;
     for (const Run<T>& run : runs) {
-      const std::array<T, Count> part = sum_run(run);
-      for (std::size_t k = 0; k < Count; ++k) sums.totals[k] += static_cast<double>(part[k]);
+      const std::array<T, Count + 1> part = sum_run(run);
+      for (std::size_t k = 0; k <= Count; ++k) sums.totals[k] += static_cast<double>(part[k]);
     }
     return sums;
   };

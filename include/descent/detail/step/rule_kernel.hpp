@@ -32,6 +32,8 @@ struct RuleTraits {
   Index saved_count;  ///< those that are state
   bool follows_rate;
   bool averages;
+  bool estimates_rate;
+  bool takes_sums;
 };
 
 /// What a rule keeps from its reduce phase for the commit.
@@ -70,8 +72,9 @@ class RuleKernel {
   [[nodiscard]] const typename R::Options& options() const { return options_; }
 
   static constexpr RuleTraits traits() {
-    return {R::name, fixed_slot_count, fixed_slot_count - (HasDirection<R> ? 1 : 0),
-            !requires { requires !R::follows_rate; }, Averages<R>};
+    return {R::name, fixed_slot_count, fixed_slot_count - (HasDirection<R> ? 1 : 0), !requires {
+              requires !R::follows_rate;
+            }, Averages<R>, EstimatesRate<R>, HasSums<R>};
   }
   static constexpr std::string_view name() { return R::name; }
 
@@ -95,6 +98,9 @@ class RuleKernel {
     return 0;
   }
 
+  /// Comes before each step of a rule that averages.
+  void set_next_rate(double rate) { next_rate_ = rate; }
+
   /// Tells a rule that works on matrices which they are, unless its options do.
   void use_blocks([[maybe_unused]] const std::vector<Block>& blocks) {
     if constexpr (HasDirection<R>) {
@@ -103,23 +109,25 @@ class RuleKernel {
     }
   }
 
-  /// The phase before the commit. Returns the rate that the decay and the overflow guard go by.
-  DESCENT_INLINE RuleRate reduce(const StepInputs<T>& step) {
+  /// The phase before the commit.
+  DESCENT_INLINE Reduction reduce(const StepInputs<T>& step) {
     if constexpr (reduces || Averages<R>) {
       if (step.operands.lazy) step.require_all_entries(R::name);
     }
     if constexpr (KeepsStart<R>) {
       if (step.tick.step == 1) step.copy_x_to(R::slot_names.size());
     }
-    RuleRate result{step.tick.rate};
-    if constexpr (requires { R::step_rate(options_, step.tick, memory_); }) {
+    Reduction result{step.tick.rate};
+    if constexpr (EstimatesRate<R>) {
       result.rate = R::step_rate(options_, step.tick, memory_);
     }
     if constexpr (HasDirection<R>) reduced_.write(options_, step);
     if constexpr (HasSums<R>) {
-      reduced_.sums = sum_over_entries<R::sum_count>(
+      const auto totals = sum_over_entries<R::sum_count>(
           R::template summands<T>(options_, step.tick, std::as_const(memory_)), step,
           std::make_index_sequence<slot_total>());
+      std::copy_n(totals.begin(), R::sum_count, reduced_.sums.begin());
+      result.gradient_sum = totals.back();
       typename R::Memory next = memory_;
       prepare(step.tick, next);
       for (const double sum : reduced_.sums) result.overflows |= !is_finite(sum);
@@ -183,7 +191,7 @@ class RuleKernel {
   }
 
  private:
-  static constexpr std::size_t memory_size = sizeof(typename R::Memory) / sizeof(double);
+  static constexpr std::size_t memory_size = sizeof(typename R::Memory) / 8;
   static_assert(std::is_empty_v<typename R::Memory> || sizeof(typename R::Memory) % 8 == 0,
                 "descent: a rule's Memory must be a struct of doubles");
 
@@ -195,8 +203,11 @@ class RuleKernel {
   }
 
   DESCENT_INLINE auto prepare(Tick tick, typename R::Memory& memory) const {
+    const TickWithNext both{tick, next_rate_};
     if constexpr (HasSums<R>) {
-      return R::template prepare<T>(options_, tick, memory, reduced_.sums);
+      return R::template prepare<T>(options_, both, memory, reduced_.sums);
+    } else if constexpr (Averages<R>) {
+      return R::template prepare<T>(options_, both, memory);
     } else {
       return R::template prepare<T>(options_, tick, memory);
     }
@@ -204,6 +215,7 @@ class RuleKernel {
 
   typename R::Options options_;
   Reduced<R, T> reduced_;
+  double next_rate_ = 0;
   typename R::Memory memory_{};
 };
 

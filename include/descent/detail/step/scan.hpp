@@ -69,7 +69,8 @@ Magnitude<T> scan_with_x(Runs<T> runs, const Box<T>& box) {
           largest_x = larger(largest_x, abs(x));
           g += l2 * x;
         }
-        if ((operations & Operation::add_l1) != 0) g = least_subgradient(x, g, l1);
+        if ((operations & Operation::add_l1) != 0) [[unlikely]]
+          g = least_subgradient(x, g, l1);
         residual = larger(residual, abs(limits.projected_gradient(at, x, g)));
       });
     }
@@ -92,33 +93,39 @@ DESCENT_NOINLINE Wide<T> sum_of_squares_in(T unit, Runs<T> runs, const Box<T>& b
 }
 
 /// The same in packs, for a unit of 1. Every instruction set adds in the same order.
+template <class P, Real T>
+DESCENT_INLINE T sum_of_squares_in_packs(Runs<T> runs, const Box<T>& box) {
+  constexpr Index lanes = 2 * line_size<T>;  // two of the widest registers hide the latency
+  constexpr std::size_t packs = lanes / P::width;
+  auto sums = zeros<P>(std::make_index_sequence<packs>());
+  for (const Run<T>& run : runs) {
+    const Box<T> limits = box.from(run.index);
+    const auto add = [&](Index first, Index count) DESCENT_INLINE_LAMBDA {
+      const auto used = static_cast<std::size_t>((count + P::width - 1) / P::width);
+      unrolled<packs>(used, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
+        const Index offset = static_cast<Index>(k) * P::width;
+        const At<P> at{first + offset, (std::min)(count - offset, Index{P::width}), lanes};
+        const P g = limits ? limits.projected_gradient(at, at(run.x), at(run.g)) : at(run.g);
+        sums[k] += g * g;
+      });
+    };
+    Index first = 0;
+    for (; first + lanes <= run.count; first += lanes) add(first, lanes);
+    add(first, run.count - first);
+  }
+  for (std::size_t half = packs / 2; half > 0; half /= 2) {
+    for (std::size_t k = 0; k < half; ++k) sums[k] += sums[k + half];
+  }
+  return sums[0].fold([](T& a, const T& b) DESCENT_INLINE_LAMBDA { a += b; });
+}
+
+/// In packs, unless the entries are few or their sum overflows.
 template <Extent E, Real T>
 Wide<T> sum_of_squares(Runs<T> runs, const Box<T>& box) {
   if constexpr (E == Extent::any) {
     if (runs.size() > 1 || runs[0].count > few_entries) {
       const T sum = dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
-        constexpr Index lanes = 2 * line_size<T>;  // two of the widest registers hide the latency
-        constexpr std::size_t packs = lanes / P::width;
-        auto sums = zeros<P>(std::make_index_sequence<packs>());
-        for (const Run<T>& run : runs) {
-          const Box<T> limits = box.from(run.index);
-          const auto add = [&](Index first, Index count) DESCENT_INLINE_LAMBDA {
-            const auto used = static_cast<std::size_t>((count + P::width - 1) / P::width);
-            unrolled<packs>(used, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
-              const Index offset = static_cast<Index>(k) * P::width;
-              const At<P> at{first + offset, (std::min)(count - offset, Index{P::width}), lanes};
-              const P g = limits ? limits.projected_gradient(at, at(run.x), at(run.g)) : at(run.g);
-              sums[k] += g * g;
-            });
-          };
-          Index first = 0;
-          for (; first + lanes <= run.count; first += lanes) add(first, lanes);
-          add(first, run.count - first);
-        }
-        for (std::size_t half = packs / 2; half > 0; half /= 2) {
-          for (std::size_t k = 0; k < half; ++k) sums[k] += sums[k + half];
-        }
-        return sums[0].fold([](T& a, const T& b) DESCENT_INLINE_LAMBDA { a += b; });
+        return sum_of_squares_in_packs<P, T>(runs, box);
       });
       if (is_finite(sum)) return sum;
     }
