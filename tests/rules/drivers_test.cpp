@@ -31,9 +31,7 @@ TEST_CASE("l1 gives scikit-learn's zeros under every rule") {
     INFO("rule " << rule.name);
     constexpr std::int64_t steps = 2000;
     const double peak = peaks.contains(rule.name) ? peaks.at(rule.name) : 0.05;
-    // The example rule's default momentum, 0.999, is too much for so short a run.
-    Any optimizer =
-        rule.make({.rate = descent::schedule::cosine(peak, steps), .tuned = !rule.built_in}, lasso);
+    Any optimizer = rule.make({.rate = descent::schedule::cosine(peak, steps)}, lasso);
     VectorXd x = start();
     for (VectorXd g = x; optimizer.steps() < steps; optimizer.step(x, g)) full_loss(x, g.setZero());
     check_against_scikit_learn(optimizer.averages() ? optimizer.estimate(x) : x, 1e-3);
