@@ -18,6 +18,9 @@ add_executable(bench_interfaces interfaces/main.cpp interfaces/steps.cpp interfa
 set_source_files_properties(interfaces/bare_loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
 target_link_libraries(bench_interfaces PRIVATE bench_support)
 
+add_executable(bench_sparse_epoch sparse_epoch.cpp)
+target_link_libraries(bench_sparse_epoch PRIVATE bench_support)
+
 include(${PROJECT_SOURCE_DIR}/cmake/DescentMpi.cmake)
 if(MPI_FOUND)
   add_executable(bench_mpi mpi_scaling.cpp)

@@ -53,14 +53,16 @@ template <descent::Real T>
 double fused_row(Index size, int threads) {
   peers::set_torch_threads(threads);
   const auto seconds = against(descent::Adam<Vector<T>>({}, {.threads = threads}), size,
-                               {peers::torch_fused_adam<T>});
+                               {std::bind_front(peers::torch_fused_adam<T>, false),
+                                std::bind_front(peers::torch_fused_adam<T>, true)});
   row({name_of<T>(), std::to_string(size), duration(seconds[0]), duration(seconds[1]),
-       times(seconds[1] / seconds[0])});
+       times(seconds[1] / seconds[0]), times(seconds[2] / seconds[0])});
   return seconds[1] / seconds[0];
 }
 
 void fused_adam() {
-  table("Adam against at::_fused_adam_", {"Type", "Size", "descent", "PyTorch", "Speed-up"});
+  table("Adam against at::_fused_adam_",
+        {"Type", "Size", "descent", "PyTorch", "Speed-up", "If PyTorch checks g"});
   std::vector<double> all;
   std::vector<double> in_l2;
   std::vector<double> in_memory;
@@ -71,13 +73,14 @@ void fused_adam() {
     }
     in_memory.push_back(all.back());
   }
-  at_least("Geometric mean", geometric_mean(all), 2.2);
+  at_least("Geometric mean", geometric_mean(all), 2.5);
   at_least("Worst in L2", std::ranges::min(in_l2), 1.5);
   at_least("Worst beyond the caches", std::ranges::min(in_memory), 0.95);
 }
 
 void two_threads() {
-  table("The same on two threads each", {"Type", "Size", "descent", "PyTorch", "Speed-up"});
+  table("The same on two threads each",
+        {"Type", "Size", "descent", "PyTorch", "Speed-up", "If PyTorch checks g"});
   for (const auto measure : {fused_row<float>, fused_row<double>}) {
     for (const Index size : {Index{100'003}, sizes[3], sizes[4]}) measure(size, 2);
   }

@@ -17,8 +17,9 @@ inline constexpr double rate = 1e-3;
 // Each makes a step of the rule with descent's name for it, on the caller's x and g, or nothing if
 // the peer lacks the rule.
 
+/// If `checked`, after the scan for NaN that PyTorch's GradScaler makes, which can skip the step.
 template <std::floating_point T>
-Work torch_fused_adam(std::span<T> x, std::span<const T> g);
+Work torch_fused_adam(bool checked, std::span<T> x, std::span<const T> g);
 
 template <std::floating_point T>
 Work torch_optim(std::string_view rule, std::span<T> x, std::span<const T> g);

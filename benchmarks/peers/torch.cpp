@@ -1,4 +1,5 @@
 #include <ATen/Parallel.h>
+#include <ATen/ops/_amp_foreach_non_finite_check_and_unscale.h>
 #include <ATen/ops/_fused_adam.h>
 #include <torch/optim.h>
 
@@ -37,13 +38,18 @@ std::shared_ptr<torch::optim::Optimizer> optimizer_for(std::string_view rule,
 void set_torch_threads(int threads) { at::set_num_threads(threads); }
 
 template <std::floating_point T>
-Work torch_fused_adam(std::span<T> x, std::span<const T> g) {
+Work torch_fused_adam(bool checked, std::span<T> x, std::span<const T> g) {
   const c10::InferenceMode no_autograd;
   const at::Tensor parameters = tensor_on<T>(x);
   // The step count is raised through a pointer, which spares the peer a tensor operation.
-  return [parameters, gradient = tensor_on(g), m = at::zeros_like(parameters),
-          v = at::zeros_like(parameters), step = at::zeros({}, at::kFloat)] {
+  return [checked, found = at::zeros({1}, at::kFloat), one = at::ones({1}, at::kFloat), parameters,
+          gradient = tensor_on(g), m = at::zeros_like(parameters), v = at::zeros_like(parameters),
+          step = at::zeros({}, at::kFloat)]() mutable {
     const c10::InferenceMode still_no_autograd;
+    if (checked) {
+      at::_amp_foreach_non_finite_check_and_unscale_(gradient, found, one);
+      if (*found.template data_ptr<float>() != 0) return;
+    }
     ++*step.template data_ptr<float>();
     at::_fused_adam_(parameters, gradient, m, v, {}, step, rate, 0.9, 0.999, 0, 1e-8, false, false);
   };
@@ -57,8 +63,8 @@ Work torch_optim(std::string_view rule, std::span<T> x, std::span<const T> g) {
   return optimizer ? Work([optimizer] { optimizer->step(); }) : nullptr;
 }
 
-template Work torch_fused_adam(std::span<float>, std::span<const float>);
-template Work torch_fused_adam(std::span<double>, std::span<const double>);
+template Work torch_fused_adam(bool, std::span<float>, std::span<const float>);
+template Work torch_fused_adam(bool, std::span<double>, std::span<const double>);
 template Work torch_optim(std::string_view, std::span<float>, std::span<const float>);
 template Work torch_optim(std::string_view, std::span<double>, std::span<const double>);
 
