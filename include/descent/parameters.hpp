@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "descent/detail/simd/instruction_set.hpp"
+#include "descent/detail/support/allocator.hpp"
 #include "descent/detail/support/errors.hpp"
 #include "descent/detail/support/real.hpp"
 
@@ -220,7 +221,11 @@ Index first_non_finite(const V& v) {
 /// The start of a run, as a V. Refuses NaN and infinity.
 template <Parameter V, Like<V> X>
 V checked_start(const X& start) {
-  V x = evaluated<V>(start, "the start");
+  V x{};
+  resize(x, checked_shape<V>(start, "the start"));
+  // A sparse update reads x at random, where a miss in the page table costs as much as the data.
+  prefer_huge_pages(data_of(x), static_cast<std::size_t>(size_of(x)) * sizeof(ScalarOf<V>));
+  evaluate_into(x, start, "the start");
   if (const Index bad = first_non_finite(x); bad >= 0) {
     reject({"the start is ", data_of(x)[bad], " at index ", bad, ", but must be finite"});
   }

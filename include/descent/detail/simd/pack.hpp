@@ -52,6 +52,13 @@ class Pack {
     count == width ? L::store(lanes_, to) : L::store_first(lanes_, to, count);
   }
 
+  /// Calls a rule's lambda, inlined and compiled for this instruction set. Called directly it may
+  /// not be, and each of its operations is then a call.
+  template <class Function, class... Packs>
+  DESCENT_INLINE static auto call(const Function& function, Packs&&... packs) {
+    return L::call(function, packs...);
+  }
+
   /// Combines the upper half of the lanes into the lower, with `combine(lower, upper)`, until one
   /// number is left.
   [[nodiscard]] DESCENT_INLINE Scalar fold(const auto& combine) const {

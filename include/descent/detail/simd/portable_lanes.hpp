@@ -35,6 +35,10 @@ struct Portable {
   static constexpr std::size_t alignment = alignof(Register);
   using Buffer = std::array<T, static_cast<std::size_t>(width)>;
 
+  template <class Function, class... Packs>
+  DESCENT_FLATTEN DESCENT_NOCLONE static auto call(const Function& f, Packs&... packs) {
+    return f(packs...);
+  }
   static void fill(Register& a, T number) { a = Eigen::internal::pset1<Register>(number); }
   static void load(Register& a, const T* from) { a = Eigen::internal::ploadu<Register>(from); }
   static void store(const Register& a, T* to) { Eigen::internal::pstoreu(to, a); }

@@ -34,57 +34,61 @@
   }
 
 // A template cannot choose its target attribute, so a macro writes what both widths share.
-#define DESCENT_X86_LANES(TARGET, bytes)                                                   \
-  using Scalar = T;                                                                        \
-  using Bit = BitsOf<T>;                                                                   \
-  typedef T Register __attribute__((vector_size(bytes)));                                  \
-  typedef Bit Bits __attribute__((vector_size(bytes)));                                    \
-  typedef float Words __attribute__((vector_size(bytes)));                                 \
-  static constexpr Index width = bytes / sizeof(T);                                        \
-  static constexpr std::size_t alignment = bytes;                                          \
-  TARGET static void fill(Register& a, T number) { a = number - Register{}; }              \
-  TARGET static void load(Register& a, const T* from) { std::memcpy(&a, from, bytes); }    \
-  TARGET static void store(const Register& a, T* to) {                                     \
-    typedef T Unaligned __attribute__((vector_size(bytes), aligned(sizeof(T))));           \
-    *reinterpret_cast<Unaligned*>(to) = a;                                                 \
-  }                                                                                        \
-  TARGET static void add(Register& a, const Register& b) { a += b; }                       \
-  TARGET static void subtract(Register& a, const Register& b) { a -= b; }                  \
-  TARGET static void multiply(Register& a, const Register& b) {                            \
-    Register product = a * b;                                                              \
-    asm("" : "+v"(product)); /* so that it is not fused into a sum */                      \
-    a = product;                                                                           \
-  }                                                                                        \
-  TARGET static void divide(Register& a, const Register& b) { a /= b; }                    \
-  TARGET static void larger(Register& a, const Register& b) {                              \
-    Bits first;                                                                            \
-    Bits second;                                                                           \
-    std::memcpy(&first, &a, bytes);                                                        \
-    std::memcpy(&second, &b, bytes);                                                       \
-    first = first < second ? second : first;                                               \
-    std::memcpy(&a, &first, bytes);                                                        \
-  }                                                                                        \
-  TARGET static void largest_lane(const Register& a, T& largest) {                         \
-    Bit lanes[width]; /* NOLINT(*-c-arrays) */                                             \
-    std::memcpy(lanes, &a, bytes);                                                         \
-    Bit most = 0;                                                                          \
-    for (const Bit lane : lanes) most = most < lane ? lane : most;                         \
-    std::memcpy(&largest, &most, sizeof most);                                             \
-  }                                                                                        \
-  DESCENT_X86_BINARY(TARGET, minimum, "vmin", b, a)                                        \
-  DESCENT_X86_BINARY(TARGET, maximum, "vmax", b, a)                                        \
-  TARGET static void root(Register& a) {                                                   \
-    DESCENT_X86_INSTRUCTION("vsqrt", "{%1, %0|%0, %1}", a, "v"(a));                        \
-  }                                                                                        \
-  TARGET static void magnitude(Register& a) {                                              \
-    Bits bits; /* nvcc refuses a cast between these two types */                           \
-    std::memcpy(&bits, &a, bytes);                                                         \
-    bits &= (std::numeric_limits<Bit>::max)();                                             \
-    std::memcpy(&a, &bits, bytes);                                                         \
-  }                                                                                        \
-  TARGET static void take_if_less(Register& a, const Register& b, const Register& smaller, \
-                                  const Register& larger) {                                \
-    a = smaller < larger ? b : a;                                                          \
+#define DESCENT_X86_LANES(TARGET, bytes)                                                        \
+  using Scalar = T;                                                                             \
+  using Bit = BitsOf<T>;                                                                        \
+  typedef T Register __attribute__((vector_size(bytes)));                                       \
+  typedef Bit Bits __attribute__((vector_size(bytes)));                                         \
+  typedef float Words __attribute__((vector_size(bytes)));                                      \
+  static constexpr Index width = bytes / sizeof(T);                                             \
+  static constexpr std::size_t alignment = bytes;                                               \
+  template <class Function, class... Packs>                                                     \
+  TARGET DESCENT_FLATTEN DESCENT_NOCLONE static auto call(const Function& f, Packs&... packs) { \
+    return f(packs...);                                                                         \
+  }                                                                                             \
+  TARGET static void fill(Register& a, T number) { a = number - Register{}; }                   \
+  TARGET static void load(Register& a, const T* from) { std::memcpy(&a, from, bytes); }         \
+  TARGET static void store(const Register& a, T* to) {                                          \
+    typedef T Unaligned __attribute__((vector_size(bytes), aligned(sizeof(T))));                \
+    *reinterpret_cast<Unaligned*>(to) = a;                                                      \
+  }                                                                                             \
+  TARGET static void add(Register& a, const Register& b) { a += b; }                            \
+  TARGET static void subtract(Register& a, const Register& b) { a -= b; }                       \
+  TARGET static void multiply(Register& a, const Register& b) {                                 \
+    Register product = a * b;                                                                   \
+    asm("" : "+v"(product)); /* so that it is not fused into a sum */                           \
+    a = product;                                                                                \
+  }                                                                                             \
+  TARGET static void divide(Register& a, const Register& b) { a /= b; }                         \
+  TARGET static void larger(Register& a, const Register& b) {                                   \
+    Bits first;                                                                                 \
+    Bits second;                                                                                \
+    std::memcpy(&first, &a, bytes);                                                             \
+    std::memcpy(&second, &b, bytes);                                                            \
+    first = first < second ? second : first;                                                    \
+    std::memcpy(&a, &first, bytes);                                                             \
+  }                                                                                             \
+  TARGET static void largest_lane(const Register& a, T& largest) {                              \
+    Bit lanes[width]; /* NOLINT(*-c-arrays) */                                                  \
+    std::memcpy(lanes, &a, bytes);                                                              \
+    Bit most = 0;                                                                               \
+    for (const Bit lane : lanes) most = most < lane ? lane : most;                              \
+    std::memcpy(&largest, &most, sizeof most);                                                  \
+  }                                                                                             \
+  DESCENT_X86_BINARY(TARGET, minimum, "vmin", b, a)                                             \
+  DESCENT_X86_BINARY(TARGET, maximum, "vmax", b, a)                                             \
+  TARGET static void root(Register& a) {                                                        \
+    DESCENT_X86_INSTRUCTION("vsqrt", "{%1, %0|%0, %1}", a, "v"(a));                             \
+  }                                                                                             \
+  TARGET static void magnitude(Register& a) {                                                   \
+    Bits bits; /* nvcc refuses a cast between these two types */                                \
+    std::memcpy(&bits, &a, bytes);                                                              \
+    bits &= (std::numeric_limits<Bit>::max)();                                                  \
+    std::memcpy(&a, &bits, bytes);                                                              \
+  }                                                                                             \
+  TARGET static void take_if_less(Register& a, const Register& b, const Register& smaller,      \
+                                  const Register& larger) {                                     \
+    a = smaller < larger ? b : a;                                                               \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -95,7 +95,9 @@ class Engine {
 
   /// Makes the state in the first step, and refuses another shape in later ones.
   DESCENT_INLINE void fit_state(const Operands<T>& operands) {
-    if (!state.fits(operands.shape)) size_state(operands.shape, operands.x.data);
+    // Lazy steps are over columns, which touch the fewest cache lines in a state that is aligned.
+    if (!state.fits(operands.shape))
+      size_state(operands.shape, operands.lazy ? nullptr : operands.x.data);
   }
 
   /// The rule's read-only pass, if it has one.

@@ -119,11 +119,10 @@ inline constexpr DriverWork<T> no_driver_work{};
 
 /// `slot_arrays` start at the run's first entry, and those of `work` at the first entry of x.
 template <Rule R, class P, Real T, std::size_t... Slot>
-DESCENT_INLINE DESCENT_FLATTEN void update_pack(const auto& update,
-                                                const SegmentOptions<T>& options, const Run<T>& run,
-                                                const Slots<T>& slot_arrays,
-                                                const DriverWork<T>& work, const At<P>& at,
-                                                std::index_sequence<Slot...> /*all*/) {
+DESCENT_INLINE void update_pack(const auto& update, const SegmentOptions<T>& options,
+                                const Run<T>& run, const Slots<T>& slot_arrays,
+                                const DriverWork<T>& work, const At<P>& at,
+                                std::index_sequence<Slot...> /*all*/) {
   const P old_x = at(run.x);
   P x = old_x;
   P g = at(run.g);
@@ -136,7 +135,7 @@ DESCENT_INLINE DESCENT_FLATTEN void update_pack(const auto& update,
   if constexpr (AppliesDecay<R>) {  // a compiler may drop the adding of -0, but not of +0
     given = options.has(Operation::add_decay) ? options.decay * x : P(-T{0});
   }
-  P change = update(std::as_const(given), std::as_const(g), std::get<Slot>(state)...);
+  P change = P::call(update, std::as_const(given), std::as_const(g), std::get<Slot>(state)...);
   if (options.has(Operation::scale_step)) change *= options.rate_scale;
   if (!AppliesDecay<R> && options.has(Operation::add_decay)) change += options.decay * x;
   x -= change;

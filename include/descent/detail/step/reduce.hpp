@@ -91,7 +91,7 @@ std::array<double, Count + 1> sum_over_entries(const auto& summands, const StepI
           const P x = at(run.x);
           const P g =
               options.has(Operation::before_rule) ? options.gradient(x, at(run.g)) : at(run.g);
-          const auto terms = summands(x, g, at(state[Slot])...);
+          const auto terms = P::call(summands, x, g, at(state[Slot])...);
           unrolled<Count>(Count, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
             running[k] += at.count < P::width ? first_lanes(terms[k], at.count) : terms[k];
           });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <new>
 
 #ifdef __linux__
@@ -13,11 +14,21 @@ namespace descent::detail {
 
 inline constexpr std::size_t cache_line = 64;
 
+inline constexpr std::size_t huge_page = std::size_t{2} << 20U;
+
+/// Asks for huge pages under a large array that has not been written yet. It is only a hint.
+inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  if (bytes < 2 * huge_page) return;
+  const std::size_t skipped = (0 - reinterpret_cast<std::uintptr_t>(memory)) % huge_page;
+  madvise(static_cast<char*>(memory) + skipped, bytes - skipped, MADV_HUGEPAGE);
+#endif
+}
+
 /// Aligns to cache lines, and puts large arrays on huge pages where the system has them.
 template <Real T>
 struct StateAllocator {
   using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
-  static constexpr std::size_t huge_page = std::size_t{2} << 20U;
 
   StateAllocator() = default;
   template <Real Other>
@@ -30,9 +41,7 @@ struct StateAllocator {
 
   T* allocate(std::size_t count) {
     void* memory = ::operator new(count * sizeof(T), alignment(count));
-#ifdef MADV_HUGEPAGE
-    if (is_large(count)) madvise(memory, count * sizeof(T), MADV_HUGEPAGE);  // only a hint
-#endif
+    prefer_huge_pages(memory, count * sizeof(T));
     return static_cast<T*>(memory);
   }
   void deallocate(T* memory, std::size_t count) { ::operator delete(memory, alignment(count)); }

@@ -18,6 +18,13 @@
 #define DESCENT_COLD
 #endif
 
+// GCC 12 does not flatten a call to a function that it has cloned.
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__NVCC__)
+#define DESCENT_NOCLONE __attribute__((noclone))
+#else
+#define DESCENT_NOCLONE
+#endif
+
 // nvcc warns about this pragma.
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__NVCC__)
 #define DESCENT_UNROLL _Pragma("GCC unroll 32")
