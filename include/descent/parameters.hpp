@@ -21,6 +21,9 @@ template <class E>
 concept DenseExpression = std::derived_from<E, Eigen::DenseBase<E>> ||
                           requires(const E& e) { e.derived().eval().data(); };
 
+template <class E>
+concept SparseExpression = std::same_as<typename E::StorageKind, Eigen::Sparse>;
+
 /// A plain Eigen vector or matrix of real numbers, or one real number.
 template <class V>
 concept Parameter =

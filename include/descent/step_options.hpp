@@ -4,8 +4,40 @@
 #include <vector>
 
 #include "descent/layout.hpp"
+#include "descent/learning_rate.hpp"
 
 namespace descent {
+namespace detail {
+
+/// The type of an option `weight_decay`, which exists only for its error. In PyTorch that name
+/// means one thing for AdamW and another for the rest.
+struct WeightDecay {
+  WeightDecay() = default;
+  template <Number N>
+  WeightDecay(N /*decay*/) {
+    static_assert(
+        !Number<N>,
+        "descent: there is no weight_decay; in the optimizer's second argument write "
+        "{.decoupled_decay = d}, as in AdamW, or {.l2 = d}, which adds d x to the gradient");
+  }
+};
+
+/// Matches the options of a rule only if they hold a `weight_decay`.
+struct OptionsWithWeightDecay {
+  struct Required : WeightDecay {
+    using WeightDecay::WeightDecay;
+    Required() = delete;
+  };
+  LearningRate learning_rate = 0;
+  double momentum = 0;
+  double rho = 0;
+  double beta1 = 0;
+  double beta2 = 0;
+  double epsilon = 0;
+  Required weight_decay;
+};
+
+}  // namespace detail
 
 /// Settings for a block of x, or for several. What is left unset comes from StepOptions.
 struct Group {
@@ -28,6 +60,7 @@ struct StepOptions {
   int threads = 1;           ///< more than 1 needs a build with OpenMP
   bool check_finite = true;  ///< off, a bad gradient goes straight into x and the state
   double l1 = 0;             ///< this times |x|₁ is added to the objective; gives exact zeros
+  detail::WeightDecay weight_decay{};  ///< setting it is an error that names the choices
 };
 
 }  // namespace descent

@@ -8,21 +8,9 @@
 #include "descent/detail/least_squares/triangle.hpp"
 #include "descent/detail/simd/box.hpp"
 #include "descent/parameters.hpp"
+#include "descent/square_matrix.hpp"
 
-namespace descent {
-namespace detail {
-
-template <Parameter V>
-inline constexpr int size_if_small =
-    fixed_size<V> > 0 && fixed_size<V> <= parameters_inside ? fixed_size<V> : Eigen::Dynamic;
-
-}  // namespace detail
-
-/// A matrix with a row and a column for each entry of V, in V's storage order.
-template <Parameter V>
-using SquareMatrix = Eigen::Matrix<ScalarOf<V>, detail::size_if_small<V>, detail::size_if_small<V>>;
-
-namespace detail {
+namespace descent::detail {
 
 template <Real T>
 bool is_on_bound(const Box<T>& box, Index i, T x) {
@@ -105,5 +93,4 @@ template <Parameter V>
 using InverseGramFor = InverseGram < ScalarOf<V>,
       size_if_small<V><0 ? Eigen::Dynamic : int{parameters_inside}>;
 
-}  // namespace detail
-}  // namespace descent
+}  // namespace descent::detail

@@ -6,15 +6,13 @@
 
 #include "descent/detail/simd/passes.hpp"
 #include "descent/detail/termination/tolerance.hpp"
+#include "descent/square_matrix.hpp"
 
 // The R of a QR factorization, updated by Householder reflections with one block of rows at a time
 // (Demmel, Grigori, Hoemmen and Langou, 2012). A block stays in the cache, and Q is never stored.
 // Eigen's HouseholderQR needs a copy of the whole matrix, and has only the compiler's own SIMD.
 
 namespace descent::detail {
-
-/// Up to this many parameters a fit needs no heap.
-inline constexpr Index parameters_inside = 24;
 
 template <Real T>
 using ParameterVector = Table<T, parameters_inside + 1, 1>;

@@ -9,24 +9,13 @@
 #include "descent/bounds.hpp"
 #include "descent/detail/driver/serial.hpp"
 #include "descent/detail/support/setting.hpp"
+#include "descent/minimize_options.hpp"
 #include "descent/objective.hpp"
 #include "descent/result.hpp"
 
 // What `minimize` hands to a search, and what it asks of one.
 
-namespace descent {
-
-template <Parameter V>
-struct MinimizeOptions {
-  std::int64_t max_iterations = 10'000;
-  std::int64_t max_evaluations = (std::numeric_limits<std::int64_t>::max)();
-  /// On the largest gradient entry; 0 turns the test off. Unset, the test suits the scalar type and
-  /// the scale of the objective.
-  std::optional<double> gradient_tolerance{};
-  Bounds<V> bounds{};
-};
-
-namespace detail {
+namespace descent::detail {
 
 /// The current iterate. Its members always belong together.
 template <Parameter V>
@@ -126,5 +115,4 @@ concept Search = requires(S& search) {
   { search.has_learning_rate } -> std::convertible_to<bool>;
 };
 
-}  // namespace detail
-}  // namespace descent
+}  // namespace descent::detail

@@ -9,20 +9,10 @@
 #include <string>
 
 #include "descent/detail/mpi/communicator.hpp"
+#include "descent/errors.hpp"
 #include "descent/result.hpp"
 
-namespace descent {
-namespace mpi {
-
-/// An exception on another rank. std::invalid_argument and CheckpointError keep their own type.
-class RankError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-}  // namespace mpi
-
-namespace detail {
+namespace descent::detail {
 
 /// An exception, in a form that can be sent.
 struct Failure {
@@ -72,5 +62,4 @@ inline Outcome common_outcome(const Communicator& comm, const Outcome& own) {
   return outcome;
 }
 
-}  // namespace detail
-}  // namespace descent
+}  // namespace descent::detail

@@ -11,12 +11,7 @@
 
 // Sparse gradients, read through their compressed arrays so that <Eigen/SparseCore> is not needed.
 
-namespace descent {
-
-template <class E>
-concept SparseExpression = std::same_as<typename E::StorageKind, Eigen::Sparse>;
-
-namespace detail {
+namespace descent::detail {
 
 template <class E>
 concept Compressed = SparseExpression<E> && requires(const E& e) { e.valuePtr(); };
@@ -99,5 +94,4 @@ class SparseEntries {
   const G* g_;
 };
 
-}  // namespace detail
-}  // namespace descent
+}  // namespace descent::detail

@@ -12,29 +12,9 @@
 #include "descent/detail/support/compiler.hpp"
 #include "descent/detail/support/number_text.hpp"
 #include "descent/detail/support/real.hpp"
+#include "descent/errors.hpp"
 
-namespace descent {
-
-/// A gradient that holds NaN or infinity, or is so large that the step would overflow.
-class NonFiniteGradient : public std::runtime_error {
- public:
-  NonFiniteGradient(const std::string& what, Index index)
-      : std::runtime_error(what), index_(index) {}
-
-  /// The first entry at fault, counted in the storage order of the parameter type.
-  [[nodiscard]] Index index() const noexcept { return index_; }
-
- private:
-  Index index_;
-};
-
-/// A checkpoint that cannot be written, or is damaged, or belongs to another run.
-class CheckpointError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-namespace detail {
+namespace descent::detail {
 
 /// Text or a number, held without allocating until a message is needed.
 class Phrase {
@@ -87,5 +67,4 @@ template <std::derived_from<std::exception> Error>
   raise(std::invalid_argument("descent: " + join(phrases)));
 }
 
-}  // namespace detail
-}  // namespace descent
+}  // namespace descent::detail

@@ -8,22 +8,9 @@
 #include <limits>
 #include <type_traits>
 
-namespace descent {
+#include "descent/scalars.hpp"
 
-/// Eigen's default index type.
-using Index = std::ptrdiff_t;
-
-template <class T>
-concept Real = std::floating_point<T>;
-
-template <class T>
-concept Number = std::is_arithmetic_v<T> && !std::same_as<T, bool>;
-
-/// At least double: the type of objective values and norms.
-template <Real T>
-using Wide = std::common_type_t<T, double>;
-
-namespace detail {
+namespace descent::detail {
 
 template <Real T>
 inline constexpr T smallest_normal = (std::numeric_limits<T>::min)();
@@ -103,5 +90,4 @@ T hidden_infinity() {
   return hidden;
 }
 
-}  // namespace detail
-}  // namespace descent
+}  // namespace descent::detail
