@@ -157,6 +157,24 @@ TEST_CASE("first-order optimizers meet constraints, and say when they cannot") {
   CHECK(run(2).stop == Stop::infeasible);
 }
 
+TEST_CASE("an optimizer's penalties and frozen entries hold under constraints") {
+  const Problem problem =
+      subject_to(distance_from(vector({3, 1})), equal_to(sum, 1), at_most(first, 9));
+  const auto run = [&](descent::StepOptions options) {
+    descent::AnyOptimizer<VectorXd> optimizer("Nesterov", 0.02, std::move(options));
+    return descent::minimize(optimizer, problem, vector({2, 2}));
+  };
+  // On the line, l2 adds |x|² / 2, which takes a third off the distance of x from (0.5, 0.5).
+  const auto ridge = run({.l2 = 1});
+  CHECK(ridge.converged());
+  CHECK(error(ridge.x, {7.0 / 6, -1.0 / 6}) < 1e-5);
+  const auto lasso = run({.l1 = 2});
+  CHECK(lasso.converged());
+  CHECK((lasso.x - vector({1, 0})).norm() < 1e-6);
+  const auto frozen = run({.groups = {{.block = descent::Block{"y", 1, 1}, .frozen = true}}});
+  CHECK(error(frozen.x, {-1, 2}) < 1e-6);
+}
+
 TEST_CASE("a rule that hovers meets its constraints as a schedule lowers its rate") {
   descent::AnyOptimizer<VectorXd> optimizer(GENERATE("RMSProp", "Lion"),
                                             descent::schedule::cosine(0.01, 8000));
