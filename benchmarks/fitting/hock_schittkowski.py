@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
 import nlopt
 import numpy as np
@@ -17,10 +16,10 @@ from scipy.optimize import Bounds, minimize
 
 Array = NDArray[np.float64]
 Pointer = ctypes.POINTER(ctypes.c_double)
-Evaluate = ctypes.CFUNCTYPE(None, Pointer, Pointer, Pointer)
+Evaluate = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 FUNCTIONS = {name: getattr(np, name) for name in ("sin", "cos", "exp", "log", "sqrt", "pi")}
 ACCURACY = 1e-6
-COMPLEX_STEP = 1e-100
+COMPLEX_STEP = 1e-80
 
 
 class Problem:
@@ -59,8 +58,8 @@ Solver = Callable[[Problem], tuple[Array, str]]
 
 
 def descent(library: ctypes.CDLL, p: Problem) -> tuple[Array, str]:
-    def evaluate(x: Any, *outputs: Any) -> None:
-        results = p.evaluate(np.array(x[: len(p.start)]))
+    def evaluate(at: int, *outputs: int) -> None:
+        results = p.evaluate(np.frombuffer(ctypes.string_at(at, p.start.nbytes)))
         for output, result in zip(outputs, results, strict=True):
             ctypes.memmove(output, result.tobytes(), result.nbytes)
 
@@ -72,10 +71,10 @@ def descent(library: ctypes.CDLL, p: Problem) -> tuple[Array, str]:
 
 
 def slsqp(p: Problem) -> tuple[Array, str]:
-    """With ftol at 1e-10, since its default stops short of the accuracy asked for."""
+    """With ftol at 1e-8, since its default stops short of the accuracy asked for."""
 
-    def part(order: int, i: int, x: Array) -> Any:
-        return p.evaluate(x)[order][i].copy()
+    def part(order: int, i: int, x: Array) -> Array:
+        return np.array(p.evaluate(x)[order][i])
 
     constraints = [
         {"type": "ineq" if most else "eq", "fun": partial(part, 0, i), "jac": partial(part, 1, i)}
@@ -88,7 +87,7 @@ def slsqp(p: Problem) -> tuple[Array, str]:
         method="SLSQP",
         bounds=Bounds(p.lower, p.upper),
         constraints=constraints,
-        options={"ftol": 1e-10, "maxiter": 1000},
+        options={"ftol": 1e-8, "maxiter": 1000},
     )
     return result.x, "converged" if result.success else "failed"
 
