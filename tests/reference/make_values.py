@@ -71,7 +71,9 @@ class DecayedSGD(optim.SGD):
 class OwnDecay(optim.Optimizer):
     """An Optax rule that applies its own decay, and reads the rates as a schedule."""
 
-    def __init__(self, params: list[torch.Tensor], lr: float, rule: Callable, **options: object):
+    def __init__(
+        self, params: list[torch.Tensor], lr: float, rule: Callable, **options: object
+    ) -> None:
         super().__init__(params, {"lr": lr})
         self.rule = partial(rule, lambda step: RATES[min(step, STEPS - 1)], **options)
         self.moments = self.rule().init(params[0].numpy().copy())
@@ -205,9 +207,9 @@ def on_quadratic(rule: optax.GradientTransformation) -> tuple[np.ndarray, optax.
 
 def rate_free_rows() -> Iterator[tuple[str, Iterable[float]]]:
     cosine = optax.cosine_decay_schedule(1.0, STEPS)
-    factor = lambda step: cosine(np.float64(step))  # noqa: E731 (an integer would give a float32)
+    factor = lambda step: cosine(np.float64(step))  # an integer would give a float32
     yield "Prodigy/quadratic", on_quadratic(optax.contrib.prodigy(factor, weight_decay=0.1))[0]
-    warmup = lambda step: 0.1 * min(int(step) / 10, 1)  # noqa: E731
+    warmup = lambda step: 0.1 * min(int(step) / 10, 1)
     x, state = on_quadratic(optax.contrib.schedule_free_adamw(warmup, weight_decay=0.1))
     yield "ScheduleFreeAdamW/quadratic", x
     yield "ScheduleFreeAdamW/average", optax.contrib.schedule_free_eval_params(state, x)
