@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21...3.31)
-project(descent VERSION 0.1.0 DESCRIPTION "Gradient optimizers for Eigen" LANGUAGES CXX)
+project(descent VERSION 0.2.0 DESCRIPTION "Gradient optimizers for Eigen" LANGUAGES CXX)
 
 option(DESCENT_BUILD_TESTS "Build descent's tests" ${PROJECT_IS_TOP_LEVEL})
 option(DESCENT_BUILD_EXAMPLES "Build descent's examples" ${PROJECT_IS_TOP_LEVEL})

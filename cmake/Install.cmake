@@ -11,7 +11,7 @@ install(TARGETS descent EXPORT descent-targets INCLUDES DESTINATION "${CMAKE_INS
 install(EXPORT descent-targets NAMESPACE descent:: DESTINATION "${package_dir}")
 
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/descent-config-version.cmake"
-  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  COMPATIBILITY SameMajorVersion ARCH_INDEPENDENT)
 install(FILES
   "${CMAKE_CURRENT_LIST_DIR}/descent-config.cmake"
   "${PROJECT_BINARY_DIR}/descent-config-version.cmake"

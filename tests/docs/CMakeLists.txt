@@ -53,3 +53,6 @@ if(TARGET docs_README_1)
   add_test(NAME docs.quick_start_is_the_example COMMAND "${CMAKE_COMMAND}" -E compare_files
     --ignore-eol README_1/main.cpp "${PROJECT_SOURCE_DIR}/examples/quick_start.cpp")
 endif()
+
+add_test(NAME docs.reference_has_every_public_name COMMAND "${CMAKE_COMMAND}"
+  "-DSOURCE=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/public_names.cmake")

@@ -1,0 +1,63 @@
+# Fails if a public name is missing from docs/reference.md, or is declared under detail/.
+# clang-format puts each declaration at namespace scope, and only those, in the first column.
+
+cmake_minimum_required(VERSION 3.21)
+
+set(name "[A-Za-z_][A-Za-z0-9_]*")
+file(READ "${SOURCE}/docs/reference.md" reference)
+file(GLOB_RECURSE headers RELATIVE "${SOURCE}/include/descent" "${SOURCE}/include/descent/*.hpp")
+set(count 0)
+
+function(name_declared_by line result)
+  set(${result} "" PARENT_SCOPE)
+  if(line MATCHES "^(class|struct) ${name}(<| *$)")  # a specialization or a forward declaration
+    return()
+  endif()
+  foreach(pattern "^(enum class|class|struct|concept|using) (${name})"
+                  "^(inline constexpr [^(={]*) (${name})( =|{| *$)" "^([^(]* |)(${name})\\(")
+    if(line MATCHES "${pattern}")
+      set(${result} "${CMAKE_MATCH_2}" PARENT_SCOPE)
+      return()
+    endif()
+  endforeach()
+endfunction()
+
+foreach(header IN LISTS headers)
+  file(READ "${SOURCE}/include/descent/${header}" text)
+  string(REGEX REPLACE "\\[\\[[a-z]+]] |sizeof\\.\\.\\.\\(${name}\\)" "" text "${text}")
+  string(REGEX REPLACE "[][;\\]" " " text "${text}")  # they would break the list
+  string(REGEX MATCHALL "\n[A-Za-z}][^\n]*" lines "${text}")
+  set(scopes "")
+  foreach(line IN LISTS lines)
+    string(STRIP "${line}" line)
+    list(JOIN scopes "::" scope)
+    string(REPLACE "::inline" "" scope "${scope}")
+    if(line MATCHES "^namespace ([^ ]+) {")
+      list(APPEND scopes "${CMAKE_MATCH_1}")
+    elseif(line MATCHES "^inline namespace")
+      list(APPEND scopes "inline")
+    elseif(line MATCHES "^} +// namespace")
+      list(POP_BACK scopes)
+    elseif(NOT scope MATCHES "^descent" OR scope MATCHES "detail" OR
+           line MATCHES "^(template|})|operator")
+      continue()
+    else()
+      name_declared_by("${line}" found)
+      if(NOT found)
+        continue()
+      endif()
+      math(EXPR count "${count} + 1")
+      string(REGEX REPLACE "^descent::" "" qualified "${scope}::${found}")
+      if(NOT reference MATCHES "`${qualified}[`<(]")
+        message(SEND_ERROR "docs/reference.md lacks `${qualified}`, from ${header}")
+      endif()
+      if(header MATCHES "^detail/")
+        message(SEND_ERROR "${header} declares the public name ${qualified}")
+      endif()
+    endif()
+  endforeach()
+endforeach()
+
+if(count LESS 100)
+  message(SEND_ERROR "Only ${count} public names were found, so this script has ceased to work")
+endif()
