@@ -140,6 +140,7 @@ class StateVisitor {
     for (std::size_t k = 0; k < values.size(); ++k) {
       item.insert(index(places[2 * k]), index(places[(2 * k) + 1])) = values[k];
     }
+    if constexpr (requires { item.makeCompressed(); }) item.makeCompressed();
   }
 
   template <class Item>

@@ -72,6 +72,7 @@ TEST_CASE("so do sparse matrices and Eigen's geometry") {
   const MatrixXd dense{{0, 2, 0}, {4, 0, 6}};
   const Eigen::SparseMatrix<double> sparse = dense.sparseView();
   CHECK(MatrixXd(loaded(sparse, Eigen::SparseMatrix<double>(9, 9))) == dense);
+  CHECK(loaded(sparse, Eigen::SparseMatrix<double>()).isCompressed());  // as Eigen's solvers need
   const Eigen::SparseVector<double> row = sparse.row(1).transpose();
   CHECK(VectorXd(loaded(row, Eigen::SparseVector<double>())) == dense.row(1).transpose());
   const Eigen::Quaterniond turn(0.5, 0.5, -0.5, 0.5);
