@@ -81,23 +81,47 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
   return result;
 }
 
+template <class S>
+concept UncallableRemember =
+    !Stateful<S> &&
+    requires(std::remove_const_t<S>& object, StateVisitor& keep) { object.remember(keep); };
+
+template <class C, class O>
+concept UncallableOnEpoch = requires { &C::on_epoch; } && !HasOnEpoch<C, O>;
+
+/// A `remember` that the checkpoint cannot call would be left out of it in silence.
+template <class... Objects>
+constexpr bool is_sound_state() {
+  constexpr bool fits = (!UncallableRemember<Objects> && ...);
+  static_assert(fits,
+                "descent: write remember(const descent::StateVisitor& keep), and do not pass its "
+                "object as const");
+  return fits;
+}
+
 /// Explains, in one short error each, the usual mistakes in a call of `train` with batches of type
 /// B.
 template <class O, class F, class X, class B, class... Callbacks>
 constexpr bool is_sound_training() {
   using V = ParametersOf<O>;
-  constexpr bool callbacks_fit = (TrainCallback<Callbacks, std::remove_cvref_t<O>> && ...);
-  static_assert(callbacks_fit,
+  using Plain = std::remove_cvref_t<O>;
+  constexpr bool on_epoch_fits = (!UncallableOnEpoch<Callable<Callbacks>, Plain> && ...);
+  static_assert(on_epoch_fits,
+                "descent: write on_epoch(const descent::Epoch<V>& epoch), with or without a second "
+                "argument auto& optimizer, and do not pass its object as const");
+  constexpr bool are_callable = (TrainCallback<Callbacks, Plain> && ...);
+  static_assert(are_callable || !on_epoch_fits,
                 "descent: write a callback as f(const descent::Iterate<V>& at) or "
                 "f(const descent::Epoch<V>& epoch), returning nothing or a descent::Control");
+  constexpr bool callbacks_fit =
+      on_epoch_fits && are_callable && is_sound_state<F, Callable<Callbacks>...>();
   if constexpr (SparseLoss<F, V, B>) {
     constexpr bool keeps_g = !std::invocable<F&, const V&, B&, SparseGradient<V>>;
     static_assert(keeps_g, "descent: the loss must take g by reference, or its gradient is lost");
     static_assert(
-        BuiltInOptimizer<std::remove_cvref_t<O>>,
+        BuiltInOptimizer<Plain>,
         "descent: a sparse loss needs one of the library's optimizers, or a RuleOptimizer");
-    return callbacks_fit && keeps_g && BuiltInOptimizer<std::remove_cvref_t<O>> &&
-           is_sound_start<O, X>();
+    return callbacks_fit && keeps_g && BuiltInOptimizer<Plain> && is_sound_start<O, X>();
   } else {
     return callbacks_fit && is_sound_call<O, F, X, B>();
   }
@@ -133,7 +157,7 @@ TrainResult<ParametersOf<O>> train_on(O&& optimizer, F&& loss, const X& start, S
   static_assert(!needs_all_samples,
                 "descent: KeepBest needs the loss over all samples, which a source cannot give; "
                 "use EarlyStopping with a validation loss");
-  if constexpr (!needs_all_samples &&
+  if constexpr (!needs_all_samples && detail::is_sound_state<detail::Callable<Source>>() &&
                 detail::is_sound_training<O, detail::Callable<F>, X, typename Batches::Type&,
                                           Callbacks...>()) {
     return detail::run_train<Batches>(detail::Serial{}, optimizer, detail::unwrapped(loss), start,

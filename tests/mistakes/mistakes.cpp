@@ -5,10 +5,22 @@
 #include <descent/least_squares.hpp>
 #include <descent/minimize.hpp>
 #include <descent/optimizers.hpp>
+#include <descent/train.hpp>
 
 using V = Eigen::VectorXd;
 
 double objective(const V& x, V& g);
+double loss(const V& x, const descent::Batch& batch, V& g);
+
+struct MutableVisitor {
+  void operator()(const descent::Iterate<V>& at);
+  void remember(descent::StateVisitor& keep);
+};
+
+struct MutableEpoch {
+  void operator()(const descent::Iterate<V>& at);
+  void on_epoch(descent::Epoch<V>& epoch);
+};
 
 struct OldRule : descent::rules::Momentum {
   static constexpr auto slots = descent::slots_named("velocity");
@@ -64,5 +76,9 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   descent::minimize(adam, objective, x, {}, [](const V&) {});
 #elif defined(CALLBACK_RETURNS_BOOL)          // returning nothing or a descent::Control
   descent::minimize(adam, objective, x, {}, [](const auto& at) { return at.value < 1; });
+#elif defined(REMEMBER_NOT_CALLABLE)          // write remember
+  descent::train(adam, loss, x, 1, {}, MutableVisitor());
+#elif defined(ON_EPOCH_NOT_CALLABLE)          // write on_epoch
+  descent::train(adam, loss, x, 1, {}, MutableEpoch());
 #endif
 }
