@@ -15,18 +15,29 @@ concept StopsAtIterates = requires(C& callback, const Iterate<V>& at) {
   { callback(at) } -> std::same_as<Control>;
 };
 
+/// A generic callback could take an Epoch too, but is for iterates. It cannot deduce its argument
+/// from braces, so those find only an overload that names the Epoch.
+template <class C, class V>
+concept CalledWithEpoch =
+    !Callback<C, V> || requires(C& callback, const Epoch<V>& epoch) { callback({epoch}); };
+
+/// Of two reasons to stop, the earlier one, unless the later is one that a resumed run must obey.
+constexpr std::optional<Stop> prevailing(std::optional<Stop> earlier, std::optional<Stop> later) {
+  return !earlier || later == Stop::early_stopping || later == Stop::non_finite ? later : earlier;
+}
+
 /// The callbacks of a run. Each is told what it has a member for, in the order given.
 template <Parameter V, class... Callbacks>
 class CallbackList {
  public:
   static constexpr bool watches_iterates = (Callback<Callbacks, V> || ...);
   static constexpr bool may_stop =
-      ((StopsAtIterates<Callbacks, V> || !Callback<Callbacks, V>) || ...);
+      ((StopsAtIterates<Callbacks, V> || CalledWithEpoch<Callbacks, V>) || ...);
   static constexpr bool needs_loss_at_x = (NeedsLossAtX<Callbacks> || ...);
 
   template <class O>
   static constexpr bool watches_epochs =
-      ((!Callback<Callbacks, V> || HasOnEpoch<Callbacks, O>) || ...);
+      ((CalledWithEpoch<Callbacks, V> || HasOnEpoch<Callbacks, O>) || ...);
 
   explicit CallbackList(bool is_root, Callbacks&... callbacks)
       : is_root_(is_root), callbacks_(callbacks...) {}
@@ -56,7 +67,7 @@ class CallbackList {
         call(callback, stop, [&] { return callback.on_epoch(epoch, optimizer); });
       } else if constexpr (requires { callback.on_epoch(epoch); }) {
         call(callback, stop, [&] { return callback.on_epoch(epoch); });
-      } else if constexpr (!Callback<C, V>) {
+      } else if constexpr (CalledWithEpoch<C, V>) {
         call(callback, stop, [&] { return callback(epoch); });
       }
     });
@@ -72,7 +83,7 @@ class CallbackList {
   /// The point that a callback wants the run to end on, or null.
   const V* best_point() {
     const V* best = nullptr;
-    for_each([&](const auto& callback) {
+    for_each([&](auto& callback) {
       if constexpr (requires { callback.best_point(); }) {
         if (const V* point = callback.best_point()) best = point;
       }
@@ -99,17 +110,17 @@ class CallbackList {
     std::apply([&](auto&... callbacks) { (visit_if_present(callbacks), ...); }, callbacks_);
   }
 
-  /// The first callback to say stop gives the reason.
   template <std::invocable F>
-  DESCENT_INLINE static void call([[maybe_unused]] const auto& callback, std::optional<Stop>& stop,
+  DESCENT_INLINE static void call([[maybe_unused]] auto& callback, std::optional<Stop>& stop,
                                   const F& reply) {
     static_assert(Reply<decltype(reply())>,
                   "descent: a callback must return nothing or a descent::Control");
     if constexpr (std::is_void_v<decltype(reply())>) {
       reply();
-    } else if (reply() == Control::stop && !stop) {
-      stop = Stop::callback;
-      if constexpr (requires { callback.stop_reason(); }) stop = callback.stop_reason();
+    } else if (reply() == Control::stop) {
+      std::optional<Stop> reason = Stop::callback;
+      if constexpr (requires { callback.stop_reason(); }) reason = callback.stop_reason();
+      stop = prevailing(stop, reason);
     }
   }
 

@@ -85,6 +85,8 @@ class TrainCheckpoint {
     inputs_.take([this](const StateVisitor& keep) { remember_inputs(keep); });
   }
 
+  void cancel() { due_.reset(); }
+
   /// `sum` is finite, and was evaluated at x.
   DESCENT_INLINE void confirm(const BatchSum<T>& sum) {
     if (path_.empty()) return;
@@ -113,7 +115,7 @@ class TrainCheckpoint {
       run_.mark_checked();
       write({{run_.state.place, sum.loss}}, false);
     } else if (sum.failed && !stopped_early) {
-      due_.reset();
+      cancel();
       return run_.fail(sum);
     } else {
       write(loss_at_last_good_point(), sum.batches > 0);

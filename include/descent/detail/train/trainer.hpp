@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "descent/detail/driver/call_within.hpp"
+#include "descent/detail/driver/callback_list.hpp"
 #include "descent/detail/driver/serial.hpp"
 #include "descent/detail/io/state_snapshot.hpp"
 #include "descent/detail/train/dense_update.hpp"
@@ -72,17 +74,25 @@ struct Trainer {
     while (state.place.epochs < options.epochs) {
       const BatchSum<T> sum = evaluate_batches(x, state.place);
       if (processes.interrupted()) return Stop::callback;  // the reason is agreed on later
-      if (sum.failed) return state.evaluations += sum.batches, fail(sum);
+      if (sum.failed) {
+        state.evaluations += sum.batches;
+        return fail(sum);
+      }
 
       std::optional<Stop> stop;
       bool stepped = false;
       if (sum.samples > 0) {
         mark_checked();
         checkpoint.confirm(sum);
+        // A step never writes the frozen entries of its second buffer, and an epoch's callback may
+        // have assigned an optimizer that freezes more.
+        if (state.samples_used == 0 && update.plan().any_frozen()) update.start_from(x);
         stop = show_iterate(sum);
         const Refusal refusal = update.step(x, sum.size, average, state.place.iterations);
-        if (refusal && !options.skip_non_finite)
-          return state.evaluations += sum.batches, fail(sum, refusal);
+        if (refusal && !options.skip_non_finite) {
+          state.evaluations += sum.batches;
+          return fail(sum, refusal);
+        }
         stepped = !refusal;
       }
       record(sum, stepped);
@@ -90,6 +100,7 @@ struct Trainer {
       if (sum.ends_epoch) {
         if (state.place.position == 0) return Stop::out_of_data;
         if (state.samples_used == 0) return fail(sum);  // all were skipped
+        checkpoint.cancel();  // the epoch's callbacks are about to change the state it would hold
         stop = finish_epoch(stop);
       }
       if (stop) return *stop;
@@ -226,8 +237,7 @@ struct Trainer {
       epoch.loss_at_x = loss_over_all_samples(&epoch.x == &x ? x : averaged_x_);
     std::optional<Stop> verdict = callbacks.on_epoch(epoch, optimizer);
     if (epoch.validation && !is_finite(*epoch.validation)) verdict = Stop::non_finite;
-    // A resumed run must not go on where this one would have stopped for good.
-    return !stop || verdict == Stop::early_stopping || verdict == Stop::non_finite ? verdict : stop;
+    return prevailing(stop, verdict);
   }
 
   /// Nothing where each update has shown it already. The state of the loss is left as it was.

@@ -1,0 +1,96 @@
+// Callbacks that meet at the end of an epoch, in runs that are resumed there.
+
+#include <descent/descent.hpp>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include "support/errors.hpp"
+#include "support/scratch.hpp"
+
+namespace {
+
+using descent::Control;
+using descent::Stop;
+using Descent = descent::GradientDescent<double>;
+using Epoch = descent::Epoch<double>;
+
+/// A slope of -1, so that x counts the updates at a rate of 1.
+template <class B>
+double slope(double x, const B& /*batch*/, double& g) {
+  g = -1;
+  return -x;
+}
+Descent unit_steps() { return Descent({.learning_rate = 1}); }
+
+/// Two batches an epoch.
+struct Source {
+  int drawn = 0;
+
+  std::optional<int> operator()() { return ++drawn % 3 == 0 ? std::nullopt : std::optional(drawn); }
+  void remember(const descent::StateVisitor& keep) { keep(drawn); }
+};
+
+}  // namespace
+
+TEST_CASE("a run stays stopped early though another callback stopped it in the same epoch") {
+  const support::Scratch folder;
+  const auto validation = [](double x) { return x == 2 ? 5 : -x; };  // it rises in epoch 2 alone
+  const auto run = [&](std::int64_t last_epoch) {
+    return descent::train(
+        unit_steps(), slope<descent::Batch>, 0.0, 1,
+        {.epochs = 9, .checkpoint = folder / "run", .validation = validation},
+        [&](const Epoch& epoch) {
+          return epoch.epoch == last_epoch ? Control::stop : Control::proceed;
+        },
+        descent::EarlyStopping<double>({.patience = 1}));
+  };
+  for (const std::int64_t last_epoch : {2, 99}) {
+    const auto result = run(last_epoch);
+    CHECK(result.stop == Stop::early_stopping);
+    CHECK(result.epochs == 2);
+    CHECK(result.x == 1);
+  }
+}
+
+TEST_CASE("an epoch whose callback throws is not counted twice on resuming") {
+  const support::Scratch folder;
+  descent::History history;
+  const auto run = [&](bool throws) {
+    return descent::train_on(unit_steps(), slope<int>, 0.0, Source(),
+                             {.epochs = 2, .checkpoint = folder / "run", .checkpoint_every = 1},
+                             history, [&](const Epoch& /*epoch*/) {
+                               if (throws) throw std::runtime_error("the log is full");
+                             });
+  };
+  CHECK_THROWS_WITH(run(true), "the log is full");
+  const auto result = run(false);
+  CHECK(result.resumed_iterations == 1);
+  CHECK(result.x == 4);
+  CHECK(history.rows().size() == 2);
+}
+
+TEST_CASE("a callback may overload its call for iterates and epochs, and need not be const") {
+  struct Both {
+    std::vector<std::int64_t> seen;
+    double point = 7;
+
+    void operator()(const descent::Iterate<double>& at) { seen.push_back(at.iteration); }
+    Control operator()(const Epoch& epoch) {
+      seen.push_back(-epoch.epoch);
+      return epoch.epoch == 2 ? Control::stop : Control::proceed;
+    }
+    // NOLINTBEGIN(*-make-member-function-const, *-convert-member-functions-to-static)
+    const double* best_point() { return &point; }
+    Stop stop_reason() { return Stop::time_limit; }
+    // NOLINTEND(*-make-member-function-const, *-convert-member-functions-to-static)
+  } both;
+  int generic_calls = 0;
+  const auto result =
+      descent::train(unit_steps(), slope<descent::Batch>, 0.0, 2, {.epochs = 9, .batch_size = 1},
+                     both, [&](const auto& /*at*/) { ++generic_calls; });
+  CHECK(both.seen == std::vector<std::int64_t>{0, 1, -1, 2, 3, -2});
+  CHECK(generic_calls == 4);
+  CHECK(result.x == 7);
+  CHECK(result.stop == Stop::time_limit);
+}
