@@ -31,9 +31,16 @@ class SharedLoss {
 
   template <Parameter V>
   Wide<ScalarOf<V>> operator()(const V& x, const Batch& batch, V& g) {
+    return evaluate_within({}, x, batch, g);
+  }
+
+  template <Parameter V>
+  Wide<ScalarOf<V>> evaluate_within(const Box<ScalarOf<V>>& box, const V& x, const Batch& batch,
+                                    V& g) {
     const Batch share = batch.with(choose_(batch));
     const double weight = static_cast<double>(share.size()) / static_cast<double>(batch.size());
-    return ranks_->sum(x, g, weight, [&] { return share.empty() ? 0 : (*loss_)(x, share, g); });
+    return ranks_->sum(x, g, weight,
+                       [&] { return share.empty() ? 0 : call_within(*loss_, box, x, share, g); });
   }
 
  private:

@@ -237,3 +237,28 @@ TEST_CASE("ReduceOnPlateau refuses Rprop, and makes no change below its epsilon"
   train();
   CHECK_THAT(optimizer.learning_rate(), WithinRel(1e-8, 1e-12));  // as PyTorch's
 }
+
+TEST_CASE("entries that a callback freezes stay where they are") {
+  using Descent = descent::GradientDescent<Vector>;
+  const auto slope = [](const Vector& x, const descent::Batch& /*batch*/, Vector& g) {
+    g.setConstant(-1);
+    return -x.sum();
+  };
+  descent::Layout layout;
+  const auto first = layout.add("first", 1);
+  Descent optimizer({.learning_rate = 1});
+  const auto freeze = [&](const descent::Epoch<Vector>& /*epoch*/) {
+    optimizer = Descent({.learning_rate = 1}, {.groups = {{.block = first, .frozen = true}}});
+  };
+  CHECK(descent::train(optimizer, slope, Vector::Zero(2), 3, {.epochs = 2, .batch_size = 1}, freeze)
+            .x == Vector{{3, 6}});
+}
+
+TEST_CASE("finite differences stay within the bounds of train") {
+  const auto loss = [](double x, const descent::Batch& /*batch*/) { return x * std::sqrt(x) - x; };
+  const auto result =
+      descent::train(descent::GradientDescent<double>({.learning_rate = 0.5}),
+                     descent::finite_difference(loss), 0.0, 1, {.epochs = 100, .bounds = {0, 1}});
+  CHECK(result.stop == descent::Stop::completed);
+  CHECK(std::abs(result.x - (4.0 / 9)) < 1e-7);
+}

@@ -59,6 +59,13 @@ class FiniteDifferenceObjective : public detail::ValueWrapper<Value> {
     return gradient(box, x, g);
   }
 
+  template <Parameter V, class Batch>
+    requires std::invocable<Value&, const V&, Batch&>
+  Wide<ScalarOf<V>> evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, Batch& batch,
+                                    V& g) const {
+    return gradient(box, x, g, batch);
+  }
+
   /// The steps are chosen on one weighted sum of the residuals.
   template <Parameter V, class R, class J>
   void evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, R& r, J& jacobian) const {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "descent/bounds.hpp"
+#include "descent/detail/driver/call_within.hpp"
 #include "descent/detail/driver/serial.hpp"
 #include "descent/detail/support/setting.hpp"
 #include "descent/minimize_options.hpp"
@@ -25,16 +26,6 @@ struct Point {
   Wide<ScalarOf<V>> value = 0;
   Wide<ScalarOf<V>> gradient_norm = 0;
 };
-
-/// An objective with a member `evaluate_within(box, x, g)` is told the bounds.
-template <Parameter V, Objective<V> F>
-DESCENT_INLINE auto call_within(F& f, [[maybe_unused]] const Box<ScalarOf<V>>& box, const V& x,
-                                V& g) {
-  if constexpr (requires { f.evaluate_within(box, x, g); }) {
-    if (box) return f.evaluate_within(box, x, g);
-  }
-  return f(x, g);
-}
 
 /// Tells an objective that keeps state from one evaluation to the next where a run starts and ends.
 template <class F>

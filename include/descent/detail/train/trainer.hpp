@@ -177,7 +177,7 @@ struct Trainer {
     return evaluate_stoppable<Callbacks::may_stop, P>([&] {
       return processes.evaluate(point, [&] {
         return update.evaluate(point, first,
-                               [&](auto& g) { return loss(std::as_const(point), batch, g); });
+                               [&](auto& g) { return call_within(loss, box, point, batch, g); });
       });
     });
   }
