@@ -67,6 +67,7 @@ class RuleOptimizer : public detail::OptimizerBase<detail::RuleKernel<R, ScalarO
 
   RuleOptimizer() : RuleOptimizer(Options{}) {}
   explicit RuleOptimizer(detail::EmptyBraces /*defaults*/) : RuleOptimizer() {}
+  template <class = void>  // so that it loses to Options, where GCC 12 finds both viable
   explicit RuleOptimizer(const detail::OptionsWithWeightDecay& /*mistake*/) : RuleOptimizer() {}
   explicit RuleOptimizer(const Options& rule_options)
       : Base(Kernel(rule_options), rule_options.learning_rate, Plan(Kernel::default_decay())) {}
