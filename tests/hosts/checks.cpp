@@ -89,6 +89,12 @@ void check_minimize() {
     check(result.converged() && is_about(result.x, answer, 1e-5), "LBFGS with bounds");
   }
 
+  descent::LBFGS<VectorXd> lasso({.l1 = 4});
+  descent::Momentum<VectorXd> untuned({.learning_rate = descent::automatic}, {.l1 = 4});
+  check(is_about(descent::minimize(lasso, bowl, start).x, VectorXd{{0, 1}}, 1e-5), "LBFGS with l1");
+  check(is_about(descent::minimize(untuned, bowl, start).x, VectorXd{{0, 1}}, 1e-5),
+        "an automatic rate");
+
   descent::RuleOptimizer<QuasiHyperbolic, VectorXd> own({.learning_rate = 0.1, .beta = 0.5});
   descent::Trace<VectorXd> trace;
   const auto result = descent::minimize(own, bowl, start, {}, trace);

@@ -122,6 +122,7 @@ TEST_CASE("an automatic rate keeps to the limits and to a tolerance") {
   CHECK(result.converged());
   CHECK(result.gradient_norm <= 1e-11);
   CHECK(run(optimizer, rosenbrock, vector({1, 1})).converged());
+  CHECK(run(optimizer, rosenbrock, vector({1, 1}), {.gradient_tolerance = 0}).converged());
 }
 
 TEST_CASE("a run at an automatic rate names what is wrong with the objective") {
@@ -135,6 +136,10 @@ TEST_CASE("a run at an automatic rate names what is wrong with the objective") {
         Diagnosis::wrong_gradient);
   CHECK(diagnosis([](const VectorXd& x, VectorXd& g) { return g.setOnes().dot(x); }) ==
         Diagnosis::unbounded);
+  CHECK(diagnosis([calls = 0](const VectorXd& x, VectorXd& g) mutable {
+          g = x.array() + (0.01 * std::cos(++calls));
+          return (x.squaredNorm() / 2) + (0.01 * std::sin(calls * 1e3));
+        }) == Diagnosis::noisy);
 }
 
 TEST_CASE("an automatic rate works in multi_start and survives a checkpoint") {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <type_traits>
 #include <utility>
 
 #include "descent/detail/automatic/spectral_search.hpp"
@@ -99,6 +100,7 @@ class ClassicSearch : FirstOrderSearch<O, F> {
 
   DESCENT_NOINLINE std::optional<Stop> search() {
     if (verdict_) return verdict_;
+    if (point_.gradient_norm == 0 && problem_.tolerance()) return Stop::converged;
     Run& run = *run_;
     run.progress.record(run.steps.reference(), point_.gradient_norm);
     const bool is_idle = point_.gradient_norm == 0 || run.progress.is_stuck();

@@ -34,7 +34,7 @@ constexpr std::string_view advice_for(Diagnosis diagnosis, const AdviceContext& 
     case Diagnosis::noisy:
       return run.has_rate
                  ? "f is noisy: let a schedule lower the learning rate, or use larger batches."
-                 : "f is noisy: compute it more precisely, or use a first-order rule.";
+                 : "f is noisy: compute it more precisely, or use a rule with a schedule.";
     case Diagnosis::wrong_gradient:
       return run.computed_gradient
                  ? "The values of f contradict its derivatives: look for a jump or a kink."
