@@ -25,8 +25,9 @@ struct WeightDecay {
 /// Matches the options of a rule only if they hold a `weight_decay`.
 struct OptionsWithWeightDecay {
   struct Required : WeightDecay {
-    using WeightDecay::WeightDecay;
-    Required() = delete;
+    // GCC would count a deleted default constructor as a match.
+    template <Number N>
+    Required(N decay) : WeightDecay(decay) {}
   };
   LearningRate learning_rate = 0;
   double momentum = 0;
