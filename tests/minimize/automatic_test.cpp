@@ -136,10 +136,11 @@ TEST_CASE("a run at an automatic rate names what is wrong with the objective") {
         Diagnosis::wrong_gradient);
   CHECK(diagnosis([](const VectorXd& x, VectorXd& g) { return g.setOnes().dot(x); }) ==
         Diagnosis::unbounded);
-  CHECK(diagnosis([calls = 0](const VectorXd& x, VectorXd& g) mutable {
-          g = x.array() + (0.01 * std::cos(++calls));
-          return (x.squaredNorm() / 2) + (0.01 * std::sin(calls * 1e3));
-        }) == Diagnosis::noisy);
+  const auto noisy = [calls = 0](const VectorXd& x, VectorXd& g) mutable {
+    g = x.array() + (0.01 * std::cos(++calls));
+    return (x.squaredNorm() / 2) + (0.01 * std::sin(calls * 1e3));
+  };
+  CHECK(diagnosis(noisy) == Diagnosis::noisy);
 }
 
 TEST_CASE("an automatic rate works in multi_start and survives a checkpoint") {

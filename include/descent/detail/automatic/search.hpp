@@ -18,7 +18,7 @@ concept MayBeAutomatic = BuiltInOptimizer<O> && requires(O& optimizer) {
 
 /// The search of an optimizer whose rate may be `automatic`. If it is, the steps are those of a
 /// SpectralSearch, and the optimizer's own state stays as it is.
-template <MayBeAutomatic O, Objective<ParametersOf<O>> F>
+template <class O, class F>  // as FirstOrderSearch declares its friend
 class ClassicSearch : FirstOrderSearch<O, F> {
   using Base = FirstOrderSearch<O, F>;
   using V = ParametersOf<O>;
@@ -38,12 +38,12 @@ class ClassicSearch : FirstOrderSearch<O, F> {
   }
 
   [[nodiscard]] DESCENT_INLINE bool converged() {
-    return run_ ? has_converged() : Base::converged();
+    return run_ ? has_converged(*run_) : Base::converged();
   }
   [[nodiscard]] double learning_rate() const {
     return run_ ? static_cast<double>(run_->steps.rate()) : Base::learning_rate();
   }
-  DESCENT_INLINE std::optional<Stop> advance() { return run_ ? search() : Base::advance(); }
+  DESCENT_INLINE std::optional<Stop> advance() { return run_ ? search(*run_) : Base::advance(); }
   std::optional<Stop> stop_at_limit() { return run_ ? verdict_ : Base::stop_at_limit(); }
 
   DESCENT_COLD Diagnosis diagnose(Stop stop) {
@@ -55,7 +55,7 @@ class ClassicSearch : FirstOrderSearch<O, F> {
     }
     const Diagnosis trend = this->trend_.diagnosis();
     if (trend == Diagnosis::unbounded) return trend;
-    if (stuck) return find_fault();
+    if (stuck) return find_fault(*run_);
     // f goes up and down by design, and there is no rate to lower.
     if (trend == Diagnosis::converging) return trend;
     return this->trend_.is_long_enough() ? Diagnosis::crawling : Diagnosis::none;
@@ -90,25 +90,24 @@ class ClassicSearch : FirstOrderSearch<O, F> {
     if (!problem_.tolerance()) this->threshold_ = largest_finite<W>;
   }
 
-  DESCENT_NOINLINE bool has_converged() {
+  DESCENT_NOINLINE bool has_converged(const Run& run) {
     const W norm = point_.gradient_norm;
     if (problem_.tolerance() || norm > this->threshold_) return norm <= this->threshold_;
-    if (norm > 0 && run_->steps.seems_converged(norm)) this->test(false);
+    if (norm > 0 && run.steps.seems_converged(norm)) this->test(false);
     if (norm == 0) this->test(true);
     return verdict_ == Stop::converged;
   }
 
-  DESCENT_NOINLINE std::optional<Stop> search() {
+  DESCENT_NOINLINE std::optional<Stop> search(Run& run) {
     if (verdict_) return verdict_;
     if (point_.gradient_norm == 0 && problem_.tolerance()) return Stop::converged;
-    Run& run = *run_;
     run.progress.record(run.steps.reference(), point_.gradient_norm);
     const bool is_idle = point_.gradient_norm == 0 || run.progress.is_stuck();
-    if (!is_idle && move()) return std::nullopt;
+    if (!is_idle && move(run)) return std::nullopt;
     if (refine_gradient(problem_)) {
       if (!this->evaluate_again()) return Stop::non_finite;
       run.progress = {};
-      if (move()) return std::nullopt;
+      if (move(run)) return std::nullopt;
     }
     if (!problem_.can_evaluate()) return Stop::max_evaluations;
     if (!problem_.tolerance() && point_.gradient_norm > 0) this->test(true);
@@ -117,9 +116,9 @@ class ClassicSearch : FirstOrderSearch<O, F> {
   }
 
   /// Takes one step, or leaves the point and returns false.
-  bool move() {
-    V& x = run_->trial_x;
-    V& g = run_->trial_gradient;
+  bool move(Run& run) {
+    V& x = run.trial_x;
+    V& g = run.trial_gradient;
     const auto can_evaluate = [&] { return problem_.can_evaluate(); };
     const auto evaluate = [&] {
       const W value = problem_.evaluate(x, g);
@@ -127,10 +126,10 @@ class ClassicSearch : FirstOrderSearch<O, F> {
       return PointView<T>{data_of(x), data_of(g), value};
     };
     const Evaluator<T> f{size_of(x), problem_.box(), data_of(x), can_evaluate, evaluate};
-    if (!run_->steps.advance(f, view_of(point_), 2 * value_noise(problem_))) return false;
+    if (!run.steps.advance(f, view_of(point_), 2 * value_noise(problem_))) return false;
     std::swap(point_.x, x);
     std::swap(point_.gradient, g);
-    point_.value = run_->steps.trial_value();
+    point_.value = run.steps.trial_value();
     point_.gradient_norm = this->measure() ? this->size_.residual : not_a_number();
     if (is_nan(point_.gradient_norm)) verdict_ = Stop::non_finite;
     this->trend_.record(point_.value, point_.gradient_norm);
@@ -138,14 +137,14 @@ class ClassicSearch : FirstOrderSearch<O, F> {
   }
 
   /// Looks for noise or a wrong gradient, along a short step downhill.
-  Diagnosis find_fault() {
+  Diagnosis find_fault(Run& run) {
     if (point_.gradient_norm == 0) return Diagnosis::none;
     Diagnosis fault{};
     with_penalty<V, F, T>(
         problem_, point_, this->step_.plan().segments(),
         [&](const Evaluator<T>& f, const PointView<T>& here) {
-          T* const d = data_of(run_->trial_gradient);
-          const W length = distance_tolerance<T> * run_->steps.scale();
+          T* const d = data_of(run.trial_gradient);
+          const W length = distance_tolerance<T> * run.steps.scale();
           for (Index i = 0; i < f.size; ++i) {
             const bool held = f.box && f.box.blocks(i, here.x[i], here.g[i]);
             d[i] = held ? 0 : static_cast<T>(-here.g[i] / point_.gradient_norm * length);

@@ -98,7 +98,10 @@ class FirstOrderSearch {
                                                                      : trend;
   }
 
- protected:  // for ClassicSearch
+ private:
+  template <class, class>
+  friend class ClassicSearch;
+
   /// Steps that leave x as it is before a run counts as stalled. Momentum needs some to build up.
   static constexpr std::int64_t patience = 50;
   /// For f and x of order 1, x is then well within the test's tolerance.
