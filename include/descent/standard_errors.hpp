@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
 #include "descent/callbacks/callback.hpp"
 #include "descent/detail/least_squares/covariance.hpp"
@@ -53,52 +54,73 @@ struct MeasuredHessian {
   V errors;
 };
 
+/// Whether the variables that are off their bounds show that x is no minimum: one has a negative
+/// curvature, or two are coupled by more than their curvatures allow.
+template <Parameter V>
+bool is_plainly_indefinite(const MeasuredHessian<V>& hessian, FunctionRef<bool(Index)> is_inside) {
+  const SquareMatrix<V>& h = hessian.matrix;
+  const auto most = [&](Eigen::Index k) {
+    return h(k, k) + (Curvature<ScalarOf<V>>::margin * data_of(hessian.errors)[k]);
+  };
+  for (Eigen::Index j = 0; j < h.rows(); ++j) {
+    if (!is_inside(j)) continue;
+    if (is_nan(h(j, j)) || most(j) < 0) return true;
+    for (Eigen::Index i = 0; i < j; ++i) {
+      if (is_inside(i) && !(std::abs(h(i, j)) <= 4 * std::sqrt(most(i)) * std::sqrt(most(j))))
+        return true;
+    }
+  }
+  return false;
+}
+
+/// The U with U'U = S H S, where S is the diagonal of `unit`, unless that is indefinite.
+template <class Matrix, class Hessian, Real T>
+std::optional<Matrix> scaled_root(const Hessian& h, const T* unit, T error) {
+  const Eigen::Index size = h.rows();
+  Matrix scaled(size, size);
+  for (Eigen::Index j = 0; j < size; ++j) {
+    for (Eigen::Index i = 0; i < size; ++i) {
+      scaled(i, j) = unit[i] == 0 || unit[j] == 0 ? 0 : h(i, j) * unit[i] * unit[j];
+    }
+    scaled(j, j) = 1;
+  }
+  // A singular Hessian may come out with eigenvalues as low as minus its error.
+  Eigen::LLT<Matrix> cholesky(scaled);
+  if (cholesky.info() != Eigen::Success) {
+    scaled.diagonal().array() += error;
+    if (cholesky.compute(scaled).info() != Eigen::Success) return std::nullopt;
+  }
+  scaled.setZero();
+  for (Eigen::Index j = 0; j < size; ++j) {
+    for (Eigen::Index i = 0; i <= j && unit[j] != 0; ++i) scaled(i, j) = cholesky.matrixLLT()(j, i);
+  }
+  return scaled;
+}
+
 /// The inverse of the Hessian in the variables that are off their bounds.
 template <Parameter V>
 SquareMatrix<V> inverse_of(const MeasuredHessian<V>& hessian, const V& x,
                            const Box<ScalarOf<V>>& box) {
   using T = ScalarOf<V>;
-  using Matrix = typename InverseGramFor<V>::Matrix;
   const SquareMatrix<V>& h = hessian.matrix;
   const Eigen::Index size = h.rows();
   SquareMatrix<V> covariance =
       SquareMatrix<V>::Constant(size, size, static_cast<T>(not_a_number()));
   const auto is_inside = [&](Index i) { return !is_on_bound(box, i, data_of(x)[i]); };
+  if (is_plainly_indefinite(hessian, is_inside)) return covariance;
 
-  // Scaled to a diagonal of ones. A variable without measurable curvature is left out, unless it
-  // is coupled to another: then x is a saddle, as it is for a negative curvature.
+  // Scaled to a diagonal of ones. A variable without measurable curvature is left out.
   V units = x;
   T* const unit = data_of(units);
   T error = epsilon_of<T>;
   for (Eigen::Index i = 0; i < size; ++i) {
-    const T margin = T{Curvature<T>::margin} * data_of(hessian.errors)[i];
-    if (is_inside(i) && (is_nan(h(i, i)) || h(i, i) < -margin)) return covariance;
-    unit[i] = is_inside(i) && h(i, i) > margin ? 1 / std::sqrt(h(i, i)) : 0;
-    error = (std::max)(error, data_of(hessian.errors)[i] * unit[i] * unit[i]);
+    const T own = data_of(hessian.errors)[i];
+    unit[i] = is_inside(i) && h(i, i) > Curvature<T>::margin * own ? 1 / std::sqrt(h(i, i)) : 0;
+    error = (std::max)(error, own * unit[i] * unit[i]);
   }
-  Matrix scaled = Matrix::Identity(size, size);
-  for (Eigen::Index j = 0; j < size; ++j) {
-    for (Eigen::Index i = 0; i < size; ++i) {
-      if (i == j || !is_inside(i) || !is_inside(j)) continue;
-      scaled(i, j) = h(i, j) * unit[i] * unit[j];
-      const auto most = [&](Eigen::Index k) {
-        return std::abs(h(k, k)) + data_of(hessian.errors)[k];
-      };
-      if (!(std::abs(h(i, j)) <= 4 * std::sqrt(most(i)) * std::sqrt(most(j)))) return covariance;
-    }
-  }
-
-  // A singular Hessian may come out with eigenvalues as low as minus its error.
-  Eigen::LLT<Matrix> cholesky(scaled);
-  if (cholesky.info() != Eigen::Success) {
-    scaled.diagonal().array() += error;
-    if (cholesky.compute(scaled).info() != Eigen::Success) return covariance;
-  }
-  Matrix root = Matrix::Zero(size, size);
-  for (Eigen::Index j = 0; j < size; ++j) {
-    for (Eigen::Index i = 0; i <= j && unit[j] != 0; ++i) root(i, j) = cholesky.matrixLLT()(j, i);
-  }
-  const InverseGramFor<V> inverse(root, std::sqrt(8 * error));
+  const auto root = scaled_root<typename InverseGramFor<V>::Matrix>(h, unit, error);
+  if (!root) return covariance;
+  const InverseGramFor<V> inverse(*root, std::sqrt(8 * error));
   for (Eigen::Index j = 0; j < size; ++j) {
     if (is_inside(j) && !inverse.is_determined(j)) covariance(j, j) = hidden_infinity<T>();
     for (Eigen::Index i = 0; i <= j && inverse.is_determined(j); ++i) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -104,7 +105,7 @@ class MultiplierSearch {
     inner_.reset();
     std::copy(state_.current.x.begin(), state_.current.x.end(), data_of(inner_point_.x));
     inner_point_.value = penalty().lagrangian(state_.current, data_of(inner_point_.gradient));
-    inner_.emplace(optimizer_, problem_, inner_point_);
+    inner_ = std::make_unique<Round>(optimizer_, problem_, inner_point_);
     round_start_ = state_.current;
     // Once f has outrun the penalty, a line search must not leap to where it does so again.
     const bool is_fenced = !is_first_order && retreats_ > 0 && retreats_ < most_retreats;
@@ -249,7 +250,7 @@ class MultiplierSearch {
   Point<V> inner_point_;
   V start_;
   V scratch_;
-  std::optional<Round> inner_;
+  std::unique_ptr<Round> inner_;
   Linearization<T> round_start_;
   Linearization<T> feasible_;  // the last such point, if any
   W first_value_ = 0;          // of this round

@@ -10,6 +10,24 @@
 
 namespace descent::detail {
 
+/// Sets the trial point one difference step from x, along the scaled direction u. Returns how many
+/// such steps u is long, or -1 if the box is in the way.
+template <Real T>
+T place_probe(const TrustRegion<T>& region, const Evaluator<T>& f, const T* x, const T* u,
+              const T* scale, T relative_step) {
+  T longest = 0;
+  for (Index j = 0; j < f.size; ++j) {
+    if (!region.is_free(j)) continue;
+    const T step = (std::max)(relative_step * scale[j], 64 * epsilon_of<T> * std::abs(x[j]));
+    longest = (std::max)(longest, std::abs(u[j]) / region.scaling(j) / step);
+  }
+  for (Index j = 0; j < f.size && longest > 0; ++j) {
+    f.x[j] = x[j] + (region.is_free(j) ? u[j] / region.scaling(j) / longest : 0);
+    if (!is_finite(f.x[j]) || f.x[j] < f.lower(j) || f.x[j] > f.upper(j)) return -1;
+  }
+  return longest;
+}
+
 /// Whether the Hessian H is positive definite because it is near 2 J'J, which takes one evaluation
 /// where the stopping test takes 2n. Half of H is R'(I + M) R, so a saddle needs an eigenvalue of M
 /// below -1, and then powers of M cannot shrink a random vector. `scale` is each variable's.
@@ -32,18 +50,8 @@ bool is_nearly_linear(const TrustRegion<T>& region, const Evaluator<T>& f,
   for (int power = 0; power < most_powers && f.can_evaluate(); ++power) {
     std::copy_n(z, f.size, u);
     r.solve(u);
-    T longest = 0;
-    for (Index j = 0; j < f.size; ++j) {
-      if (!region.is_free(j)) continue;
-      const T step =
-          (std::max)(relative_step * scale[j], 64 * epsilon_of<T> * std::abs(point.x[j]));
-      longest = (std::max)(longest, std::abs(u[j]) / region.scaling(j) / step);
-    }
-    if (longest == 0) return true;
-    for (Index j = 0; j < f.size; ++j) {
-      f.x[j] = point.x[j] + (region.is_free(j) ? u[j] / region.scaling(j) / longest : 0);
-      if (!is_finite(f.x[j]) || f.x[j] < f.lower(j) || f.x[j] > f.upper(j)) return false;
-    }
+    const T longest = place_probe(region, f, point.x, u, scale, relative_step);
+    if (longest <= 0) return longest == 0;
     const PointView<T> there = f.evaluate();
     for (Index j = 0; j < f.size; ++j) {
       u[j] = (there.x[j] - point.x[j]) * region.scaling(j);

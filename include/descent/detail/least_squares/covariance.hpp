@@ -2,8 +2,8 @@
 
 #include <Eigen/Core>
 #include <Eigen/QR>
+#include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "descent/detail/least_squares/triangle.hpp"
 #include "descent/detail/simd/box.hpp"
@@ -89,8 +89,9 @@ class InverseGram {
   Eigen::Index rank_;
 };
 
+/// The smallest sizes share one instance.
 template <Parameter V>
 using InverseGramFor = InverseGram < ScalarOf<V>,
-      size_if_small<V><0 ? Eigen::Dynamic : int{parameters_inside}>;
+      size_if_small<V><0 ? Eigen::Dynamic : (std::max)(size_if_small<V>, 8)>;
 
 }  // namespace descent::detail

@@ -63,18 +63,7 @@ struct Residuals {
             weight(i) == 0 ? 0 : static_cast<T>(weight(i) * terms(i).weight * r[i]);
       }
       const T* const pull = is_plain() ? r : storage.data();
-      for (Index j = 0; j < columns; ++j) {
-        W sum = is_row_major
-                    ? 0
-                    : column(jacobian + (j * rows) + first, count).dot(column(pull, count));
-        if (is_row_major || !is_finite(sum)) {
-          sum = 0;
-          for (Index i = 0; i < count; ++i) {
-            if (weight(first + i) != 0) sum += W{pull[i]} * slope(first + i, j);
-          }
-        }
-        g[j] += static_cast<T>(2 * sum);
-      }
+      for (Index j = 0; j < columns; ++j) g[j] += static_cast<T>(2 * dot(j, first, count, pull));
     }
   }
 
@@ -102,6 +91,19 @@ struct Residuals {
   }
 
  private:
+  /// Of `count` rows of column j with v.
+  [[nodiscard]] W dot(Index j, Index first, Index count, const T* v) const {
+    if (!is_row_major) {
+      const W sum = column(jacobian + (j * rows) + first, count).dot(column(v, count));
+      if (is_finite(sum)) return sum;
+    }
+    W sum = 0;
+    for (Index i = 0; i < count; ++i) {
+      if (weight(first + i) != 0) sum += W{v[i]} * slope(first + i, j);
+    }
+    return sum;
+  }
+
   [[nodiscard]] static auto column(const T* entries, Index count) {
     return Eigen::VectorX<T>::Map(entries, static_cast<Eigen::Index>(count)).template cast<W>();
   }

@@ -32,8 +32,8 @@ class FitSearch {
   }
 
   [[nodiscard]] bool converged() const {
-    const std::optional<double> tolerance = problem_.tolerance();
-    return tolerance > 0.0 && point_.gradient_norm <= *tolerance;
+    const double tolerance = problem_.tolerance().value_or(0);
+    return tolerance > 0 && point_.gradient_norm <= tolerance;
   }
 
   [[nodiscard]] double learning_rate() const { return 1; }

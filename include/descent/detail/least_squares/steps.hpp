@@ -92,6 +92,7 @@ class FitSteps {
   bool search(const Run& run) {
     const Evaluator<T>& f = run.without_gradient;
     const W remaining = region_.predicted_decrease();
+    last_remaining_ = std::exchange(remaining_, remaining);
     while (f.can_evaluate() && remaining > 0) {
       region_.restrict();
       region_.move(f.x);
@@ -100,29 +101,14 @@ class FitSteps {
       W value = f.evaluate().value;
       const bool is_corrected = value >= run.value && is_finite(value) && predicted > noise_ &&
                                 correct(run, value, run.value - (predicted / 4));
-      const W decrease = is_finite(value) ? run.value - value : -largest_finite<W>;
-      // Where values cannot show the gain, steps go on as long as less and less remains.
-      const bool is_hidden = remaining <= noise_;
-      const bool accepted = is_hidden ? decrease >= -noise_ && remaining < last_remaining_
-                                      : decrease > 1e-4 * predicted;
-      const W ratio = is_hidden && accepted ? 1 : (std::max)(decrease, -2 * predicted) / predicted;
-      if (accepted) {
-        // Reweighting is safe but slow, so a robust loss's own curvature takes over step by step.
-        least_curvature_ =
-            std::clamp<W>(least_curvature_ * (ratio > 0.75 ? 0.25 : 4), 1.0 / 256, 1);
-        const W length = length_;
-        const bool is_steady =
-            std::abs(ratio - 1) < 0.25 && predicted == remaining && !is_corrected;
-        region_.update_radius(ratio);
-        if ((is_steady && accept_with_old_factor(run, value)) || accept(run, value)) {
-          last_remaining_ = remaining;
-          slow_steps_ = 1024 * decrease < value ? slow_steps_ + 1 : 0;
-          short_steps_ = length <= tolerance && !run.has_tolerance ? short_steps_ + 1 : 0;
-          return true;
-        }
+      const W ratio = gain_ratio(run, value, predicted);
+      const bool is_plain = predicted == remaining && !is_corrected;
+      region_.update_radius(ratio);
+      if (ratio > 1e-4) {
+        if (take(run, value, ratio, is_plain)) return true;
         if (!state_.has_model) break;
+        region_.update_radius(-2);
       }
-      region_.update_radius(accepted ? -2 : ratio);
       if (predicted <= noise_) break;
     }
     return false;
@@ -168,6 +154,25 @@ class FitSteps {
  private:
   static constexpr W tolerance = distance_tolerance<T>;
   static constexpr Index patience = 8;
+
+  /// The actual decrease over the predicted one, and no less than -2.
+  [[nodiscard]] W gain_ratio(const Run& run, W value, W predicted) const {
+    if (!is_finite(value)) return -2;
+    const W decrease = run.value - value;
+    // Where values cannot show the gain, steps go on as long as less and less remains.
+    if (remaining_ <= noise_) return decrease >= -noise_ && remaining_ < last_remaining_ ? 1 : -2;
+    return (std::max)(decrease, -2 * predicted) / predicted;
+  }
+
+  /// Accepts a trial that is good enough. `is_plain` if it was the Gauss-Newton step.
+  bool take(const Run& run, W value, W ratio, bool is_plain) {
+    // Reweighting is safe but slow, so a robust loss's own curvature takes over step by step.
+    least_curvature_ = std::clamp<W>(least_curvature_ * (ratio > 0.75 ? 0.25 : 4), 1.0 / 256, 1);
+    slow_steps_ = 1024 * (run.value - value) < value ? slow_steps_ + 1 : 0;
+    short_steps_ = length_ <= tolerance && !run.has_tolerance ? short_steps_ + 1 : 0;
+    const bool is_steady = is_plain && std::abs(ratio - 1) < 0.25;
+    return (is_steady && accept_with_old_factor(run, value)) || accept(run, value);
+  }
 
   /// A step along a curved valley climbs its side. This takes a second step from there, with the
   /// Jacobian that came with the trial, if that promises to end below `goal`.
@@ -227,10 +232,11 @@ class FitSteps {
   TrustRegion<T> region_;
   ParameterVector<T> scale_;
   W least_curvature_ = 1;
-  W length_ = 0;    // of the Gauss-Newton step, relative to the scales
-  W rounding_ = 0;  // the squared change of the residuals from rounding x
-  W noise_ = 0;     // in f
-  W last_remaining_ = largest_finite<W>;
+  W length_ = 0;                     // of the Gauss-Newton step, relative to the scales
+  W rounding_ = 0;                   // the squared change of the residuals from rounding x
+  W noise_ = 0;                      // in f
+  W remaining_ = largest_finite<W>;  // the Gauss-Newton decrease in this search, and the last
+  W last_remaining_ = 0;
   Index slow_steps_ = 0;
   Index short_steps_ = 0;
   bool is_examined_ = false;

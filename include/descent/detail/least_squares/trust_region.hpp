@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "descent/detail/least_squares/linear_model.hpp"
 #include "descent/detail/termination/differences.hpp"
@@ -205,25 +206,33 @@ class TrustRegion {
 
   void finish_step() { decrease_ = decrease_over(scaled_step()); }
 
+  /// Projects the scaled step into the box, as the scratch vector. Returns the first variable to
+  /// cross a bound on the way from the feasible step, or -1, and at what share of the way.
+  std::pair<Index, T> project() {
+    const T* const u = scaled_step();
+    T share = 1;
+    Index first = -1;
+    for (Index j = 0; j < size_; ++j) {
+      scratch()[j] = u[j];
+      if (!is_free(j)) continue;
+      scratch()[j] = std::clamp(u[j], room(box_.lower, j), room(box_.upper, j));
+      if (!is_finite(u[j]) || scratch()[j] == u[j]) continue;
+      const T reach = (scratch()[j] - feasible()[j]) / (u[j] - feasible()[j]);
+      if (first < 0 || reach < share) {
+        share = reach;
+        first = j;
+      }
+    }
+    return {first, share};
+  }
+
   /// Fixes variables on the bounds that they cross, and solves for the others, until none crosses.
   /// It fixes all at once if that is no worse than stopping at the first, so the model never rises.
   void keep_within_box() {
     T* const u = scaled_step();
     std::fill_n(feasible(), size_, T{0});
     for (;;) {
-      T share = 1;
-      Index first = -1;
-      for (Index j = 0; j < size_; ++j) {
-        scratch()[j] = u[j];
-        if (!is_free(j)) continue;
-        scratch()[j] = std::clamp(u[j], room(box_.lower, j), room(box_.upper, j));
-        if (!is_finite(u[j]) || scratch()[j] == u[j]) continue;
-        const T reach = (scratch()[j] - feasible()[j]) / (u[j] - feasible()[j]);
-        if (first < 0 || reach < share) {
-          share = reach;
-          first = j;
-        }
-      }
+      const auto [first, share] = project();
       if (first < 0) return;
       for (Index j = 0; j < size_; ++j) feasible()[j] += share * (u[j] - feasible()[j]);
       feasible()[first] = scratch()[first];

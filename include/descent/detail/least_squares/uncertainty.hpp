@@ -46,11 +46,9 @@ void clear_uncertainty(FitResult<V>& fit, const Box<ScalarOf<V>>& box) {
   }
 }
 
-/// `state` holds the model at the fit's x, and for a robust loss `at` holds the residuals there.
+/// The model's R with columns of norm 1, or of 0 for the parameters that are left out.
 template <Parameter V, Real T>
-void estimate_uncertainty(FitResult<V>& fit, const FitState<T>& state, const Residuals<T>& at,
-                          bool absolute_sigma) {
-  using W = Wide<T>;
+auto unit_triangle(const FitResult<V>& fit, const FitState<T>& state) {
   const LinearModel<T>& model = state.model;
   const auto size = static_cast<Eigen::Index>(model.size());
   typename InverseGramFor<V>::Matrix unit_columns(size, size);
@@ -60,7 +58,17 @@ void estimate_uncertainty(FitResult<V>& fit, const FitState<T>& state, const Res
     for (Eigen::Index k = 0; k <= j; ++k)
       unit_columns(k, j) = model.triangle()[k][j] / model.norm(j);
   }
-  const InverseGramFor<V> inverse(unit_columns, model.rank_tolerance());
+  return unit_columns;
+}
+
+/// `state` holds the model at the fit's x, and for a robust loss `at` holds the residuals there.
+template <Parameter V, Real T>
+void estimate_uncertainty(FitResult<V>& fit, const FitState<T>& state, const Residuals<T>& at,
+                          bool absolute_sigma) {
+  using W = Wide<T>;
+  const LinearModel<T>& model = state.model;
+  const auto size = static_cast<Eigen::Index>(model.size());
+  const InverseGramFor<V> inverse(unit_triangle(fit, state), model.rank_tolerance());
 
   Index count = at.rows;
   for (Index i = 0; at.weights != nullptr && i < at.rows; ++i) count -= at.weight(i) == 0 ? 1 : 0;

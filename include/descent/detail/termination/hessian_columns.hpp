@@ -25,36 +25,14 @@ class HessianColumns {
     const T x = point_.x[i];
     const T guess = variable_scale(x, x, fallback_scale(point_.x, point_.x, size_));
     const T first = resolving_scale<T>(guess, 0, [&](T scale) { return probe(i, scale); });
-    Estimate best = latest_;
-    const auto keep = [&] {
-      best = latest_;
-      for (Index k = 0; k < size_; ++k) column[k] = vectors_[1][k] / best.step;
-    };
-    keep();
+    keep(column);
     // Noise falls as the step grows, and truncation rises.
-    for (const T factor : {rung, 1 / rung}) {
-      T scale =
-          factor > 1 ? (std::max)(first, best.step / GradientDifferences<T>::relative_step) : first;
-      for (int k = 0; k < most_rungs; ++k) {
-        const T last_step = latest_.step;
-        const bool is_next = last_step == best.step && factor > 1;
-        if (best.is_exact() && !is_next) break;
-        probe(i, scale *= factor);
-        if (factor < 1 && latest_.step == last_step && k > 0) break;
-        // Rounded differences may agree by chance, which the next longer step shows.
-        if (is_next && latest_.resolved) {
-          best.error = (std::max)(best.error, std::abs(latest_.value - best.value) - latest_.error);
-        }
-        if (latest_.improves_on(best)) keep();
-        if (best.resolved ? !(latest_.error <= rung * best.error) : factor > 1 && !latest_.finite) {
-          break;
-        }
-      }
-    }
-    if (!best.finite) std::fill_n(column, size_, static_cast<T>(not_a_number()));
+    walk(i, (std::max)(first, best_.step / GradientDifferences<T>::relative_step), rung, column);
+    walk(i, first, 1 / rung, column);
+    if (!best_.finite) std::fill_n(column, size_, static_cast<T>(not_a_number()));
     vectors_[3][i] =
-        best.resolved ? static_cast<T>(std::sqrt(std::abs(best.value)) * best.step) : 0;
-    return static_cast<T>(best.error);
+        best_.resolved ? static_cast<T>(std::sqrt(std::abs(best_.value)) * best_.step) : 0;
+    return static_cast<T>(best_.error);
   }
 
   /// Entry (i, j) is in two columns. The one whose step changes f more has less noise.
@@ -85,6 +63,31 @@ class HessianColumns {
     }
   };
 
+  void keep(T* column) {
+    best_ = latest_;
+    for (Index k = 0; k < size_; ++k) column[k] = vectors_[1][k] / best_.step;
+  }
+
+  /// Tries scales that differ by `factor`, until the error is least or rises.
+  void walk(Index i, T scale, T factor, T* column) {
+    const bool grows = factor > 1;
+    for (int k = 0; k < most_rungs; ++k) {
+      const T last_step = latest_.step;
+      const bool is_next = grows && last_step == best_.step;
+      if (best_.is_exact() && !is_next) return;
+      probe(i, scale *= factor);
+      if (latest_.step == last_step && k > 0) return;
+      // Rounded differences may agree by chance, which the next longer step shows.
+      if (is_next && latest_.resolved) {
+        best_.error =
+            (std::max)(best_.error, std::abs(latest_.value - best_.value) - latest_.error);
+      }
+      if (latest_.improves_on(best_)) keep(column);
+      if (best_.resolved ? !(latest_.error <= rung * best_.error) : grows && !latest_.finite)
+        return;
+    }
+  }
+
   Curvature<T> probe(Index i, T scale) {
     T* const axis = vectors_[0];
     const T step = axis[i] = GradientDifferences<T>::step_for(point_.x[i], scale);
@@ -99,6 +102,7 @@ class HessianColumns {
   GradientDifferences<T> differences_;
   Table<T, 24, 4> vectors_;  // an axis, H times it, scratch, and each variable's signal
   Estimate latest_;
+  Estimate best_;
 };
 
 /// Writes the symmetric Hessian, and the error of each entry of its diagonal.
