@@ -67,6 +67,22 @@ struct Differences {
     return chord(inward(representable(length)), curvature);
   }
 
+  /// Measures the truncation error c h² of a slope against a longer step, where it stands out from
+  /// the noise. If it exceeds the error e from noise, the step that minimizes their sum is shorter
+  /// by the cube root of e / (2 c h²).
+  [[nodiscard]] Parabola<T> balance(const Parabola<T>& p) const {
+    if (p.a == p.b || !p.finite()) return p;
+    const Parabola<T> longer = parabola(4 * p.step);
+    const W growth = longer.step / p.step;
+    if (!longer.finite() || growth < 2) return p;
+    const W truncation = std::abs(longer.slope - p.slope) / ((growth * growth) - 1);
+    if (truncation <= slope_error(p)) return p;
+    // Near f = 0, e leaves out the cancellation within f, so one rung of the ladder is the limit.
+    const W factor = (std::max)(std::cbrt(slope_error(p) / (2 * truncation)), W{1} / 32);
+    const Parabola<T> shorter = parabola(factor * p.step);
+    return shorter.finite() && shorter.swing() > 0 ? shorter : p;
+  }
+
   /// Whether noise is more than a small part of what the step does to f.
   [[nodiscard]] bool is_drowned(const Parabola<T>& p) const { return p.swing() < 128 * error; }
 

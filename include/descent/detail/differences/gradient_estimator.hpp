@@ -35,6 +35,7 @@ class GradientEstimator {
   void estimate(DifferenceHistory& history, bool uses_curvature) {
     history.variables.resize(static_cast<std::size_t>(f_.size));
     variables_ = history.variables.data();
+    is_refined_ = history.refined;
     const bool noisy = history.noise > noisy_above * history.largest;
     // Noise may be in proportion to f, or not. Only where it matters is it measured again.
     const W before = std::abs(history.measured_at);
@@ -45,14 +46,17 @@ class GradientEstimator {
     noise_ = !noisy && shrunk ? history.noise * (f_.magnitude / before) : history.noise;
     history.last_noise = static_cast<double>(noise_);
     is_trial_ = f_.value > history.lowest + (8 * f_.error(noise_));
+    const bool may_end_here = is_refined_ && f_.value < history.lowest;
     history.lowest = (std::min)(history.lowest, static_cast<double>(f_.value));
     if (f_.value < history.measured_at - (8 * history.noise)) {
       // Within 4096 steps, a hundredth of a smooth variable's size, the calibration still holds.
       history.advanced = history.advanced || !within(noisy ? 1 : 4096, &Variable::chosen_at);
     }
 
-    if (fixed_step_ > 0 || noisy) return central();
-    // With the curvature from a few steps away, one value is as accurate as two.
+    if (fixed_step_ > 0 || noisy || may_end_here) return central();
+    // With the curvature from a few steps away, one value does for a move or a probe of the
+    // Hessian. The curvature's change over those steps biases the slope, which a verdict cannot
+    // bear.
     if (uses_curvature && within(16, &Variable::anchor) && history.central) {
       one_sided(1);
     } else if (history.central) {
@@ -82,7 +86,8 @@ class GradientEstimator {
 
   [[nodiscard]] Parabola<T> choose_step(Index i) const {
     return f_.along(i, noise_, [&](const Differences<T>& line) {
-      return fixed_step_ > 0 ? line.parabola(fixed_step_) : line.estimate();
+      if (fixed_step_ > 0) return line.parabola(fixed_step_);
+      return is_refined_ ? line.balance(line.estimate()) : line.estimate();
     });
   }
 
@@ -183,7 +188,8 @@ class GradientEstimator {
   double fixed_step_;
   Store store_;
   W noise_ = 0;
-  bool is_trial_ = false;  ///< higher than the run has been: steps chosen here are not kept
+  bool is_refined_ = false;  ///< a verdict may rest on this gradient
+  bool is_trial_ = false;    ///< higher than the run has been: steps chosen here are not kept
   Variable* variables_ = nullptr;
 };
 
