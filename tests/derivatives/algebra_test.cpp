@@ -204,6 +204,16 @@ TEST_CASE("Rotations have the right derivatives, at the identity too") {
   for (const double share : {0.0, 0.5, 1.0}) check(f, with_zeros(random, 4, share));
 }
 
+TEST_CASE("Data may come first in cwiseMax, cwiseMin and cwiseQuotient") {
+  const Eigen::Vector2d data(1, 6);
+  const auto f = descent::autodiff([&](const auto& x) {
+    return (data.cwiseMax(x) + 10 * data.cwiseMin(x) + data.cwiseQuotient(x)).sum();
+  });
+  Eigen::Vector2d g;
+  CHECK(f(Eigen::Vector2d(2, 4), g) == 60);
+  CHECK(g == Eigen::Vector2d(1 - (1.0 / 4), 10 - (6.0 / 16)));
+}
+
 TEST_CASE("Arrays of data mix with variables") {
   const Eigen::ArrayXd t = Eigen::ArrayXd::LinSpaced(5, 0, 2);
   const auto f = [&](const auto& p) {

@@ -7,6 +7,7 @@
 
 #include "derivatives/reference.hpp"
 #include "support/allocations.hpp"
+#include "support/errors.hpp"
 
 namespace derivatives {
 namespace {
@@ -85,6 +86,16 @@ TEST_CASE("An exception or a nested gradient leaves the tape sound") {
   };
   f(x, g);
   CHECK(g.isApprox(2 * neighbours(x)));
+}
+
+TEST_CASE("A nested gradient refuses a variable of the enclosing one") {
+  const VectorXd x = VectorXd::Ones(3);
+  VectorXd g;
+  const auto outer = descent::autodiff([&](const Duals& at) {
+    VectorXd slope;
+    return at[0] * descent::autodiff([&](const Duals& y) { return y[1] * at[2]; })(x, slope);
+  });
+  CHECK_REJECTED("pass its value_of", outer(x, g));
 }
 
 TEST_CASE("Threads share one objective") {

@@ -1,5 +1,7 @@
 // Each branch is one mistake, and its comment is what the compiler's error must say.
 
+#include <Eigen/Eigenvalues>
+#include <Eigen/IterativeLinearSolvers>
 #include <descent/constraints.hpp>
 #include <descent/derivatives.hpp>
 #include <descent/least_squares.hpp>
@@ -8,6 +10,8 @@
 #include <descent/train.hpp>
 
 using V = Eigen::VectorXd;
+
+using Duals = Eigen::Matrix<descent::Dual<V>, 2, 2>;
 
 double objective(const V& x, V& g);
 double loss(const V& x, const descent::Batch& batch, V& g);
@@ -59,6 +63,12 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   descent::AdamW<V> adamw({.learning_rate = 1e-3, .weight_decay = 0.01});
 #elif defined(WEIGHT_DECAY_OF_STEP)           // there is no weight_decay
   descent::Momentum<V> momentum({.momentum = 0.8}, {.weight_decay = 0.01});
+#elif defined(AUTODIFF_EIGENVECTORS)          // not their vectors
+  static_cast<void>(Eigen::SelfAdjointEigenSolver<Duals>().eigenvectors());
+#elif defined(AUTODIFF_JACOBI_ROTATION)       // cannot follow Schur forms
+  Duals().llt().rankUpdate(Duals().col(0));
+#elif defined(AUTODIFF_ITERATIVE_SOLVER)      // cannot follow an iterative solver
+  const Eigen::ConjugateGradient<Duals> solver;
 #elif defined(RULE_WITH_SLOTS)                // rename the rule's member `slots` to `slot_names`
   descent::RuleOptimizer<OldRule, V>({.learning_rate = 0.1}).step(x, x);
 #elif defined(CONST_X)                        // x must be a variable

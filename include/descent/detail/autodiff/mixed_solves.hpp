@@ -2,7 +2,7 @@
 
 #include <Eigen/Core>
 
-#include "descent/detail/autodiff/traits.hpp"
+#include "descent/detail/autodiff/iterations.hpp"
 
 // Linear solves in which either the matrix or the right side is data. Eigen would give the solution
 // the scalar type of the right side, and apply reflections in that of the matrix.
@@ -17,7 +17,18 @@ concept DataReflections = Real<typename Solver::Scalar> && ActiveExpression<Rhs>
                           requires(const Solver& qr) { qr.householderQ(), qr.matrixQR(); };
 
 template <class Solver, class Rhs>
-concept MixedSolve = DataOnRight<Solver, Rhs> || DataReflections<Solver, Rhs>;
+concept DataIterations = Real<typename Solver::Scalar> && ActiveExpression<Rhs> &&
+                         requires(const Solver& solver) { solver.preconditioner(); };
+
+template <class Solver, class Rhs>
+concept MixedSolve =
+    DataOnRight<Solver, Rhs> || DataReflections<Solver, Rhs> || DataIterations<Solver, Rhs>;
+
+template <class Solver, class Rhs, class Solution>
+  requires DataIterations<Solver, Rhs>
+void solve_into(Solution& /*solution*/, const Solver& /*solver*/, const Rhs& /*rhs*/) {
+  static_cast<void>(RefusedSolver<Rhs>());
+}
 
 template <class Solver, class Rhs, class Solution>
   requires DataOnRight<Solver, Rhs>

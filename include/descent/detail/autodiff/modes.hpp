@@ -5,8 +5,12 @@
 #include <utility>
 
 #include "descent/detail/autodiff/decompositions.hpp"
+#include "descent/detail/autodiff/eigenvalues.hpp"
+#include "descent/detail/autodiff/iterations.hpp"
+#include "descent/detail/autodiff/mixed_entries.hpp"
 #include "descent/detail/autodiff/mixed_solves.hpp"
 #include "descent/detail/autodiff/products.hpp"
+#include "descent/detail/autodiff/singular_values.hpp"
 #include "descent/detail/autodiff/sparse.hpp"
 #include "descent/detail/autodiff/tangent.hpp"
 #include "descent/detail/autodiff/tape.hpp"
@@ -79,6 +83,7 @@ class ReverseMode {
   template <class F>
   T gradient(const F& f, const V& x, V& g) {
     if (tape_.is_recording()) return ReverseMode().gradient(f, x, g);  // f has called itself
+    if (cursor<T>().tape != nullptr) require_no_enclosing_number(f, x);
     const Index size = size_of(x);
     Reverse<V>* const entries = entries_like(variables_, x);
     for (Index i = 0; i < size; ++i) {
@@ -97,21 +102,39 @@ class ReverseMode {
   }
 
  private:
-  /// For a functor that spreads its work over threads, which have no tape. Numbers that all refer
-  /// to node 0 need none, and their scales are the tangents of forward mode, one variable a call.
-  template <class F>
-  DESCENT_COLD void gradient_without_tape(const F& f, const V& x, V& g) {
-    WithScalar<V, Reverse<V>> variables;
-    Reverse<V>* const entries = entries_like(variables, x);
+  /// Calls `use(constants, entries)` with x as constants, while this thread records nothing.
+  template <class Use>
+  static void without_tape(const V& x, const Use& use) {
+    WithScalar<V, Reverse<V>> constants;
+    Reverse<V>* const entries = entries_like(constants, x);
     std::copy_n(data_of(x), size_of(x), entries);
     const Cursor<T> outer = std::exchange(cursor<T>(), {});
     const auto restore = [](const Cursor<T>* saved) { cursor<T>() = *saved; };
     const std::unique_ptr<const Cursor<T>, decltype(restore)> guard(&outer, restore);
-    for (Index i = 0; i < size_of(x); ++i) {
-      entries[i] = {data_of(x)[i], {1, 0}};
-      data_of(g)[i] = f(std::as_const(variables)).derivative().scale;
-      entries[i] = data_of(x)[i];
-    }
+    use(std::as_const(constants), entries);
+  }
+
+  /// A number of the enclosing call refers to another tape. With none, f of constants is constant.
+  template <class F>
+  DESCENT_COLD static void require_no_enclosing_number(const F& f, const V& x) {
+    without_tape(x, [&](const auto& constants, const Reverse<V>* /*entries*/) {
+      const TapeLink<T> link = f(constants).derivative();
+      if (link.node == 0 && link.is_zero()) return;
+      reject({"an autodiff functor uses a variable of the one that calls it: pass its value_of"});
+    });
+  }
+
+  /// For a functor that spreads its work over threads, which have no tape. Numbers that all refer
+  /// to node 0 need none, and their scales are the tangents of forward mode, one variable a call.
+  template <class F>
+  DESCENT_COLD static void gradient_without_tape(const F& f, const V& x, V& g) {
+    without_tape(x, [&](const auto& variables, Reverse<V>* entries) {
+      for (Index i = 0; i < size_of(x); ++i) {
+        entries[i] = {data_of(x)[i], {1, 0}};
+        data_of(g)[i] = f(variables).derivative().scale;
+        entries[i] = data_of(x)[i];
+      }
+    });
   }
 
   Tape<T> tape_;

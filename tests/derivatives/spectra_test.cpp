@@ -1,0 +1,54 @@
+// Eigenvalues and singular values under autodiff, against sums of their powers, which are traces.
+#include <Eigen/Eigenvalues>
+#include <Eigen/SVD>
+
+#include "derivatives/reference.hpp"
+
+namespace derivatives {
+namespace {
+
+using T = descent::Dual<VectorXd>;
+using Matrix = Eigen::Matrix<T, 3, 3>;
+using Exact = Eigen::Matrix<long double, 3, 3>;
+
+/// Checks a function of a 3 × 3 matrix, from full ones to a diagonal one.
+void check_spectrum(const std::function<T(const Matrix&)>& f, long double (*exact)(const Exact&)) {
+  support::Random random;
+  for (const double share : {0.0, 0.0, 0.3, 0.3, 0.5, 0.5, 0.7, 0.7, 1.0}) {
+    VectorXd x = with_zeros(random, 9, share);
+    for (Index i = 0; i < 3; ++i) x[4 * i] += 1 + (static_cast<double>(i) / 4);
+    check([&](const auto& at) { return f(Matrix(at.data())); }, x,
+          [&](const Vector<long double>& at) { return exact(Exact(at.data())); });
+  }
+}
+
+long double trace_of_cube(const Exact& a) { return (a * a * a).trace(); }
+
+TEST_CASE("The eigenvalues of a symmetric matrix have the right derivatives, at zeros too") {
+  check_spectrum(
+      [](const Matrix& a) {
+        return Eigen::SelfAdjointEigenSolver<Matrix>(a).eigenvalues().array().cube().sum();
+      },
+      [](const Exact& a) { return trace_of_cube(a.selfadjointView<Eigen::Lower>()); });
+}
+
+TEST_CASE("Real and complex eigenvalues have the right derivatives, at zeros too") {
+  check_spectrum(
+      [](const Matrix& a) {
+        T sum = 0;
+        for (const auto& z : a.eigenvalues()) sum += (z * z * z).real();
+        return sum;
+      },
+      trace_of_cube);
+}
+
+TEST_CASE("Singular values have the right derivatives, at zeros too") {
+  check_spectrum(
+      [](const Matrix& a) {
+        return Eigen::JacobiSVD<Matrix>(a).singularValues().array().square().square().sum();
+      },
+      [](const Exact& a) { return (a * a.transpose()).squaredNorm(); });
+}
+
+}  // namespace
+}  // namespace derivatives
