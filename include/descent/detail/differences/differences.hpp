@@ -181,7 +181,11 @@ struct Differences {
 
   [[nodiscard]] Parabola<T> chord(T b, W curvature) const {
     const W to_b = W{b} - x;
-    return {((f(b) - value) / to_b) - (curvature * to_b / 2), curvature, std::abs(to_b), b, b};
+    const W rise = f(b) - value;
+    // A variable that changes f by only rounding, over its whole interval, is as good as fixed.
+    const bool fixed =
+        (std::min)(x, b) == lower && (std::max)(x, b) == upper && std::abs(rise) <= error;
+    return {fixed ? 0 : (rise / to_b) - (curvature * to_b / 2), curvature, std::abs(to_b), b, b};
   }
 
   /// x + step, with its rounding, which -ffast-math would cancel out of a later difference.
