@@ -66,7 +66,7 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
 #elif defined(AUTODIFF_EIGENVECTORS)          // not their vectors
   static_cast<void>(Eigen::SelfAdjointEigenSolver<Duals>().eigenvectors());
 #elif defined(AUTODIFF_JACOBI_ROTATION)       // cannot follow Schur forms
-  Duals().llt().rankUpdate(Duals().col(0));
+  Eigen::RealSchur<Duals>().compute(Duals());
 #elif defined(AUTODIFF_ITERATIVE_SOLVER)      // cannot follow an iterative solver
   const Eigen::ConjugateGradient<Duals> solver;
 #elif defined(RULE_WITH_SLOTS)                // rename the rule's member `slots` to `slot_names`
