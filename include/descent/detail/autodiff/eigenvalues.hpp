@@ -31,7 +31,7 @@ class SymmetricEigenvalues
   }
 
   [[nodiscard]] const Spectrum<M>& eigenvalues() const { return values_; }
-  [[nodiscard]] const M& eigenvectors() const { return refuse_vectors(m_eivec); }
+  [[nodiscard]] M eigenvectors() const { return refuse_vectors<M>(); }
   [[nodiscard]] M operatorSqrt() const { return eigenvectors(); }
   [[nodiscard]] M operatorInverseSqrt() const { return eigenvectors(); }
 
@@ -62,7 +62,7 @@ class Eigenvalues : public Spectral<Eigenvalues<M>, M, Eigen::EigenSolver<Values
   }
 
   [[nodiscard]] const EigenvalueType& eigenvalues() const { return values_; }
-  [[nodiscard]] M pseudoEigenvectors() const { return refuse_vectors(M()); }
+  [[nodiscard]] M pseudoEigenvectors() const { return refuse_vectors<M>(); }
   [[nodiscard]] WithScalar<M, ComplexScalar> eigenvectors() const {
     return pseudoEigenvectors().template cast<ComplexScalar>();
   }

@@ -48,12 +48,12 @@ class SingularValues : public Spectral<SingularValues<M, Jacobi>, M, PlainSvd<M,
   [[nodiscard]] const Spectrum<M>& singularValues() const { return values_; }
   [[nodiscard]] Index rank() const { return this->plain_.rank(); }
   [[nodiscard]] Square<M::RowsAtCompileTime> matrixU() const {
-    refuse_vectors(M());
+    refuse_vectors<M>();
     return {};
   }
   template <class Rhs>
   [[nodiscard]] auto solve(const Rhs& /*rhs*/) const {
-    refuse_vectors(M());
+    refuse_vectors<M>();
     return Eigen::Matrix<Scalar, M::ColsAtCompileTime, Rhs::ColsAtCompileTime>();
   }
 
@@ -63,7 +63,7 @@ class SingularValues : public Spectral<SingularValues<M, Jacobi>, M, PlainSvd<M,
     if constexpr (M::RowsAtCompileTime == 2 && M::ColsAtCompileTime == 3) {
       return this->plain_.matrixV().array() + undefined_;
     } else {
-      refuse_vectors(M());
+      refuse_vectors<M>();
       return {};
     }
   }

@@ -35,12 +35,12 @@ Spectrum<M> perturbed(const Values& values, const U& u, const M& a, const V& v) 
 }
 
 template <class M>
-const M& refuse_vectors(const M& unused) {
+M refuse_vectors() {
   static_assert(!ActiveExpression<M>,
                 "descent: autodiff has eigenvalues and singular values but not their vectors: "
                 "solve by QR or LLT, take linear() for rotation(), or use "
                 "descent::finite_difference");
-  return unused;
+  return {};
 }
 
 /// What the three solvers share. `Solver` has `decompose(matrix)`.
