@@ -52,6 +52,17 @@ bool write_average([[maybe_unused]] const O& optimizer, [[maybe_unused]] const X
   }
 }
 
+/// The options that PyTorch's users give a rule, to recognize those that it does not have.
+struct MistakenOptions {
+  LearningRate learning_rate = 0;
+  double momentum = 0;
+  double rho = 0;
+  double beta1 = 0;
+  double beta2 = 0;
+  double epsilon = 0;
+  double weight_decay = 0;
+};
+
 }  // namespace detail
 
 /// The optimizer that applies the rule R to parameters of type V.
@@ -67,13 +78,21 @@ class RuleOptimizer : public detail::OptimizerBase<detail::RuleKernel<R, ScalarO
 
   RuleOptimizer() : RuleOptimizer(Options{}) {}
   explicit RuleOptimizer(detail::EmptyBraces /*defaults*/) : RuleOptimizer() {}
-  template <class = void>  // so that it loses to Options, where GCC 12 finds both viable
-  explicit RuleOptimizer(const detail::OptionsWithWeightDecay& /*mistake*/) : RuleOptimizer() {}
   explicit RuleOptimizer(const Options& rule_options)
       : Base(Kernel(rule_options), rule_options.learning_rate, Plan(Kernel::default_decay())) {}
   RuleOptimizer(const Options& rule_options, StepOptions around_rule)
       : Base(Kernel(rule_options), rule_options.learning_rate,
              Plan(R::name, std::move(around_rule), Kernel::default_decay())) {}
+
+  /// A template, so that it is chosen only if the rule's own options do not match.
+  template <std::same_as<detail::MistakenOptions> M = detail::MistakenOptions>
+  explicit RuleOptimizer(const M& /*mistake*/, const StepOptions& /*around_rule*/ = {})
+      : RuleOptimizer() {
+    static_assert(
+        !std::same_as<M, detail::MistakenOptions>,
+        "descent: the rule has no such option. For weight_decay, write as the second "
+        "argument {.decoupled_decay = d}, as in AdamW, or {.l2 = d}, which adds d x to g");
+  }
 
   [[nodiscard]] const Options& options() const {
     return detail::Access::engine(*this).rule.options();

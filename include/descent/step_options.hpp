@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "descent/layout.hpp"
-#include "descent/learning_rate.hpp"
 
 namespace descent {
 namespace detail {
@@ -20,22 +19,6 @@ struct WeightDecay {
         "descent: there is no weight_decay; in the optimizer's second argument write "
         "{.decoupled_decay = d}, as in AdamW, or {.l2 = d}, which adds d x to the gradient");
   }
-};
-
-/// Matches the options of a rule only if they hold a `weight_decay`.
-struct OptionsWithWeightDecay {
-  struct Required : WeightDecay {
-    // GCC would count a deleted default constructor as a match.
-    template <Number N>
-    Required(N decay) : WeightDecay(decay) {}
-  };
-  LearningRate learning_rate = 0;
-  double momentum = 0;
-  double rho = 0;
-  double beta1 = 0;
-  double beta2 = 0;
-  double epsilon = 0;
-  Required weight_decay;
 };
 
 }  // namespace detail

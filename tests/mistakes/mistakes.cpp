@@ -59,7 +59,7 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
 #elif defined(CONSTRAINT_WITHOUT_GRADIENT)    // write a constraint as
   const auto sum = [](const V& at) { return at.sum(); };
   descent::minimize(adam, descent::subject_to(objective, descent::constraint::at_most(sum, 1)), x);
-#elif defined(WEIGHT_DECAY_OF_RULE)           // there is no weight_decay
+#elif defined(WEIGHT_DECAY_OF_RULE)           // For weight_decay, write as the second argument
   descent::AdamW<V> adamw({.learning_rate = 1e-3, .weight_decay = 0.01});
 #elif defined(WEIGHT_DECAY_OF_STEP)           // there is no weight_decay
   descent::Momentum<V> momentum({.momentum = 0.8}, {.weight_decay = 0.01});
