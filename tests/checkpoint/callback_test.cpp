@@ -94,3 +94,27 @@ TEST_CASE("a callback may overload its call for iterates and epochs, and need no
   CHECK(result.x == 7);
   CHECK(result.stop == Stop::time_limit);
 }
+
+TEST_CASE("a callback may keep the state of a loss that is a lambda") {
+  struct Counter {
+    double calls = 0;
+
+    static void on_epoch(const Epoch& /*epoch*/) {}
+    void remember(const descent::StateVisitor& keep) { keep(calls); }
+  };
+  const support::Scratch folder;
+  const auto run = [&](std::int64_t epochs, std::int64_t fatal_iteration = -1) {
+    Counter counter;
+    const auto loss = [&](double /*x*/, const descent::Batch& batch, double& g) {
+      if (batch.iteration == fatal_iteration) throw std::runtime_error("no data");
+      g = -++counter.calls;
+      return 1.0;
+    };
+    return descent::train(unit_steps(), loss, 0.0, 2,
+                          {.epochs = epochs, .batch_size = 1, .checkpoint = folder / "run"},
+                          counter);
+  };
+  CHECK_THROWS_WITH(run(2, 3), "no data");
+  CHECK(run(2).x == 1 + 2 + 3 + 4);
+  CHECK(run(3).x == 1 + 2 + 3 + 4 + 5 + 6);
+}

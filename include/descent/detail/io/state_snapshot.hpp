@@ -36,7 +36,7 @@ class StateSnapshot {
   std::string bytes_;
 };
 
-/// Runs `work`, and then puts the state of `object` back, if it has any.
+/// Runs `work`, and then puts the state of `object` back, if it has changed.
 template <class Object>
 void restoring_state_of([[maybe_unused]] Object& object, const std::invocable auto& work) {
   if constexpr (Stateful<Object>) {
@@ -44,7 +44,9 @@ void restoring_state_of([[maybe_unused]] Object& object, const std::invocable au
     StateSnapshot before;
     before.take(remember);
     work();
-    before.restore(remember);
+    StateSnapshot after;
+    after.take(remember);
+    if (after.records() != before.records()) before.restore(remember);
   } else {
     work();
   }

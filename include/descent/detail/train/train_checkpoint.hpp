@@ -82,7 +82,7 @@ class TrainCheckpoint {
   void request() {
     if (path_.empty()) return;
     due_ = run_.state;
-    inputs_.take([this](const StateVisitor& keep) { remember_inputs(keep); });
+    users_state_.take([this](const StateVisitor& keep) { remember(keep); });
   }
 
   void cancel() { due_.reset(); }
@@ -123,11 +123,10 @@ class TrainCheckpoint {
     return stop;
   }
 
- private:
-  using Known = std::optional<KnownLoss<Wide<T>>>;
-
-  /// The state that drawing and evaluating a batch changes.
-  void remember_inputs(const StateVisitor& keep) {
+  /// The state that drawing and evaluating a batch can change. A callback may hold some of it, such
+  /// as the generator of a loss that is a lambda.
+  void remember(const StateVisitor& keep) {
+    run_.callbacks.remember(keep);
     if constexpr (Stateful<LossFunction>) {
       keep.setting("state of", "the loss");
       run_.loss.remember(keep);
@@ -138,14 +137,15 @@ class TrainCheckpoint {
     }
   }
 
+ private:
+  using Known = std::optional<KnownLoss<Wide<T>>>;
+
   /// The first update from `place` on that is not skipped, within its epoch.
   BatchSum<T> look_ahead(V& point, const Place& place) {
     BatchSum<T> sum{place};
-    restoring_state_of(run_.loss, [&] {
-      restoring_state_of(run_.batches, [&] {
-        while (sum.samples == 0 && !sum.failed && !sum.ends_epoch)
-          sum = run_.evaluate_batches(point, sum.end);
-      });
+    restoring_state_of(*this, [&] {
+      while (sum.samples == 0 && !sum.failed && !sum.ends_epoch)
+        sum = run_.evaluate_batches(point, sum.end);
     });
     return sum;
   }
@@ -169,7 +169,7 @@ class TrainCheckpoint {
     const auto training = [&](RecordWriter& out) {
       out.part("training");
       remember_run(StateVisitor(out), checkpoint_version, state, known, fallback);
-      out.bytes().records(inputs_.records());
+      out.bytes().records(users_state_.records());
     };
     const std::int64_t total = run_.total_updates();
     write_file(path_, [&](ByteSink sink) {
@@ -187,14 +187,10 @@ class TrainCheckpoint {
       keep(fallback);
     }
     run_.average.remember(keep);
-    run_.callbacks.remember(keep);
   }
 
   void read(std::istream& file) {
-    const auto users_state = [this](const StateVisitor& keep) {
-      run_.callbacks.remember(keep);
-      remember_inputs(keep);
-    };
+    const auto users_state = [this](const StateVisitor& keep) { remember(keep); };
     StateSnapshot before;
     before.take(users_state);
     on_exception([&] { read_and_verify(file); },
@@ -214,7 +210,7 @@ class TrainCheckpoint {
     in->expect("is for another training run", "; remove it to start afresh");
     Known known;
     remember_run(keep, in->version(), run_.state, known, run_.fallback);
-    remember_inputs(keep);
+    remember(keep);
     require_part(*in, in->next_part(), "end");
     reader.require_end();
 
@@ -260,7 +256,7 @@ class TrainCheckpoint {
   Trainer& run_;
   const std::filesystem::path& path_;
   std::optional<TrainState<Wide<T>>> due_;
-  StateSnapshot inputs_;  // as they were when the checkpoint became due
+  StateSnapshot users_state_;  // as it was when the checkpoint became due
   Known last_known_;
   std::int64_t resumed_evaluations_ = -1;
   std::int64_t resumed_epochs_ = -1;
