@@ -14,12 +14,12 @@ using Eigen::VectorXf;
 Network::Network(std::vector<Index> hidden_widths, float dropout) : dropout_(dropout) {
   hidden_widths.push_back(class_count);
   Index inputs = pixel_count;
-  for (const Index outputs : hidden_widths, float dropout) : dropout_(dropout) {
-      const std::string number = std::to_string(layers_.size());
-      layers_.push_back({.weights = layout_.add("weights" + number, inputs, outputs),
-                         .bias = layout_.add("bias" + number, outputs)});
-      inputs = outputs;
-    }
+  for (const Index outputs : hidden_widths) {
+    const std::string number = std::to_string(layers_.size());
+    layers_.push_back({.weights = layout_.add("weights" + number, inputs, outputs),
+                       .bias = layout_.add("bias" + number, outputs)});
+    inputs = outputs;
+  }
 }
 
 VectorXf Network::initial_weights(std::uint64_t seed) const {
