@@ -118,3 +118,20 @@ TEST_CASE("a callback may keep the state of a loss that is a lambda") {
   CHECK(run(2).x == 1 + 2 + 3 + 4);
   CHECK(run(3).x == 1 + 2 + 3 + 4 + 5 + 6);
 }
+
+TEST_CASE("a schedule of the user's own that a callback sets at the first update is restored") {
+  const support::Scratch folder;
+  const auto run = [&](std::int64_t last_iteration) {
+    Descent optimizer = unit_steps();
+    const auto watch = [&](const descent::Iterate<double>& at) {
+      if (at.iteration == 0) {
+        optimizer.set_learning_rate([](std::int64_t t) { return static_cast<double>(t + 2); });
+      }
+      return at.iteration == last_iteration ? Control::stop : Control::proceed;
+    };
+    return descent::train(optimizer, slope<descent::Batch>, 0.0, 1,
+                          {.epochs = 4, .checkpoint = folder / "run"}, watch);
+  };
+  CHECK(run(1).x == 2 + 3);
+  CHECK(run(99).x == 2 + 3 + 4 + 5);
+}

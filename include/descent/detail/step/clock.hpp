@@ -108,7 +108,7 @@ struct Clock {
                  first_rate.value_or(not_a_number())}};
     if (!replacement) return saved;
     saved.formula = replacement->formula();
-    if (saved.formula.empty() && first_rate && steps_ahead > 0) {
+    if (saved.formula.empty() && steps_ahead > 0) {
       saved.formula = {static_cast<double>(Formula::table), static_cast<double>(steps)};
       for (std::int64_t k = 0; k <= (std::min)(steps_ahead, longest_table); ++k) {
         saved.formula.push_back((*replacement)(steps + k));
