@@ -18,7 +18,7 @@ concept MayBeAutomatic = BuiltInOptimizer<O> && requires(O& optimizer) {
 
 /// The search of an optimizer whose rate may be `automatic`. If it is, the steps are those of a
 /// SpectralSearch, and the optimizer's own state stays as it is.
-template <class O, class F>  // as FirstOrderSearch declares its friend
+template <MayBeAutomatic O, Objective<ParametersOf<O>> F>
 class ClassicSearch : FirstOrderSearch<O, F> {
   using Base = FirstOrderSearch<O, F>;
   using V = ParametersOf<O>;

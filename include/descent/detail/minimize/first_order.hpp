@@ -98,10 +98,7 @@ class FirstOrderSearch {
                                                                      : trend;
   }
 
- private:
-  template <class, class>
-  friend class ClassicSearch;
-
+ protected:  // for ClassicSearch
   /// Steps that leave x as it is before a run counts as stalled. Momentum needs some to build up.
   static constexpr std::int64_t patience = 50;
   /// For f and x of order 1, x is then well within the test's tolerance.
