@@ -83,6 +83,14 @@ TEST_CASE("a run saved in the middle of a schedule goes on bit for bit") {
   CHECK(resumed.advance(8).bytes() == whole.bytes());
 }
 
+TEST_CASE("an automatic rate survives a checkpoint") {
+  Run<descent::Momentum<Vector>> saved;
+  saved.advance(2).optimizer.set_learning_rate(descent::automatic);
+  Run<descent::Momentum<Vector>> loaded;
+  loaded.load(saved.bytes());
+  CHECK(loaded.optimizer.has_automatic_rate());
+}
+
 TEST_CASE("a rate that the run set for itself is restored") {
   Run<> run;
   run.advance(2).optimizer.set_learning_rate(0.5);

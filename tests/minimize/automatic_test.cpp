@@ -2,13 +2,11 @@
 
 #include <cmath>
 #include <descent/any_optimizer.hpp>
-#include <descent/checkpoint.hpp>
 #include <descent/multi_start.hpp>
 #include <descent/schedules.hpp>
 #include <functional>
 
 #include "support/errors.hpp"
-#include "support/scratch.hpp"
 
 namespace {
 
@@ -143,15 +141,10 @@ TEST_CASE("a run at an automatic rate names what is wrong with the objective") {
   CHECK(diagnosis(noisy) == Diagnosis::noisy);
 }
 
-TEST_CASE("an automatic rate works in multi_start and survives a checkpoint") {
+TEST_CASE("an automatic rate works in multi_start") {
   Any optimizer = descent::Nesterov<VectorXd>();
   optimizer.set_learning_rate(automatic);
-  const support::Scratch scratch;
-  VectorXd x = vector({0, 0});
-  descent::save(scratch / "automatic.ckpt", optimizer, x);
-  optimizer.reset();
-  optimizer.set_learning_rate(automatic);
-  descent::load(scratch / "automatic.ckpt", optimizer, x);
+  const VectorXd x = vector({0, 0});
   for (const auto& result : descent::multi_start(optimizer, Function(rosenbrock),
                                                  {x, vector({-3, 5})}, {.threads = 2})) {
     CHECK(result.converged());
