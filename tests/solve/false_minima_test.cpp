@@ -111,18 +111,50 @@ TEMPLATE_TEST_CASE("A line over timestamps gets its slope", "", float, double) {
 }
 
 /// The squared errors of a exp(-k t) + c against data with a = 3 scale, k = 0.7 and c = scale / 2.
-Function<double> decay_fit(double scale) {
-  return [=](const VectorXd& x, VectorXd& g) {
-    double value = 0;
+template <class T = double>
+Function<T> decay_fit(double scale) {
+  return [=](const Vector<T>& x, Vector<T>& g) {
+    T value = 0;
     for (int i = 0; i < 50; ++i) {
-      const double t = 0.2 * i;
-      const double decay = std::exp(-x[1] * t);
-      const double error = (x[0] * decay) + x[2] - (scale * ((3 * std::exp(-0.7 * t)) + 0.5));
+      const auto t = static_cast<T>(0.2 * i);
+      const T decay = std::exp(-x[1] * t);
+      const T error =
+          (x[0] * decay) + x[2] - static_cast<T>(scale * ((3 * std::exp(-0.7 * t)) + 0.5));
       value += error * error;
-      g += 2 * error * point({decay, -t * x[0] * decay, 1});
+      g += 2 * error * Eigen::Vector3<T>(decay, -t * x[0] * decay, 1);
     }
     return value;
   };
+}
+
+TEMPLATE_TEST_CASE("Noise in the gradient passes for neither curvature nor a level valley", "",
+                   float, double) {
+  using T = TestType;
+  // With a = -c = 1 / k far above the data, the model is a line, and its terms cancel. That valley
+  // falls all the way to the only minimum, where f is 0.
+  descent::MinimizeOptions<Vector<T>> options;
+  options.max_evaluations = 600;
+  for (int k = 0; k < 300; ++k) {
+    const double a = (std::same_as<T, float> ? 1e3 : 3e6) * (1 + (0.05 * k));
+    const auto result = run<T>(decay_fit<T>(1), point<T>({a, 0.2 / a, 2 - a}), options);
+    CAPTURE(a, result);
+    CHECK((!result.converged() || result.value < 1e-4));
+  }
+}
+
+TEMPLATE_TEST_CASE("A level valley that bends is a minimum in spite of that noise", "", float,
+                   double) {
+  using T = TestType;
+  // Only the product of the first two variables counts.
+  const auto f = [](const Vector<T>& x, Vector<T>& g) {
+    Vector<T> inner = Vector<T>::Zero(3);
+    const auto value = decay_fit<T>(1)(point<T>({x[0] * x[1], x[2], 0.5}), inner);
+    g << inner[0] * x[1], inner[0] * x[0], inner[1];
+    return value;
+  };
+  const auto result = run<T>(f, point<T>({GENERATE(0.5, 1.0, 4.0), 2, 1}));
+  CHECK(result.converged());
+  CHECK_THAT(result.x[0] * result.x[1], WithinAbs(3, 1e-3));
 }
 
 TEST_CASE("An LBFGS that is reused for another fit starts afresh") {

@@ -71,6 +71,7 @@ class DenseHessian {
 
   W& error(Index j) { return matrix_[size_][j]; }
   W& diagonal(Index j) { return matrix_[j][j]; }
+  bool is_resolved(Index j) { return diagonal(j) > margin * error(j); }
 
   /// Measures the directions that are left, with probes of `length` difference steps. Returns the
   /// largest error.
@@ -82,35 +83,45 @@ class DenseHessian {
       for (Index i = 0; i < size_; ++i) basis_[j][i] *= factor;
     }
     for (Index j = first_; j < count_; ++j) {
-      error(j) = multiply_with_check(basis_[j]);
+      const Curvature<T> c = model_.differences.multiply(basis_[j], model_.change, model_.scratch);
+      error(j) = c.error;
+      largest = (std::max)(largest, c.error);
       for (Index k = first_; k < count_; ++k) matrix_[j][k] = dot(basis_[k], model_.change, size_);
-      largest = (std::max)(largest, error(j));
-      // What is left of a finished direction would pass for curvature. Taking it out of the
-      // diagonal does not mend the entries beside it, if there are any.
-      for (Index k = 0; k < first_; ++k) {
-        const W coupling = dot(basis_[k], model_.change, size_);
-        add_multiple(basis_[j], -coupling / diagonal(k), basis_[k], size_);
-        const W excess = product(coupling / diagonal(k), coupling);
-        diagonal(j) -= excess;
-        error(j) += first_ + 1 == count_ ? product(excess, error(k) / diagonal(k)) : excess;
-      }
+      remove_finished_directions(j);
+      if (is_resolved(j)) confirm_curvature(j, c.step);
     }
     return largest;
   }
 
-  /// Leaves H d as the model's change, and returns the error of d'Hd. Two probes of pure noise
-  /// agree about once in 20 times, so a curvature that seems resolved is measured at two more
-  /// lengths.
-  W multiply_with_check(const T* d) {
-    const Curvature<T> c = model_.differences.multiply(d, model_.change, model_.scratch);
-    W largest = c.error;
-    for (const T share : {T{0.75}, T{-0.5}}) {
-      if (!(c.value > margin * largest)) break;
-      const Probe<T> probe = model_.differences.probe(d, share * c.step);
-      const W value = probe.curvature / (share * c.step) / (share * c.step);
-      if (probe.finite) largest = (std::max)(largest, std::abs(value - c.value));
+  /// What is left of a finished direction would pass for curvature. Its coupling is as noisy as its
+  /// pivot. Taking it out of the diagonal does not mend the entries beside it, if there are any.
+  void remove_finished_directions(Index j) {
+    for (Index k = 0; k < first_; ++k) {
+      const W coupling = dot(basis_[k], model_.change, size_);
+      add_multiple(basis_[j], -coupling / diagonal(k), basis_[k], size_);
+      const W excess = product(coupling / diagonal(k), coupling);
+      const W most = std::abs(coupling) + error(k);
+      diagonal(j) -= excess;
+      error(j) += product(most / diagonal(k), most) - (first_ + 1 == count_ ? excess : 0);
     }
-    return largest;
+  }
+
+  /// Two probes of pure noise agree about once in 20 times, so a weak curvature must hold over two
+  /// longer ones as well. These start from the end of the Newton step so far: beside the floor of a
+  /// valley that bends, f has a curvature along it that the floor does not have.
+  void confirm_curvature(Index j, T step) {
+    const auto slope_at = [&](T length) {
+      std::copy_n(model_.step, size_, model_.direction);
+      add_multiple(model_.direction, length, basis_[j], size_);
+      const bool finite = model_.differences.probe(model_.direction, 1, model_.scratch).finite;
+      return finite ? dot(basis_[j], model_.scratch, size_) : W{not_a_number()};
+    };
+    const W origin = slope_at(0);
+    for (const T length : {3 * step, -7 * step}) {
+      if (!is_resolved(j)) return;
+      const W value = (slope_at(length) - origin) / length;
+      if (is_finite(value)) error(j) = (std::max)(error(j), std::abs(value - diagonal(j)));
+    }
   }
 
   void factor() {
@@ -118,7 +129,7 @@ class DenseHessian {
     for (; first_ < count_; ++first_) {
       Index best = -1;
       for (Index j = first_; j < count_; ++j) {
-        if (!(diagonal(j) > margin * error(j))) continue;
+        if (!is_resolved(j)) continue;
         if (best < 0 || error(j) / diagonal(j) < error(best) / diagonal(best)) best = j;
       }
       if (best < 0) return search_negative_curvature();

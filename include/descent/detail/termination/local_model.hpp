@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "descent/detail/support/random.hpp"
 #include "descent/detail/termination/differences.hpp"
 
 namespace descent::detail {
@@ -122,6 +123,24 @@ struct LocalModel {
     }
   }
 
+  /// The noise in the slope along d: its largest change among points a few roundings from x.
+  W slope_noise(const T* d) {
+    constexpr int samples = 4;
+    constexpr unsigned most_roundings = 4;
+    SplitMix64 random{0};
+    W largest = 0;
+    for (int k = 0; k < samples; ++k) {
+      for (Index i = 0; i < f.size; ++i) {
+        const T roundings =
+            static_cast<T>(random.next() % (2 * most_roundings + 1)) - most_roundings;
+        scratch[i] = is_free(i) ? roundings * epsilon_of<T> * point.x[i] : 0;
+      }
+      if (!differences.probe(scratch, 1, change).finite) continue;
+      largest = (std::max)(largest, std::abs(dot(d, change, f.size)));
+    }
+    return largest;
+  }
+
   /// A direction without measurable curvature has no Newton step. Its slope must be negligible over
   /// a part of the size of x: a straight probe cannot follow a valley that bends.
   DESCENT_COLD void add_flat_direction(const T* d, const T* gradient) {
@@ -134,15 +153,19 @@ struct LocalModel {
       excess -= product<W>(std::abs(d[i]), gradient_error[i]);
       length = (std::max<W>)(length, std::abs(d[i]) / (std::max)(scale[i], std::abs(point.x[i])));
     }
-    if (excess <= 0) return;
     // At a minimum of 0 like that of x⁴, the slope leads to 0 within the tolerance.
     constexpr W tolerance = distance_tolerance<T>;
-    if (std::abs(point.value) <= tolerance * (std::min)(excess / relative_length(d), tolerance))
+    if (length == 0 ||
+        std::abs(point.value) <= tolerance * (std::min)(excess / relative_length(d), tolerance))
       return;
     const W drop = excess * part / length;
     flat_decrease = (std::max)(flat_decrease, drop);
     if (drop > least_noise)
       add_multiple(step, std::copysign(part / relative_length(d), -slope), d, f.size);
+    if (flat_decrease > negligible()) return;
+    // A noisy slope may be small by chance.
+    const W most = excess + product(Curvature<T>::margin, slope_noise(d));
+    unseen_decrease = (std::max)(unseen_decrease, most * part / length);
   }
 
   const Evaluator<T>& f;
@@ -164,6 +187,7 @@ struct LocalModel {
   W hidden_decrease = 0;  ///< along a slope that the values show and the gradient does not
   W decrease = 0;         ///< of f over the step
   W flat_decrease = 0;    ///< the most along a direction without curvature
+  W unseen_decrease = 0;  ///< the same, if its slope is off by the noise in the gradient
   bool trusts_gradient = false;
   bool has_descended = false;  ///< whether f is no higher than at the start
   bool is_quadratic = true;    ///< over the length of a difference step

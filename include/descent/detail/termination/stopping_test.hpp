@@ -182,7 +182,10 @@ class StoppingTest {
     // A slope along a valley is not explained by cancellation within f, nor by rounding x unless
     // that explains all of f.
     const bool is_zero = std::abs(model_.point.value) <= model_.rounding;
-    const bool level = model_.flat_decrease <= (is_zero ? model_.negligible() : model_.least_noise);
+    const W noise = is_zero ? model_.negligible() : model_.least_noise;
+    const bool level =
+        model_.flat_decrease <= noise &&
+        model_.unseen_decrease <= noise + (std::min)(allowance_, decrease_tolerance<T>(1));
     return minimum && level && complete_ ? Verdict::minimum : Verdict::not_yet;
   }
 
