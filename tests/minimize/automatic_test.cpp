@@ -134,7 +134,8 @@ TEST_CASE("a run at an automatic rate names what is wrong with the objective") {
         Diagnosis::wrong_gradient);
   CHECK(diagnosis([](const VectorXd& x, VectorXd& g) { return g.setOnes().dot(x); }) ==
         Diagnosis::unbounded);
-  const auto noisy = [calls = 0](const VectorXd& x, VectorXd& g) mutable {
+  const int first_call = GENERATE(0, 1000, 2000, 3000);
+  const auto noisy = [calls = first_call](const VectorXd& x, VectorXd& g) mutable {
     g = x.array() + (0.01 * std::cos(++calls));
     return (x.squaredNorm() / 2) + (0.01 * std::sin(calls * 1e3));
   };

@@ -49,6 +49,9 @@ class StoppingTest {
     const bool any_free = find_free_variables(info);
     if (gain <= 0 && !state.trusts_gradient) check_held_variables();
     if (any_free) measure<MayBeLarge>(static_cast<Index>(state.evaluations));
+    // Where f gives another value at x each time, a lower one shows nothing.
+    is_random_ = model_.found_lower &&
+                 std::abs(model_.differences.probe(model_.step, 0).rise) > model_.negligible();
     return {verdict(),
             model_.step,
             model_.found_lower,
@@ -168,7 +171,7 @@ class StoppingTest {
     if (model_.found_lower) {
       // Unless the slope explains the fall, the curvature does.
       const W slope = dot(model_.step, model_.point.g, model_.f.size);
-      return -2 * slope < model_.decrease ? Verdict::saddle : Verdict::not_yet;
+      return -2 * slope < model_.decrease && !is_random_ ? Verdict::saddle : Verdict::not_yet;
     }
     // Next to overflow, the probes and their sums mean nothing.
     if (std::abs(model_.point.value) > epsilon_of<T> * largest_finite<T>) return Verdict::not_yet;
@@ -213,6 +216,7 @@ class StoppingTest {
   const T* start_;
   W allowance_ = 0;  // a decrease that is real, but too small to go on for
   bool stuck_ = false;
+  bool is_random_ = false;
   bool complete_ = true;  // whether the Newton step was found
   Index plateau_ = -1;
 };
