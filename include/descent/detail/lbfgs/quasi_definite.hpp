@@ -1,49 +1,62 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
+
 #include "descent/detail/simd/passes.hpp"
 
 namespace descent::detail {
 
-/// Where entry (row, column) of a lower triangle lies, row after row.
-DESCENT_INLINE constexpr Index packed(Index row, Index column) {
-  return (row * (row + 1) / 2) + column;
-}
-
-/// a'b, in four partial sums so that no addition waits for the one before.
+/// A symmetric system: its lower triangle column after column, with the right-hand side as row
+/// `size`. Its first half is positive definite and what then remains is negative definite, so LDL'
+/// elimination needs no pivoting.
 template <Real T>
-DESCENT_INLINE T short_dot(const T* a, const T* b, Index size) {
-  std::array<T, 4> sums{};
-  Index k = 0;
-  for (; k + 4 <= size; k += 4) {
-    unrolled<4>(4, [&](std::size_t lane) DESCENT_INLINE_LAMBDA {
-      sums[lane] += product((a + k)[lane], (b + k)[lane]);
+struct QuasiDefinite {
+  T* cells;
+  Index size;
+
+  static constexpr Index cells_for(Index unknowns) { return unknowns * (unknowns + 3) / 2; }
+
+  DESCENT_INLINE T& operator()(Index row, Index column) const {
+    return cells[(column * ((2 * size) + 1 - column) / 2) + row];
+  }
+
+  /// Leaves L D below the diagonal and D⁻¹ on it. An unknown whose pivot rounding has spoilt is set
+  /// to 0.
+  DESCENT_NOINLINE void solve(T* solution) const {
+    const QuasiDefinite& matrix = *this;
+    T* row = solution;  // of L, until the solution needs the room
+    for (Index j = 0; j < size; ++j) {
+      for (Index k = 0; k < j; ++k) row[k] = matrix(j, k) * matrix(k, k);
+      subtract_earlier_columns(j, row);
+      T& pivot = matrix(j, j);
+      pivot = (2 * j < size ? pivot : -pivot) > smallest_normal<T> ? 1 / pivot : 0;
+    }
+    for (Index j = size - 1; j >= 0; --j) {
+      T sum = matrix(size, j);
+      for (Index i = size - 1; i > j; --i) sum -= product(matrix(i, j), solution[i]);
+      solution[j] = sum * matrix(j, j);
+    }
+  }
+
+ private:
+  DESCENT_INLINE void subtract_earlier_columns(Index j, const T* weights) const {
+    T* const column = &(*this)(j, j);
+    Passes<T, -1>(size + 1 - j).map([&]<class P>(const At<P>& at) DESCENT_INLINE_LAMBDA {
+      // In two sums, so that no addition waits for the one before.
+      P even = at(column);
+      P odd = 0;
+      const T* earlier = cells + j;
+      for (Index k = 0; k < j; ++k) {
+        even -= weights[k] * at(earlier);
+        earlier += size - k;
+        if (++k == j) break;
+        odd += weights[k] * at(earlier);
+        earlier += size - k;
+      }
+      at.set(column, even - odd);
     });
   }
-  for (; k < size; ++k) sums[0] += product(a[k], b[k]);
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
-}
-
-/// Solves a symmetric system by LDL' elimination, which needs no pivoting since the first half is
-/// positive definite and what remains is negative definite. Row `size` is the right-hand side, and
-/// becomes the solution. An unknown whose pivot rounding has spoilt is set to 0.
-template <Real T>
-T* solve_quasi_definite(T* matrix, Index size) {
-  for (Index i = 0; i <= size; ++i) {
-    T* row = matrix + packed(i, 0);
-    for (Index j = 0; j < i; ++j) row[j] -= short_dot(row, matrix + packed(j, 0), j);
-    T pivot = i < size ? row[i] : 0;
-    for (Index j = 0; j < i; ++j) {
-      const T factor = row[j] * matrix[packed(j, j)];
-      pivot -= product(factor, row[j]);
-      row[j] = factor;
-    }
-    if (i < size) row[i] = (2 * i < size ? pivot : -pivot) > smallest_normal<T> ? 1 / pivot : 0;
-  }
-  T* solution = matrix + packed(size, 0);
-  for (Index i = size - 1; i > 0; --i) {
-    for (Index j = 0; j < i; ++j) solution[j] -= product(matrix[packed(i, j)], solution[i]);
-  }
-  return solution;
-}
+};
 
 }  // namespace descent::detail

@@ -21,6 +21,7 @@ namespace descent::detail {
 template <Real T, Index Size>
 class Subspace {
   using Hessian = InverseHessian<T, Size>;
+  using System = QuasiDefinite<T>;
 
  public:
   /// Only a run with bounds needs the room.
@@ -28,7 +29,7 @@ class Subspace {
     capacity_ = hessian.capacity();
     vectors_.resize(hessian.passes().size(), 3);
     products_.resize(capacity_ * capacity_, 3);
-    system_.resize(packed(2 * capacity_, 2 * capacity_), 1);
+    system_.resize(System::cells_for(2 * capacity_), 1);
     row_.resize(2 * capacity_, 2);
   }
 
@@ -38,7 +39,8 @@ class Subspace {
     const T* diagonal = hessian.diagonal();
     update_products(hessian, free);
     assemble(hessian, g, free, d);
-    const T* a = solve_quasi_definite(system_[0], 2 * pairs.count);
+    T* a = row_[0];
+    System{system_[0], 2 * pairs.count}.solve(a);
     const Columns<T, Size> steps(pairs, pairs.steps);
     const Columns<T, Size> changes(pairs, pairs.changes);
     hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
@@ -50,8 +52,8 @@ class Subspace {
  private:
   static constexpr Index inside = pairs_inside(Size);
 
-  // The products by the slots of their pairs, the newer first: Y_F'D Y_F and S_H'D^-1 S_H. The
-  // third, S_H'Y_H - R, has the slot of s first.
+  // The products by the slots of their pairs: Y_F'D Y_F, S_H'D^-1 S_H, and S_H'Y_H - R with the
+  // slot of s first.
   T& yy(Index j, Index k) { return products_[0][(j * capacity_) + k]; }
   T& ss(Index j, Index k) { return products_[1][(j * capacity_) + k]; }
   T& sy(Index j, Index k) { return products_[2][(j * capacity_) + k]; }
@@ -78,12 +80,14 @@ class Subspace {
             return std::array{abs(at(free) - at(was_free()))};
           });
       if (changed * scalar_cost > static_cast<T>(size)) kept = 0;
-      rescale(pairs, kept, hessian.diagonal()[0] / first_diagonal_entry_);
+      if (kept > 0) rescale(hessian.diagonal()[0] / first_diagonal_entry_);
       for (Index i = 0; changed > 0 && kept > 0 && i < size; ++i) {
         if (free[i] != was_free()[i])
           change_sides(pairs, kept, i, hessian.diagonal()[i], free[i] - was_free()[i]);
       }
     }
+    for (Index k = 0; kept <= 0 && k < 3; ++k)
+      std::fill_n(products_[k], capacity_ * capacity_, T{0});
     for (Index j = (std::max)(kept, Index{0}); j < pairs.count; ++j) add_pair(hessian, j, free);
     std::copy_n(free, size, was_free());
     updates_ = hessian.updates();
@@ -91,29 +95,33 @@ class Subspace {
     first_diagonal_entry_ = hessian.diagonal()[0];
   }
 
-  void rescale(const Pairs<T>& pairs, Index count, T factor) {
+  void rescale(T factor) {
     const T inverse = 1 / factor;
-    for (Index j = 0; j < count; ++j) {
-      for (Index k = 0; k <= j; ++k) {
-        yy(pairs.slot(j), pairs.slot(k)) *= factor;
-        ss(pairs.slot(j), pairs.slot(k)) *= inverse;
-      }
-    }
+    Passes<T, -1>(capacity_ * capacity_).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      at.set(products_[0], factor * at(products_[0]));
+      at.set(products_[1], inverse * at(products_[1]));
+    });
   }
 
   /// `freed` is 1 for variable i if it has become free, and -1 if it has become held.
   void change_sides(const Pairs<T>& pairs, Index count, Index i, T d, T freed) {
-    for (Index j = 0; j < count; ++j) {
-      const T s = freed * pairs.s(j)[i];
-      const T y = freed * pairs.y(j)[i];
-      const T s_over_d = s / d;
-      for (Index k = 0; k <= j; ++k) {
-        yy(pairs.slot(j), pairs.slot(k)) += product(y * d, pairs.y(k)[i]);
-        ss(pairs.slot(j), pairs.slot(k)) -= product(s_over_d, pairs.s(k)[i]);
-        sy(pairs.slot(k), pairs.slot(j)) -= product(y, pairs.s(k)[i]);
-        if (k < j) sy(pairs.slot(j), pairs.slot(k)) -= product(s, pairs.y(k)[i]);
-      }
+    T* s = row_[0];
+    T* y = row_[1];
+    for (Index j = 0; j < capacity_; ++j) {
+      s[pairs.slot(j)] = j < count ? pairs.s(j)[i] : 0;
+      y[pairs.slot(j)] = j < count ? pairs.y(j)[i] : 0;
     }
+    Passes<T, -1>(capacity_).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto freed_y = freed * at(y);
+      const auto y_times_d = freed_y * d;
+      const auto s_over_d = freed * at(s) / d;
+      for (Index j = 0; j < count; ++j) {
+        const Index slot = pairs.slot(j);
+        at.set(&yy(slot, 0), at(&yy(slot, 0)) + (y[slot] * y_times_d));
+        at.set(&ss(slot, 0), at(&ss(slot, 0)) - (s[slot] * s_over_d));
+        at.set(&sy(slot, 0), at(&sy(slot, 0)) - (s[slot] * freed_y));
+      }
+    });
   }
 
   /// The products of pair j with itself and the older ones.
@@ -131,8 +139,8 @@ class Subspace {
                vectors_[2]);
     }
     for (Index k = 0; k <= j; ++k) {
-      ss(pairs.slot(j), pairs.slot(k)) = row_[0][2 * k];
-      yy(pairs.slot(j), pairs.slot(k)) = row_[1][(2 * k) + 1];
+      ss(pairs.slot(j), pairs.slot(k)) = ss(pairs.slot(k), pairs.slot(j)) = row_[0][2 * k];
+      yy(pairs.slot(j), pairs.slot(k)) = yy(pairs.slot(k), pairs.slot(j)) = row_[1][(2 * k) + 1];
       sy(pairs.slot(j), pairs.slot(k)) = row_[1][2 * k];
       sy(pairs.slot(k), pairs.slot(j)) = -row_[0][(2 * k) + 1];
     }
@@ -151,22 +159,22 @@ class Subspace {
     multiply(hessian, pairs, pairs.steps, 0, vectors_[1], pairs.y(m - 1));
     multiply(hessian, pairs, pairs.changes, 1, vectors_[2], vectors_[2]);
     hessian.set_newest_products(row_[0] + 1, 2);
-    T* system = system_[0];
+    const System system{system_[0], 2 * m};
     for (Index j = 0; j < m; ++j) {
-      for (Index k = 0; k < m; ++k) system[packed(m + j, k)] = sy(pairs.slot(j), pairs.slot(k));
+      for (Index k = 0; k < m; ++k) system(m + j, k) = sy(pairs.slot(j), pairs.slot(k));
       for (Index k = 0; k <= j; ++k) {
-        system[packed(j, k)] = yy(pairs.slot(j), pairs.slot(k));
-        system[packed(m + j, m + k)] = -ss(pairs.slot(j), pairs.slot(k));
+        system(j, k) = yy(pairs.slot(j), pairs.slot(k));
+        system(m + j, m + k) = -ss(pairs.slot(j), pairs.slot(k));
       }
-      system[packed(j, j)] += hessian.s_dot_y(j, j);
-      system[packed(2 * m, j)] = row_[1][2 * j];
-      system[packed(2 * m, m + j)] = row_[0][2 * j];
+      system(j, j) += hessian.s_dot_y(j, j);
+      system(2 * m, j) = row_[1][2 * j];
+      system(2 * m, m + j) = row_[0][2 * j];
     }
   }
 
   Table<T, Size, 3> vectors_;  // the free variables of the last step, and two for scratch
   Table<T, (Size < 0 ? -1 : inside * inside), 3> products_;
-  Table<T, (Size < 0 ? -1 : packed(2 * inside, 2 * inside)), 1> system_;
+  Table<T, (Size < 0 ? -1 : System::cells_for(2 * inside)), 1> system_;
   Table<T, 2 * inside, 2> row_;
   Index capacity_ = 0;
   Index updates_ = 0;  // this and the next two are those of the last step
