@@ -16,13 +16,15 @@ add_library(descent_test_support STATIC EXCLUDE_FROM_ALL support/allocations.cpp
 target_include_directories(descent_test_support PUBLIC . "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(descent_test_support PUBLIC
   CATCH_CONFIG_FAST_COMPILE
-  CATCH_CONFIG_NO_COUNTER  # Clang 22 calls __COUNTER__ an extension
   EIGEN_DONT_PARALLELIZE
   DESCENT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(descent_test_support PUBLIC
   descent::descent descent_warnings Catch2::Catch2 Threads::Threads
   $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
-target_precompile_headers(descent_test_support PRIVATE support/catch.hpp <Eigen/Core>)
+# Clang 22 calls Catch2's __COUNTER__ an extension.
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  target_compile_options(descent_test_support PUBLIC -Wno-c2y-extensions)
+endif()
 
 # Nothing is gained by optimizing Catch2's runner, and it takes long.
 add_library(descent_test_main OBJECT EXCLUDE_FROM_ALL support/main.cpp)
@@ -30,10 +32,11 @@ target_link_libraries(descent_test_main PUBLIC descent_test_support)
 target_compile_options(descent_test_main PRIVATE ${descent_unoptimized})
 
 # Builds the Catch2 program <suite>_tests from the given sources and registers it as <suite>.
+# The sources use the same templates, so compiling them as one file takes less than half the time.
 function(descent_add_test suite)
   add_executable(${suite}_tests ${ARGN})
   target_link_libraries(${suite}_tests PRIVATE descent_test_main)
-  target_precompile_headers(${suite}_tests REUSE_FROM descent_test_support)
+  set_target_properties(${suite}_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   add_test(NAME ${suite} COMMAND ${suite}_tests)
   set_tests_properties(${suite} PROPERTIES TIMEOUT 600)
 endfunction()

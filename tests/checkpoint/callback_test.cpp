@@ -8,6 +8,7 @@
 #include "support/errors.hpp"
 #include "support/scratch.hpp"
 
+namespace callback_test {
 namespace {
 
 using descent::Control;
@@ -135,3 +136,5 @@ TEST_CASE("a schedule of the user's own that a callback sets at the first update
   CHECK(run(1).x == 2 + 3);
   CHECK(run(99).x == 2 + 3 + 4 + 5);
 }
+
+}  // namespace callback_test

@@ -13,6 +13,7 @@
 #include "support/numbers.hpp"
 #include "support/scratch.hpp"
 
+namespace checkpoint_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -267,3 +268,5 @@ TEST_CASE("two writers of one file take turns") {
   other.join();
 }
 #endif
+
+}  // namespace checkpoint_test

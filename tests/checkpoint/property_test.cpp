@@ -15,6 +15,7 @@
 #include "support/scratch.hpp"
 #include "training/fit.hpp"
 
+namespace property_test {
 namespace {
 
 using descent::Control;
@@ -199,3 +200,5 @@ TEST_CASE(
     if (seed % 5 == 0) CHECK(run(seed, folder / "run") == unbroken);  // now that it has ended
   }
 }
+
+}  // namespace property_test

@@ -12,6 +12,7 @@
 #include "support/errors.hpp"
 #include "support/scratch.hpp"
 
+namespace resume_test {
 namespace {
 
 using descent::Control;
@@ -166,3 +167,5 @@ TEST_CASE("a version 1 file opens, and resumes") {
   CHECK(resumed.iterations == unbroken.iterations);
   CHECK(resumed.x.isApprox(unbroken.x, 1e-12));  // the maths library may differ from the writer's
 }
+
+}  // namespace resume_test

@@ -7,6 +7,7 @@
 #include "support/scratch.hpp"
 #include "training/fit.hpp"
 
+namespace safety_test {
 namespace {
 
 namespace fs = std::filesystem;
@@ -190,3 +191,5 @@ TEST_CASE("the weights in a file are what the run returned") {
   descent::load(run.file, optimizer, last);
   CHECK(last == run({.epochs = 2}, {}, false).x);
 }
+
+}  // namespace safety_test

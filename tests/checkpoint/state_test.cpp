@@ -9,6 +9,7 @@
 
 #include "support/errors.hpp"
 
+namespace state_test {
 namespace {
 
 using Eigen::MatrixXd;
@@ -105,3 +106,5 @@ TEST_CASE("state of another type is refused, and both are named") {
              ContainsSubstring("there, but nothing here"));
   CHECK_THAT(refusal(std::string(), Entry{}), ContainsSubstring("nothing there"));
 }
+
+}  // namespace state_test

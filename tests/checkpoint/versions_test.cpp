@@ -7,6 +7,7 @@
 #include "support/errors.hpp"
 #include "support/scratch.hpp"
 
+namespace versions_test {
 namespace {
 
 using fixtures::Matrix;
@@ -99,3 +100,5 @@ TEST_CASE("weights go into a view, and are refused for another type or shape") {
   CHECK_THAT(refusal(large), ContainsSubstring("shape 2 x 3, not of shape 4 x 5"));
   CHECK_THAT(refusal(Eigen::VectorXd()), ContainsSubstring("(float)"));
 }
+
+}  // namespace versions_test

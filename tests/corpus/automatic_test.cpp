@@ -8,7 +8,7 @@
 #include "corpus/corpus.hpp"
 #include "support/catch.hpp"
 
-namespace corpus {
+namespace corpus::automatic_test {
 namespace {
 
 using Eigen::VectorXd;
@@ -57,4 +57,4 @@ TEST_CASE("The automatic rate solves twice as many problems as the default, and 
 }
 
 }  // namespace
-}  // namespace corpus
+}  // namespace corpus::automatic_test

@@ -5,7 +5,7 @@
 
 #include "support/catch.hpp"
 
-namespace corpus {
+namespace corpus::corpus_test {
 namespace {
 
 constexpr double epsilon = std::numeric_limits<double>::epsilon();
@@ -28,4 +28,4 @@ TEST_CASE("The check tells minima from slopes, saddles and plateaus") {
 }
 
 }  // namespace
-}  // namespace corpus
+}  // namespace corpus::corpus_test

@@ -7,7 +7,7 @@
 #include "corpus/corpus.hpp"
 #include "support/catch.hpp"
 
-namespace corpus {
+namespace corpus::differences_test {
 namespace {
 
 using Eigen::VectorXd;
@@ -37,4 +37,4 @@ TEST_CASE("On the corpus with finite differences, converged means a minimum") {
 }
 
 }  // namespace
-}  // namespace corpus
+}  // namespace corpus::differences_test

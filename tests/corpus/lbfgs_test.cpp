@@ -7,7 +7,7 @@
 #include "corpus/corpus.hpp"
 #include "support/catch.hpp"
 
-namespace corpus {
+namespace corpus::lbfgs_test {
 namespace {
 
 using Eigen::VectorXd;
@@ -43,4 +43,4 @@ TEST_CASE("On the corpus, converged means a minimum, and a minimum is called con
 }
 
 }  // namespace
-}  // namespace corpus
+}  // namespace corpus::lbfgs_test

@@ -7,7 +7,7 @@
 
 #include "derivatives/reference.hpp"
 
-namespace derivatives {
+namespace derivatives::algebra_test {
 namespace {
 
 template <class T>
@@ -232,4 +232,4 @@ TEST_CASE("Arrays of data mix with variables") {
 }
 
 }  // namespace
-}  // namespace derivatives
+}  // namespace derivatives::algebra_test

@@ -9,7 +9,7 @@
 #include "support/allocations.hpp"
 #include "support/errors.hpp"
 
-namespace derivatives {
+namespace derivatives::autodiff_test {
 namespace {
 
 using Dual = descent::Dual<VectorXd>;
@@ -170,4 +170,4 @@ concept LosesDerivative = requires(N x) { std::exp(x); } || requires(N x) { std:
 static_assert(!LosesDerivative<Dual> && !LosesDerivative<descent::Dual<double>>);
 
 }  // namespace
-}  // namespace derivatives
+}  // namespace derivatives::autodiff_test

@@ -5,7 +5,7 @@
 #include "derivatives/problems.hpp"
 #include "support/errors.hpp"
 
-namespace derivatives {
+namespace derivatives::check_gradient_test {
 namespace {
 
 using Eigen::VectorXd;
@@ -109,4 +109,4 @@ TEST_CASE("check_gradient passes a float ReLU network, and names a wrong block")
 }
 
 }  // namespace
-}  // namespace derivatives
+}  // namespace derivatives::check_gradient_test

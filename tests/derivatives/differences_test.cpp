@@ -10,7 +10,7 @@
 #include "support/allocations.hpp"
 #include "support/errors.hpp"
 
-namespace derivatives {
+namespace derivatives::differences_test {
 namespace {
 
 using Eigen::VectorXd;
@@ -209,4 +209,4 @@ TEST_CASE("Differences give a Jacobian, off the heap at fixed sizes") {
 }
 
 }  // namespace
-}  // namespace derivatives
+}  // namespace derivatives::differences_test

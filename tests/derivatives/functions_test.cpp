@@ -6,7 +6,7 @@
 
 #include "derivatives/reference.hpp"
 
-namespace derivatives {
+namespace derivatives::functions_test {
 namespace {
 
 using Eigen::Vector2d;
@@ -221,4 +221,4 @@ TEST_CASE("Users add a function with its derivatives") {
 }
 
 }  // namespace
-}  // namespace derivatives
+}  // namespace derivatives::functions_test

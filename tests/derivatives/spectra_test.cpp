@@ -4,7 +4,7 @@
 
 #include "derivatives/reference.hpp"
 
-namespace derivatives {
+namespace derivatives::spectra_test {
 namespace {
 
 using T = descent::Dual<VectorXd>;
@@ -51,4 +51,4 @@ TEST_CASE("Singular values have the right derivatives, at zeros too") {
 }
 
 }  // namespace
-}  // namespace derivatives
+}  // namespace derivatives::spectra_test

@@ -4,6 +4,8 @@
 #include "fitting/decay.hpp"
 #include "support/errors.hpp"
 
+namespace constraints_test {
+
 using namespace fitting;
 using namespace descent::constraint;
 using descent::Stop;
@@ -224,3 +226,5 @@ TEST_CASE("mistakes in constraints are named") {
   const auto result = solve(subject_to(sum, loose, at_most(times(support::nan(), sum), 1)), origin);
   CHECK((result.stop == Stop::non_finite && result.most_violated == 1));
 }
+
+}  // namespace constraints_test

@@ -5,6 +5,8 @@
 #include "fitting/decay.hpp"
 #include "support/allocations.hpp"
 
+namespace interfaces_test {
+
 using namespace fitting;
 using Eigen::Vector2d;
 
@@ -140,3 +142,5 @@ TEST_CASE("a fit in small units takes the same steps") {
   CHECK(error(scaled.x, {0.01e-6, 0.8e-6}) < 1e-8);
   CHECK(scaled.evaluations <= plain.evaluations + 2);
 }
+
+}  // namespace interfaces_test

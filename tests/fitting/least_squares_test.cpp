@@ -4,6 +4,8 @@
 #include "fitting/decay.hpp"
 #include "support/errors.hpp"
 
+namespace least_squares_test {
+
 using namespace fitting;
 using descent::Stop;
 
@@ -255,3 +257,5 @@ TEST_CASE("mistakes in a fit are rejected by name") {
   CHECK_REJECTED("no residuals", fit_of([](auto&...) {}));
   CHECK_REJECTED("must be 2 x 3", fit_of([](auto&, auto& r, auto&) { r.setOnes(2); }));
 }
+
+}  // namespace least_squares_test

@@ -4,6 +4,8 @@
 #include "fitting/decay.hpp"
 #include "support/errors.hpp"
 
+namespace standard_errors_test {
+
 using namespace fitting;
 
 namespace {
@@ -83,3 +85,5 @@ TEST_CASE("standard errors are not small where they do not exist") {
   CHECK_REJECTED("outside the bounds", errors_of(normal(1, 2), vector({1, 2}), {.bounds = {0, 1}}));
   CHECK_REJECTED("no Hessian", errors_of(normal(1, 2), vector({1, -2})));
 }
+
+}  // namespace standard_errors_test

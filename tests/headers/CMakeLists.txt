@@ -20,11 +20,13 @@ while(found)
   endforeach()
 endwhile()
 
-# Each header compiles alone. Those that include Eigen anyway get it precompiled.
+# Each public header compiles alone. Those that include Eigen anyway get it precompiled.
 add_library(headers_alone OBJECT)
 target_link_libraries(headers_alone PRIVATE descent::descent descent_warnings)
 target_precompile_headers(headers_alone PRIVATE <Eigen/Core>)
-foreach(header IN LISTS headers)
+set(public_headers ${headers})
+list(FILTER public_headers EXCLUDE REGEX "/detail/")
+foreach(header IN LISTS public_headers)
   set(source "${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp")
   file(CONFIGURE OUTPUT "${source}" CONTENT "#include <${header}>\n")
   target_sources(headers_alone PRIVATE "${source}")

@@ -8,6 +8,7 @@
 
 #include "support/errors.hpp"
 
+namespace automatic_test {
 namespace {
 
 using descent::automatic;
@@ -171,3 +172,5 @@ TEST_CASE("where an automatic rate cannot work, the error names what to use") {
 }
 
 }  // namespace
+
+}  // namespace automatic_test

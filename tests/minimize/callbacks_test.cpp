@@ -9,6 +9,7 @@
 #include "support/errors.hpp"
 #include "support/numbers.hpp"
 
+namespace callbacks_test {
 namespace {
 
 using descent::Control;
@@ -94,3 +95,5 @@ TEST_CASE("TimeLimit ends a run with a reason of its own") {
   CHECK(overshoot(stopping, descent::TimeLimit(std::chrono::seconds(0))).stop == Stop::callback);
   CHECK_REJECTED("limit", descent::TimeLimit(std::chrono::seconds(-1)));
 }
+
+}  // namespace callbacks_test

@@ -10,6 +10,8 @@
 #include "support/errors.hpp"
 #include "support/numbers.hpp"
 
+namespace minimize_test {
+
 using descent::minimize;
 using descent::Stop;
 using Eigen::VectorXd;
@@ -242,3 +244,5 @@ TEST_CASE("the loop allocates nothing, nor does anything for a fixed size") {
           minimize(descent::Adam<Eigen::Vector2d>(), Squares(), Eigen::Vector2d(1, 2));
         }) == 0);
 }
+
+}  // namespace minimize_test

@@ -10,6 +10,7 @@
 #include "support/catch.hpp"
 #include "support/numbers.hpp"
 
+namespace verdicts_test {
 namespace {
 
 using descent::Diagnosis;
@@ -108,8 +109,8 @@ TEST_CASE("the result says what went wrong with the rate, and which way to chang
     g << (101 * x[0]) + (99 * x[1]), (99 * x[0]) + (101 * x[1]);
     return g.dot(x) / 2;
   };
-  check_says(minimize(descent::RMSProp<VectorXd>(), ravine, start),
-             Diagnosis::oscillating, "oscillating: lower");
+  check_says(minimize(descent::RMSProp<VectorXd>(), ravine, start), Diagnosis::oscillating,
+             "oscillating: lower");
   check_says(minimize(descent_at(0.05), bowl, start, {.max_iterations = 100}),
              Diagnosis::converging, "raise the limit");
   for (const double rate : {0.1, 0.01}) {
@@ -145,3 +146,5 @@ TEST_CASE("the result blames the objective where that is at fault") {
 }
 
 }  // namespace
+
+}  // namespace verdicts_test

@@ -10,6 +10,7 @@
 #include "support/allocations.hpp"
 #include "support/errors.hpp"
 
+namespace contract_test {
 namespace {
 
 using catalog::for_each_rule;
@@ -275,3 +276,5 @@ TEMPLATE_TEST_CASE("the short cut for tiny sizes agrees with the kernel", "", fl
     }
   }
 }
+
+}  // namespace contract_test

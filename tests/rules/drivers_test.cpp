@@ -9,6 +9,7 @@
 #include "support/logistic.hpp"
 #include "support/scratch.hpp"
 
+namespace drivers_test {
 namespace {
 
 using Eigen::VectorXd;
@@ -115,3 +116,5 @@ TEST_CASE("the range test refuses a rule that estimates its own rate") {
   CHECK_REJECTED("its own rate", descent::find_learning_rate(Any(descent::Prodigy<VectorXd>()),
                                                              batch_loss, start(), sample_count));
 }
+
+}  // namespace drivers_test

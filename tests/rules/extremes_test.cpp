@@ -7,6 +7,7 @@
 #include "rules/textbook.hpp"
 #include "support/errors.hpp"
 
+namespace extremes_test {
 namespace {
 
 using catalog::for_each_rule;
@@ -321,3 +322,5 @@ TEMPLATE_TEST_CASE("a step leaves everything finite or changes nothing", "", flo
     CHECK(refused < 900);
   });
 }
+
+}  // namespace extremes_test

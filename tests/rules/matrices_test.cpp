@@ -10,6 +10,7 @@
 #include "support/errors.hpp"
 #include "support/reference.hpp"
 
+namespace matrices_test {
 namespace {
 
 using descent::Block;
@@ -223,3 +224,5 @@ TEST_CASE("mistakes in a partition are named") {
   adam.step(model.x, model.gradient(0));
   CHECK_REJECTED("has taken steps", Partition(adam, {}));
 }
+
+}  // namespace matrices_test

@@ -7,6 +7,7 @@
 #include "rules/catalog.hpp"
 #include "support/errors.hpp"
 
+namespace reference_test {
 namespace {
 
 using catalog::Vector;
@@ -172,3 +173,5 @@ TEST_CASE("AnyOptimizer continues from the state of the optimizer that it is giv
   CHECK(x == Eigen::Vector2d(-1.5, -3));
   CHECK(any.steps() == 2);
 }
+
+}  // namespace reference_test

@@ -8,6 +8,8 @@
 #include "support/errors.hpp"
 #include "support/numbers.hpp"
 
+namespace guards_test {
+
 using Eigen::VectorXd;
 using Eigen::VectorXf;
 
@@ -107,3 +109,5 @@ TEST_CASE("where a gradient lies in memory changes neither its checks nor its no
     CHECK(unnoticed == 0);
   }
 }
+
+}  // namespace guards_test

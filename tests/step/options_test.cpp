@@ -3,6 +3,7 @@
 #include "support/errors.hpp"
 #include "support/numbers.hpp"
 
+namespace options_test {
 namespace {
 
 using Eigen::VectorXd;
@@ -218,3 +219,5 @@ TEST_CASE("a decay too small for 1 - rate * decay in float is right on average")
   CHECK_THAT(end_with(0) - end_with(0.01),
              WithinRel(-1.5 * std::expm1(-rate * 0.01 * steps), 0.02));
 }
+
+}  // namespace options_test

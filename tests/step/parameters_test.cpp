@@ -7,6 +7,7 @@
 #include "support/errors.hpp"
 #include "support/numbers.hpp"
 
+namespace parameters_test {
 namespace {
 
 using Eigen::MatrixXd;
@@ -193,3 +194,5 @@ TEST_CASE("an optimizer that was moved from says so, and reset revives it") {
   // NOLINTEND(bugprone-use-after-move)
   CHECK(x[8] == -0.125);
 }
+
+}  // namespace parameters_test

@@ -4,6 +4,8 @@
 #include "support/numbers.hpp"
 #include "support/reference.hpp"
 
+namespace schedules_test {
+
 namespace schedule = descent::schedule;
 
 TEST_CASE("schedules follow PyTorch and Optax") {
@@ -60,3 +62,5 @@ TEST_CASE("a schedule refuses what could give a bad rate") {
   CHECK_REJECTED("steps is -1", schedule::warmup(-1, 0.1));
   CHECK_REJECTED("the next change", schedule::piecewise(1, {{5, 0.5}, {5, 0.1}}));
 }
+
+}  // namespace schedules_test

@@ -5,6 +5,8 @@
 #include "support/errors.hpp"
 #include "support/numbers.hpp"
 
+namespace sparse_test {
+
 using Eigen::MatrixXd;
 using Eigen::VectorXd;
 using support::same;
@@ -84,3 +86,5 @@ TEMPLATE_TEST_CASE("an embedding column given twice is summed first", "", Matrix
   CHECK(table.isApprox(expected, 1e-15));
   CHECK(support::count_allocations([&] { adagrad.lazy_step(table, columns, gradients); }) == 0);
 }
+
+}  // namespace sparse_test

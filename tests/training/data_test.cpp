@@ -11,6 +11,7 @@
 #include "support/numbers.hpp"
 #include "support/scratch.hpp"
 
+namespace data_test {
 namespace {
 
 using descent::Batch;
@@ -262,3 +263,5 @@ TEST_CASE("finite differences stay within the bounds of train") {
   CHECK(result.stop == descent::Stop::completed);
   CHECK(std::abs(result.x - (4.0 / 9)) < 1e-7);
 }
+
+}  // namespace data_test

@@ -7,6 +7,7 @@
 #include "support/numbers.hpp"
 #include "support/scratch.hpp"
 
+namespace outside_test {
 namespace {
 
 using descent::Stop;
@@ -74,3 +75,5 @@ TEST_CASE("train runs, saves and resumes an optimizer from outside") {
   CHECK(resumed.x == run(3, 40, "").x);
   CHECK(resumed.x.isApprox(fit::solution(), 1e-6));
 }
+
+}  // namespace outside_test

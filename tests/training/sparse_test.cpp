@@ -5,6 +5,7 @@
 #include "support/errors.hpp"
 #include "support/numbers.hpp"
 
+namespace sparse_test {
 namespace {
 
 using descent::Batch;
@@ -159,3 +160,5 @@ TEST_CASE("lazy_step on the columns of a block equals that on a table of its own
   CHECK(table(x) == own);
   CHECK(x.tail(8) == start().tail(8));
 }
+
+}  // namespace sparse_test

@@ -11,6 +11,7 @@
 #include "support/numbers.hpp"
 #include "support/scratch.hpp"
 
+namespace train_test {
 namespace {
 
 using descent::Batch;
@@ -316,3 +317,5 @@ TEST_CASE("the range test names bad data, and suggests nothing from it") {
   CHECK_FALSE(test.suggestion);
   CHECK(test.failed.value_or(descent::FailedBatch{}).samples == std::vector<Index>{77});
 }
+
+}  // namespace train_test
