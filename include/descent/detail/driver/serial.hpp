@@ -77,7 +77,7 @@ class SerialOnly {
  public:
   enum class Reason : char { none, callback_may_stop, on_threads };
 
-  explicit SerialOnly(Reason why) : outer_(reason) {
+  explicit SerialOnly(Reason why) {
     if (why > reason) reason = why;
   }
   SerialOnly(const SerialOnly&) = delete;
@@ -87,7 +87,7 @@ class SerialOnly {
   static inline thread_local Reason reason = Reason::none;
 
  private:
-  Reason outer_;
+  Reason outer_ = reason;
 };
 
 /// Runs an evaluation of a driver whose callbacks can stop it or not.
