@@ -98,10 +98,10 @@ void drivers() {
 void callbacks() {
   using V = Vector<float>;
   const Slope<float> f{some_gradient<float>(sizes[0])};
-  const auto with = [&](auto... callbacks) -> Work {
+  const auto with = [&](const auto&... callbacks) -> Work {
     return [&f, callbacks...] {
       descent::minimize(descent::Adam<V>(), f, V::Zero(sizes[0]), {.max_iterations = 1000},
-                        decltype(callbacks)(callbacks)...);
+                        std::remove_cvref_t<decltype(callbacks)>(callbacks)...);
     };
   };
   std::ostringstream log;

@@ -113,7 +113,7 @@ descent::TrainOptions<Vector> random_options(support::Random& random, Input inpu
                                         .accumulate = 1 + random.below(3),
                                         .shuffle = random.below(4) > 0,
                                         .skip_non_finite = random.below(3) == 0,
-                                        .checkpoint_every = 2 * random.below(3)};
+                                        .checkpoint_every = std::int64_t{2} * random.below(3)};
   if (random.below(2) == 0) options.bounds = {-0.4, 0.3};
   if (random.below(2) == 0) options.average = 0.8;
   if (input != Input::source && options.shuffle && random.below(3) == 0) {

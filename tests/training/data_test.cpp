@@ -56,8 +56,9 @@ struct Lists {
   std::size_t next = 0;
 
   std::optional<std::vector<double>> operator()() {
-    if (next == lists.size() || lists[next++].empty()) return std::nullopt;
-    return lists[next - 1];
+    if (next == lists.size()) return std::nullopt;
+    const std::vector<double>& list = lists[next++];
+    return list.empty() ? std::nullopt : std::optional(list);
   }
 };
 

@@ -14,7 +14,7 @@ namespace descent::detail::ad {
 template <Real T, std::size_t Width>
 class Tangent {
   using Packet = typename Eigen::internal::find_best_packet<T, static_cast<int>(Width)>::type;
-  static constexpr std::size_t lanes = sizeof(Packet) / sizeof(T);
+  static constexpr std::size_t lanes = Eigen::internal::unpacket_traits<Packet>::size;
   static constexpr std::size_t packet_count = (Width + lanes - 1) / lanes;
 
  public:

@@ -157,15 +157,18 @@ class TrainCheckpoint {
 
   /// `is_doubtful` if the batches after x failed, and did not just run out.
   void write(Known known, bool is_doubtful) {
-    TrainState<Wide<T>> state = *std::exchange(due_, std::nullopt);
+    if (!due_) return;
+    TrainState<Wide<T>> state = *due_;
+    due_.reset();
     if (!run_.processes.is_root()) return;
     std::optional<V> fallback;
     if (!run_.x_is_checked) fallback = run_.last_good_point();
     const V* weights = run_.callbacks.best_point();
-    if (weights == nullptr) {
-      weights = fallback && is_doubtful ? &run_.weights_at(*fallback, state.place.iterations - 1)
-                                        : &run_.weights();
+    if (weights == nullptr && fallback && is_doubtful) {
+      weights = run_.average_at(*fallback, state.place.iterations - 1);
+      if (weights == nullptr) weights = &*fallback;
     }
+    if (weights == nullptr) weights = &run_.weights();
     const auto training = [&](RecordWriter& out) {
       out.part("training");
       remember_run(StateVisitor(out), checkpoint_version, state, known, fallback);
@@ -248,9 +251,8 @@ class TrainCheckpoint {
     keep.refuse(join({"is for other data or another loss: the loss of update ",
                       known->place.iterations + 1, " is ", known->value, " there, but ",
                       sum.is_usable() ? Phrase(sum.loss) : "missing or not finite",
-                      " here. A loss with random numbers must take them from batch.seed, or "
-                      "remember its generator",
-                      advice}));
+                      " here. A loss with random numbers must take them from batch.seed,",
+                      " or remember its generator", advice}));
   }
 
   Trainer& run_;

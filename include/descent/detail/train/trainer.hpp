@@ -84,9 +84,7 @@ struct Trainer {
       if (sum.samples > 0) {
         mark_checked();
         checkpoint.confirm(sum);
-        // A step never writes the frozen entries of its second buffer, and an epoch's callback may
-        // have assigned an optimizer that freezes more.
-        if (state.samples_used == 0 && update.plan().any_frozen()) update.start_from(x);
+        refresh_frozen_entries();
         stop = show_iterate(sum);
         const Refusal refusal = update.step(x, sum.size, average, state.place.iterations);
         if (refusal && !options.skip_non_finite) {
@@ -104,12 +102,9 @@ struct Trainer {
         stop = finish_epoch(stop);
       }
       if (stop) return *stop;
-      const std::int64_t every = options.checkpoint_every;
-      if (sum.ends_epoch || (stepped && every > 0 && state.place.iterations % every == 0)) {
-        checkpoint.request();
-      }
+      if (is_checkpoint_due(sum, stepped)) checkpoint.request();
     }
-    return state.stalled() && size_of(x) > 0 ? Stop::stalled : Stop::completed;
+    return verdict();
   }
 
   /// Evaluates the batches of one update, from `place` on, and changes no count.
@@ -153,17 +148,21 @@ struct Trainer {
   }
 
   /// What validation sees and the run returns: x, or the average up to it.
-  const V& weights() { return weights_at(x, state.place.iterations - steps_undone_); }
+  const V& weights() {
+    const V* const averaged = average_at(x, state.place.iterations - steps_undone_);
+    return averaged != nullptr ? *averaged : x;
+  }
 
-  const V& weights_at(const V& point, std::int64_t iteration) {
+  /// The average up to this point, or null if the run has none.
+  const V* average_at(const V& point, std::int64_t iteration) {
     if (average.is_on()) {
       average.write(point, iteration, averaged_x_);
     } else if (iteration < state.place.iterations ||
                !write_average(optimizer, point, averaged_x_)) {
-      return point;  // after a step was undone, a schedule-free average would still hold it
+      return nullptr;  // after a step was undone, a schedule-free average would still hold it
     }
     project(box, averaged_x_);  // against rounding
-    return averaged_x_;
+    return &averaged_x_;
   }
 
   /// 0 if that is unknown.
@@ -173,6 +172,22 @@ struct Trainer {
   }
 
  private:
+  /// A step never writes the frozen entries of its second buffer, and an epoch's callback may have
+  /// assigned an optimizer that freezes more.
+  void refresh_frozen_entries() {
+    if (state.samples_used == 0 && update.plan().any_frozen()) update.start_from(x);
+  }
+
+  [[nodiscard]] bool is_checkpoint_due(const BatchSum<T>& sum, bool stepped) const {
+    const std::int64_t every = options.checkpoint_every;
+    return sum.ends_epoch || (stepped && every > 0 && state.place.iterations % every == 0);
+  }
+
+  /// For a run that has finished its epochs.
+  [[nodiscard]] Stop verdict() const {
+    return state.stalled() && size_of(x) > 0 ? Stop::stalled : Stop::completed;
+  }
+
   DESCENT_INLINE Wide<T> evaluate(V& point, auto& batch, bool first) {
     return evaluate_stoppable<Callbacks::may_stop, P>([&] {
       return processes.evaluate(point, [&] {
