@@ -120,6 +120,17 @@ TEST_CASE("An infimum that no point attains is a plateau, and a penalty that is 
   CHECK(run(sum_of(tail), point({1})).stop == Stop::plateau);
   const auto hinge = [](double x, double& slope) { return square(std::fmax(x - 1, 0), slope); };
   CHECK(run(sum_of(hinge), point({4, 9})).converged());
+  CHECK(run(sum_of(hinge), point({-4, 0.5})).converged());
+}
+
+TEST_CASE("A start where f has underflowed to 0 is not a minimum") {
+  const auto well = [](double x, double& slope) {
+    const double height = std::exp(-x * x);
+    return slope = 2 * x * height, -height;
+  };
+  const auto result = run(sum_of(well), point({GENERATE(30.0, -100.0)}));
+  CHECK(result.converged());
+  CHECK_THAT(result.value, WithinAbs(-1, 1e-12));
 }
 
 TEST_CASE("Variables that run off together are on a plateau too") {

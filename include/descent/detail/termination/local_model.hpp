@@ -189,8 +189,7 @@ struct LocalModel {
   W flat_decrease = 0;    ///< the most along a direction without curvature
   W unseen_decrease = 0;  ///< the same, if its slope is off by the noise in the gradient
   bool trusts_gradient = false;
-  bool has_descended = false;  ///< whether f is no higher than at the start
-  bool is_quadratic = true;    ///< over the length of a difference step
+  bool is_quadratic = true;  ///< over the length of a difference step
   bool found_lower = false;
 };
 

@@ -16,7 +16,9 @@ class PlateauTest {
   using W = Wide<T>;
 
  public:
-  PlateauTest(LocalModel<T>& model, const T* start) : model_(model), start_(start) {}
+  /// `gain` is how far f has fallen since the start.
+  PlateauTest(LocalModel<T>& model, const T* start, W gain)
+      : model_(model), start_(start), gain_(gain) {}
 
   /// A variable that is on a plateau, or -1. The model gets the lowest point that was seen.
   DESCENT_COLD Index find() {
@@ -28,7 +30,7 @@ class PlateauTest {
       if (!model_.is_free(i) || !has_small_derivatives(i)) continue;
       ++candidates;
       model_.direction[i] = 1;
-      if (is_level(i) && matters_elsewhere(i)) found = i;
+      if (is_exactly_zero(i) ? falls_far_away(i) : is_level(i) && matters_elsewhere(i)) found = i;
       model_.direction[i] = 0;
       if (model_.is_settled()) return found;
     }
@@ -43,12 +45,17 @@ class PlateauTest {
     return (std::max)({std::abs(model_.point.x[i]), std::abs(start_[i]), model_.scale[i]}) / 4;
   }
 
+  /// Whether f and its slope are 0, and the run has not gone uphill to get there.
+  [[nodiscard]] bool is_exactly_zero(Index i) const {
+    return model_.point.value == 0 && model_.point.g[i] == 0 && gain_ >= 0;
+  }
+
   [[nodiscard]] bool has_small_derivatives(Index i) const {
     const W slope = std::abs(model_.point.g[i]);
     // Derivatives only pick the candidates, with room for their noise. Values decide.
     constexpr W room = 1024;
     // f has reached 0 exactly, as a penalty does that is met.
-    if (model_.point.value == 0 && slope == 0 && model_.has_descended) return false;
+    if (is_exactly_zero(i) && gain_ > 0) return false;
     const W bend = model_.response[i] / model_.scale[i] * reach(i);
     return (std::max)(slope, bend) * reach(i) <= room * model_.negligible() ||
            (slope * reach(i) <= room * model_.negligible() && !model_.is_quadratic);
@@ -94,6 +101,19 @@ class PlateauTest {
     return false;
   }
 
+  /// A start where f is exactly 0 may meet a penalty, or lie where a likelihood has underflowed.
+  /// Only a lower value tells them apart.
+  bool falls_far_away(Index i) {
+    constexpr int doublings = 12;  // out to a thousand times the variable's size
+    T move = reach(i);
+    for (int k = 0; k <= doublings; ++k, move *= 2) {
+      model_.keep_if_lower(probe(-move));
+      model_.keep_if_lower(probe(move));
+      if (model_.found_lower) return true;
+    }
+    return false;
+  }
+
   /// Whether f changes as the variable goes back to its start, or to 0 if it hardly moved. The
   /// points halve the distance on both sides of that, since a run may have jumped over a pole.
   bool matters_elsewhere(Index i) {
@@ -117,6 +137,7 @@ class PlateauTest {
 
   LocalModel<T>& model_;
   const T* start_;
+  W gain_;
 };
 
 }  // namespace descent::detail

@@ -37,17 +37,16 @@ class StoppingTest {
   DESCENT_COLD Assessment<T> run(W start_value, const RunState<T>& state,
                                  FunctionRef<VariableInfo<T>(Index)> info) {
     constexpr W deviations = 4;  // the difference of two noisy values rarely exceeds this many
-    const W gain = start_value - model_.point.value;
+    gain_ = start_value - model_.point.value;
     model_.noise =
         (std::max)(rounding_error<T>(model_.point.value), deviations * state.value_noise);
-    allowance_ = decrease_tolerance<T>(gain);
+    allowance_ = decrease_tolerance<T>(gain_);
     model_.noise += product(tolerance, allowance_);  // a floor, for where f tends to 0
     model_.least_noise = model_.noise;
     model_.trusts_gradient = state.trusts_gradient;
-    model_.has_descended = gain >= 0;
     stuck_ = state.stuck;
     const bool any_free = find_free_variables(info);
-    if (gain <= 0 && !state.trusts_gradient) check_held_variables();
+    if (gain_ <= 0 && !state.trusts_gradient) check_held_variables();
     if (any_free) measure<MayBeLarge>(static_cast<Index>(state.evaluations));
     // Where f gives another value at x each time, a lower one shows nothing.
     is_random_ = model_.found_lower &&
@@ -156,7 +155,7 @@ class StoppingTest {
       if (stuck_) allowance_ += product(tolerance * tolerance * tolerance, height);
     }
     if (is_gradient_wrong()) return false;
-    plateau_ = PlateauTest<T>(model_, start_).find();
+    plateau_ = PlateauTest<T>(model_, start_, gain_).find();
     return plateau_ < 0 && !model_.is_settled();
   }
 
@@ -214,6 +213,7 @@ class StoppingTest {
 
   LocalModel<T> model_;
   const T* start_;
+  W gain_ = 0;
   W allowance_ = 0;  // a decrease that is real, but too small to go on for
   bool stuck_ = false;
   bool is_random_ = false;
