@@ -23,7 +23,7 @@ target_link_libraries(descent_test_support PUBLIC
   $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
 # Clang 22 calls Catch2's __COUNTER__ an extension.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
-  target_compile_options(descent_test_support PUBLIC -Wno-c2y-extensions)
+  target_compile_options(descent_warnings INTERFACE -Wno-c2y-extensions)
 endif()
 
 # Nothing is gained by optimizing Catch2's runner, and it takes long.
