@@ -5,12 +5,13 @@
 #include <map>
 #include <sstream>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace support {
 
 /// The numbers that follow `key` in reference/values.txt, which PyTorch and Optax computed.
-inline const std::vector<double>& reference(const std::string& key) {
+inline const std::vector<double>& reference(std::string_view key) {
   static const auto table = [] {
     std::map<std::string, std::vector<double>> rows;
     std::ifstream file(DESCENT_SOURCE_DIR "/tests/reference/values.txt");
@@ -21,7 +22,7 @@ inline const std::vector<double>& reference(const std::string& key) {
     }
     return rows;
   }();
-  return table.at(key);
+  return table.at(std::string(key));
 }
 
 }  // namespace support

@@ -23,12 +23,14 @@ struct RefusedRotation : Eigen::JacobiRotation<Plain> {
   void makeGivens(const Arguments&... /*arguments*/) {}  // NOLINT(readability-identifier-naming)
 };
 
+/// A function, since Clang goes on to report every use of a class whose assertion has failed.
 template <class E>
-struct RefusedSolver {
+constexpr bool refuse_solver() {
   static_assert(!ActiveExpression<E>,
                 "descent: autodiff cannot follow an iterative solver or SparseQR: use a dense "
                 "decomposition, SimplicialLDLT or SparseLU");
-};
+  return true;
+}
 
 }  // namespace descent::detail::ad
 
@@ -55,11 +57,12 @@ template <class MatrixType>
 struct is_ref_compatible;
 
 template <descent::detail::ad::ActiveExpression MatrixType>
-struct is_ref_compatible<MatrixType> : descent::detail::ad::RefusedSolver<MatrixType>,
-                                       std::true_type {};
+struct is_ref_compatible<MatrixType>
+    : std::bool_constant<descent::detail::ad::refuse_solver<MatrixType>()> {};
 
 template <class Solver, descent::detail::ad::ActiveExpression Rhs>
-struct traits<SparseQR_QProduct<Solver, Rhs>> : descent::detail::ad::RefusedSolver<Rhs> {
+struct traits<SparseQR_QProduct<Solver, Rhs>>
+    : std::bool_constant<descent::detail::ad::refuse_solver<Rhs>()> {
   using ReturnType = typename Rhs::PlainObject;
 };
 

@@ -27,7 +27,7 @@ concept MixedSolve =
 template <class Solver, class Rhs, class Solution>
   requires DataIterations<Solver, Rhs>
 void solve_into(Solution& /*solution*/, const Solver& /*solver*/, const Rhs& /*rhs*/) {
-  static_cast<void>(RefusedSolver<Rhs>());
+  refuse_solver<Rhs>();
 }
 
 template <class Solver, class Rhs, class Solution>
