@@ -73,7 +73,8 @@ struct Prodigy {
     const Average<T> second(o.beta2, old.shrink * old.shrink);
     const auto next_s = sum_update<T>(o, tick, old);
     const T rate = T(step_rate(o, tick, old));
-    const T epsilon = safe_epsilon<T>(o.epsilon / memory.shrink, o.beta2);
+    // It must stay finite in float, since -ffast-math gives NaN for a division by infinity.
+    const T epsilon = safe_epsilon<T>((std::min)(o.epsilon / memory.shrink, 1e30), o.beta2);
     return [=](const auto& /*x*/, const auto& g, auto& m, auto& v, auto& s, const auto& /*start*/) {
       m = first(m, g);
       v = second(v, g * g);

@@ -35,10 +35,11 @@ DESCENT_INLINE bool is_plain_zero(T x) {
 template <Real T>
 DESCENT_INLINE T chain(T partial, T seed) {
   const T product = partial * seed;
-  if (assumes_finite_math || std::isnan(product)) [[unlikely]] {
-    if (is_plain_zero(partial) || is_plain_zero(seed)) return 0;
+  if constexpr (!assumes_finite_math) {
+    if (!std::isnan(product)) [[likely]]
+      return product;
   }
-  return product;
+  return is_plain_zero(partial) || is_plain_zero(seed) ? 0 : product;
 }
 
 }  // namespace descent::detail::ad

@@ -105,11 +105,14 @@ class PlateauTest {
   /// Only a lower value tells them apart.
   bool falls_far_away(Index i) {
     constexpr int doublings = 12;  // out to a thousand times the variable's size
-    T move = reach(i);
-    for (int k = 0; k <= doublings; ++k, move *= 2) {
-      model_.keep_if_lower(probe(-move));
-      model_.keep_if_lower(probe(move));
-      if (model_.found_lower) return true;
+    for (T move : {-reach(i), reach(i)}) {
+      for (int k = 0; k <= doublings; ++k, move *= 2) {
+        const Probe<T> side = probe(move);
+        if (model_.keep_if_lower(side)) return true;
+        const T there = model_.point.x[i] + move;
+        if (!side.finite || side.rise > 0 || there < model_.f.lower(i) || there > model_.f.upper(i))
+          break;
+      }
     }
     return false;
   }
