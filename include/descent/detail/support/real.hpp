@@ -74,20 +74,17 @@ T larger(T a, T b) {
   }
 }
 
-/// A NaN that -ffast-math cannot reason about.
-inline double not_a_number() {
-  const volatile std::uint64_t hidden = std::uint64_t{0xFFF} << 51U;
-  const std::uint64_t bits = hidden;
-  double value = 0;
-  std::memcpy(&value, &bits, sizeof value);
-  return value;
+/// The double with these bits, which -ffast-math cannot reason about.
+inline double hidden_double(std::uint64_t bits) {
+  const volatile std::uint64_t hidden = bits;
+  return std::bit_cast<double>(std::uint64_t{hidden});
 }
 
-/// The same for infinity.
+inline double not_a_number() { return hidden_double(std::uint64_t{0xFFF} << 51U); }
+
 template <Real T>
 T hidden_infinity() {
-  const volatile T hidden = std::numeric_limits<T>::infinity();
-  return hidden;
+  return static_cast<T>(hidden_double(infinity_bits >> 1U));
 }
 
 }  // namespace descent::detail
