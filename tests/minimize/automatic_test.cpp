@@ -59,7 +59,12 @@ TEST_CASE("an automatic rate takes the same path at any scale of f") {
     };
     return run(optimizer, f, vector({-1.2, 1}), {.max_iterations = max_iterations});
   };
-  for (const int exponent : {-600, -40, 0, 40, 600}) {
+#ifdef __FAST_MATH__
+  constexpr int extreme = 400;  // the compiler may regroup a formula so that it squares f
+#else
+  constexpr int extreme = 600;
+#endif
+  for (const int exponent : {-extreme, -40, 0, 40, extreme}) {
     CAPTURE(optimizer.name(), exponent);
     CHECK(at_scale(exponent, 40).x == at_scale(0, 40).x);
     const auto result = at_scale(exponent, 10'000);
