@@ -2,7 +2,7 @@
 set terminal pngcairo size 820,460 font ",12"
 set output "performance.png"
 set datafile separator "|"
-rows = "< grep -E '^\\| [0-9]+ \\|.* [nµm]s \\|' ../performance.md"
+rows = "< grep -m5 -E '^\\| [0-9]+ \\|.* [nµm]s \\|' ../performance.md"
 
 set title "Adam's step against PyTorch's fused CPU step, on one thread"
 set xlabel "entries of x"
@@ -10,7 +10,7 @@ set ylabel "speed-up"
 set logscale x
 set format x "10^{%T}"
 set xrange [60:5e7]
-set yrange [0:6]
+set yrange [0:8]
 set grid linecolor "#dddddd" linetype 1
 set border 3
 set tics nomirror
