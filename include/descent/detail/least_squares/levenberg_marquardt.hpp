@@ -39,7 +39,8 @@ class LevenbergMarquardt {
   static constexpr W tolerance = distance_tolerance<T>;
 
   std::optional<Stop> step(const Run& run) {
-    for (bool stuck = false;;) {
+    // The Jacobian is refined at most once for each iterate, which bounds this loop.
+    for (bool stuck = false, refined = false;;) {
       steps_.examine(run);
       const bool is_done = !run.has_tolerance && steps_.seems_converged(run);
       // The Jacobian misses the curvature of large residuals, and the test's Newton step does not.
@@ -48,7 +49,7 @@ class LevenbergMarquardt {
         stuck = true;
       } else if (!run.with_gradient.can_evaluate() && run.value != 0) {
         return Stop::max_evaluations;
-      } else if (run.refine() || state_.is_stale) {
+      } else if (!std::exchange(refined, true) && (run.refine() || state_.is_stale)) {
         if (!steps_.relinearize(run)) return Stop::non_finite;
         steps_.region().forget();
         stuck = false;
