@@ -14,6 +14,9 @@ target_include_directories(descent INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_
 target_compile_features(descent INTERFACE cxx_std_20)
 target_link_libraries(descent INTERFACE Eigen3::Eigen)
 
+include(cmake/Compiled.cmake)
+descent_add_compiled("${PROJECT_SOURCE_DIR}/src")
+
 if(DESCENT_INSTALL)
   include(cmake/Install.cmake)
 endif()

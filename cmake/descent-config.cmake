@@ -11,3 +11,5 @@ if(NOT TARGET Eigen3::Eigen)
 endif()
 
 include("${CMAKE_CURRENT_LIST_DIR}/descent-targets.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/Compiled.cmake")
+descent_add_compiled("${CMAKE_CURRENT_LIST_DIR}/src")

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <array>
-#include <descent/optimizer.hpp>
+#include <descent/optimizers.hpp>
 #include <string_view>
 
 // Quasi-hyperbolic momentum (Ma and Yarats, 2019) steps along a blend of the gradient and its

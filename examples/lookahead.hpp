@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <descent/optimizer.hpp>
+#include <descent/optimizers.hpp>
 #include <stdexcept>
 #include <utility>
 

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
-#include <descent/any_optimizer.hpp>
+#include <descent/optimizers.hpp>
 #include <iostream>
 #include <optional>
 #include <string>

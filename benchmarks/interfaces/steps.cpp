@@ -1,7 +1,7 @@
 #include <Eigen/SparseCore>
 #include <algorithm>
 #include <cmath>
-#include <descent/any_optimizer.hpp>
+#include <descent/optimizers.hpp>
 #include <descent/schedules.hpp>
 #include <random>
 #include <vector>

@@ -1,7 +1,7 @@
 #include "rules/problems.hpp"
 
 #include <cmath>
-#include <descent/layout.hpp>
+#include <descent/optimizers.hpp>
 #include <memory>
 #include <numbers>
 #include <numeric>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <descent/batch.hpp>
+#include <descent/train.hpp>
 #include <functional>
 #include <string>
 #include <vector>

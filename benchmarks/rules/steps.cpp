@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <descent/partition.hpp>
+#include <descent/optimizers.hpp>
 
 #include "support/subjects.hpp"
 

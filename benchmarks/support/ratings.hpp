@@ -1,7 +1,7 @@
 // Matrix factorisation of random ratings: two tables of embeddings, and a sparse loss.
 #pragma once
 
-#include <descent/batch.hpp>
+#include <descent/train.hpp>
 #include <random>
 #include <vector>
 

@@ -3,7 +3,7 @@
 
 #include <Eigen/Core>
 #include <array>
-#include <descent/optimizer.hpp>
+#include <descent/optimizers.hpp>
 #include <string>
 #include <vector>
 

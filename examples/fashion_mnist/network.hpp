@@ -2,8 +2,8 @@
 
 #include <Eigen/Core>
 #include <cstdint>
-#include <descent/batch.hpp>
-#include <descent/layout.hpp>
+#include <descent/optimizers.hpp>
+#include <descent/train.hpp>
 #include <optional>
 #include <vector>
 

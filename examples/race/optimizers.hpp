@@ -2,8 +2,8 @@
 // and throw std::invalid_argument for a name or a value that the optimizer does not take.
 #pragma once
 
-#include <descent/any_optimizer.hpp>
 #include <descent/lbfgs.hpp>
+#include <descent/optimizers.hpp>
 
 #include "race/course.hpp"
 #include "support/entrants.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <descent/result.hpp>
+#include <descent/minimize.hpp>
 #include <string>
 #include <vector>
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <cstddef>
-#include <descent/optimizer.hpp>
+#include <descent/optimizers.hpp>
 #include <string>
 
 namespace support {

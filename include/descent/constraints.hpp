@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/detail/constraints/search.hpp"
 #include "descent/minimize.hpp"
+#include "descent/solvers/constraints/search.hpp"
 
 namespace descent {
 

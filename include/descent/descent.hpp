@@ -2,18 +2,15 @@
 
 // All of descent but <descent/mpi.hpp>.
 
-#include "descent/any_optimizer.hpp"
 #include "descent/callbacks.hpp"
 #include "descent/checkpoint.hpp"
 #include "descent/constraints.hpp"
 #include "descent/derivatives.hpp"
-#include "descent/find_learning_rate.hpp"
 #include "descent/lbfgs.hpp"
 #include "descent/least_squares.hpp"
 #include "descent/minimize.hpp"
 #include "descent/multi_start.hpp"
 #include "descent/optimizers.hpp"
-#include "descent/partition.hpp"
 #include "descent/schedules.hpp"
 #include "descent/standard_errors.hpp"
 #include "descent/train.hpp"

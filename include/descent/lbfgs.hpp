@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "descent/detail/lbfgs/search.hpp"
-#include "descent/detail/support/empty_braces.hpp"
 #include "descent/minimize.hpp"
+#include "descent/solvers/lbfgs/search.hpp"
+#include "descent/support/empty_braces.hpp"
 
 namespace descent {
 

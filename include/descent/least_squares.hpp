@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "descent/detail/least_squares/search.hpp"
-#include "descent/detail/least_squares/uncertainty.hpp"
-#include "descent/detail/support/plain_type.hpp"
-#include "descent/fit_result.hpp"
+#include "descent/core/plain_type.hpp"
 #include "descent/multi_start.hpp"
-#include "descent/robust_loss.hpp"
+#include "descent/solvers/least_squares/fit_result.hpp"
+#include "descent/solvers/least_squares/robust_loss.hpp"
+#include "descent/solvers/least_squares/search.hpp"
+#include "descent/solvers/least_squares/uncertainty.hpp"
 
 namespace descent {
 

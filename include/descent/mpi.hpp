@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "descent/descent.hpp"
-#include "descent/detail/mpi/process_group.hpp"
+#include "descent/mpi/process_group.hpp"
 
 // Data-parallel `train` and `minimize`. Every rank of the communicator makes the same call.
 

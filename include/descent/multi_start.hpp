@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "descent/detail/support/function_ref.hpp"
 #include "descent/minimize.hpp"
-#include "descent/starts.hpp"
+#include "descent/solvers/starts.hpp"
+#include "descent/support/function_ref.hpp"
 
 namespace descent {
 

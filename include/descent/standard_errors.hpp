@@ -5,11 +5,11 @@
 #include <cmath>
 #include <optional>
 
-#include "descent/callbacks/callback.hpp"
-#include "descent/detail/least_squares/covariance.hpp"
-#include "descent/detail/minimize/problem.hpp"
-#include "descent/detail/support/plain_type.hpp"
-#include "descent/detail/termination/hessian_columns.hpp"
+#include "descent/core/callback.hpp"
+#include "descent/core/plain_type.hpp"
+#include "descent/core/problem.hpp"
+#include "descent/solvers/least_squares/covariance.hpp"
+#include "descent/termination/hessian_columns.hpp"
 
 namespace descent {
 

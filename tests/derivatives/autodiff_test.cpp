@@ -1,6 +1,6 @@
 // The objective that autodiff makes: its forms, its memory, and its threads.
 #include <array>
-#include <descent/objective.hpp>
+#include <descent/minimize.hpp>
 #include <span>
 #include <stdexcept>
 #include <thread>

@@ -1,4 +1,4 @@
-# Fails if a public name is missing from docs/reference.md, or is declared under detail/.
+# Fails if a public name is missing from docs/reference.md.
 # clang-format puts each declaration at namespace scope, and only those, in the first column.
 
 cmake_minimum_required(VERSION 3.21)
@@ -50,9 +50,6 @@ foreach(header IN LISTS headers)
       string(REGEX REPLACE "^descent::" "" qualified "${scope}::${found}")
       if(NOT reference MATCHES "`${qualified}[`<(]")
         message(SEND_ERROR "docs/reference.md lacks `${qualified}`, from ${header}")
-      endif()
-      if(header MATCHES "^detail/")
-        message(SEND_ERROR "${header} declares the public name ${qualified}")
       endif()
     endif()
   endforeach()

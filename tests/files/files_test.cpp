@@ -87,18 +87,3 @@ TEST_CASE("saving keeps a read-only mode, also after a writer was killed") {
   CHECK(folder.file_count() == 1);
 }
 #endif
-
-TEMPLATE_TEST_CASE("the stand-in for std::to_chars writes the same text", "", float, double) {
-  const auto check = [](double wide) {
-    const auto number = static_cast<TestType>(wide);
-    std::string expected;
-    descent::detail::append(expected, number);
-    CHECK(descent::detail::text_by_printf(number) == expected);
-  };
-  for (const double number : {0.0, -0.0, 0.1, 1e-3, 1e-4, 1e5, 1e4, 123456.0, 1e22, 1e-44, 5e-324,
-                              support::infinity(), -support::infinity()}) {
-    check(number);
-  }
-  support::Random random;
-  for (int i = 0; i < 2000; ++i) check(random.between(-1, 1) * std::pow(10, random.below(70) - 35));
-}

@@ -1,8 +1,8 @@
 // learning_rate = descent::automatic.
 
 #include <cmath>
-#include <descent/any_optimizer.hpp>
 #include <descent/multi_start.hpp>
+#include <descent/optimizers.hpp>
 #include <descent/schedules.hpp>
 #include <functional>
 

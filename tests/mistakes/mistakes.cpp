@@ -26,10 +26,6 @@ struct MutableEpoch {
   void on_epoch(descent::Epoch<V>& epoch);
 };
 
-struct OldRule : descent::rules::Momentum {
-  static constexpr auto slots = descent::slots_named("velocity");
-};
-
 void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
 #if defined(OBJECTIVE_WITHOUT_GRADIENT)  // write the objective as double f
   descent::minimize(adam, [](const V& at) { return at.squaredNorm(); }, x);
@@ -69,8 +65,6 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   Eigen::RealSchur<Duals>().compute(Duals());
 #elif defined(AUTODIFF_ITERATIVE_SOLVER)      // cannot follow an iterative solver
   const Eigen::ConjugateGradient<Duals> solver;
-#elif defined(RULE_WITH_SLOTS)                // rename the rule's member `slots` to `slot_names`
-  descent::RuleOptimizer<OldRule, V>({.learning_rate = 0.1}).step(x, x);
 #elif defined(CONST_X)                        // x must be a variable
   adam.step(std::as_const(x), x);
 #elif defined(TEMPORARY_X)                    // x must be a variable

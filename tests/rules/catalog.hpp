@@ -1,7 +1,7 @@
 // Every rule behind one type, so that each test is compiled once and runs over all of them.
 #pragma once
 
-#include <descent/any_optimizer.hpp>
+#include <descent/optimizers.hpp>
 #include <functional>
 #include <optional>
 #include <string>

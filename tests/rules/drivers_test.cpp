@@ -1,8 +1,8 @@
 // l1, schedule-free averages and partitions, through minimize and train.
 
-#include <descent/find_learning_rate.hpp>
-#include <descent/partition.hpp>
+#include <descent/optimizers.hpp>
 #include <descent/schedules.hpp>
+#include <descent/train.hpp>
 
 #include "rules/catalog.hpp"
 #include "support/errors.hpp"

@@ -1,7 +1,7 @@
 // Muon on matrices, and a Partition of a flat vector into blocks.
 
 #include <descent/checkpoint.hpp>
-#include <descent/partition.hpp>
+#include <descent/optimizers.hpp>
 #include <descent/schedules.hpp>
 #include <sstream>
 

@@ -1,8 +1,8 @@
 // Refusals that take a history, a large size or a short cut to bring about.
 
 #include <Eigen/SparseCore>
-#include <descent/any_optimizer.hpp>
 #include <descent/checkpoint.hpp>
+#include <descent/optimizers.hpp>
 #include <sstream>
 
 #include "support/errors.hpp"

@@ -1,4 +1,4 @@
-#include <descent/any_optimizer.hpp>
+#include <descent/optimizers.hpp>
 
 #include "support/errors.hpp"
 #include "support/numbers.hpp"

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "descent/callbacks/keep_best.hpp"
-#include "descent/detail/support/setting.hpp"
+#include "descent/support/setting.hpp"
 
 namespace descent {
 

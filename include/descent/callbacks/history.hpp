@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "descent/callbacks/callback.hpp"
-#include "descent/detail/io/text_file.hpp"
-#include "descent/state.hpp"
+#include "descent/core/callback.hpp"
+#include "descent/core/state.hpp"
+#include "descent/io/text_file.hpp"
 
 namespace descent {
 

@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "descent/callbacks/callback.hpp"
-#include "descent/state.hpp"
+#include "descent/core/callback.hpp"
+#include "descent/core/state.hpp"
 
 namespace descent {
 

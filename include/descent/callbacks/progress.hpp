@@ -7,9 +7,9 @@
 #include <sstream>
 #include <string>
 
-#include "descent/callbacks/callback.hpp"
-#include "descent/detail/io/terminal.hpp"
-#include "descent/detail/support/stopwatch.hpp"
+#include "descent/core/callback.hpp"
+#include "descent/io/terminal.hpp"
+#include "descent/support/stopwatch.hpp"
 
 namespace descent {
 

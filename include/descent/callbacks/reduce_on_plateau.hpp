@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "descent/callbacks/callback.hpp"
-#include "descent/optimizer.hpp"
+#include "descent/core/callback.hpp"
+#include "descent/step/optimizer.hpp"
 
 namespace descent {
 

@@ -2,9 +2,9 @@
 
 #include <chrono>
 
-#include "descent/callbacks/callback.hpp"
-#include "descent/detail/support/setting.hpp"
-#include "descent/detail/support/stopwatch.hpp"
+#include "descent/core/callback.hpp"
+#include "descent/support/setting.hpp"
+#include "descent/support/stopwatch.hpp"
 
 namespace descent {
 

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "descent/callbacks/callback.hpp"
-#include "descent/detail/io/text_file.hpp"
-#include "descent/detail/support/setting.hpp"
+#include "descent/core/callback.hpp"
+#include "descent/io/text_file.hpp"
+#include "descent/support/setting.hpp"
 
 namespace descent {
 

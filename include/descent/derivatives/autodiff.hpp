@@ -4,8 +4,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/detail/autodiff/modes.hpp"
-#include "descent/detail/support/wrapper.hpp"
+#include "descent/derivatives/autodiff/modes.hpp"
+#include "descent/derivatives/wrapper.hpp"
 
 namespace descent {
 

@@ -7,11 +7,11 @@
 #include <utility>
 #include <vector>
 
-#include "descent/detail/differences/directions.hpp"
-#include "descent/detail/differences/noise.hpp"
-#include "descent/detail/minimize/problem.hpp"
-#include "descent/detail/support/plain_type.hpp"
-#include "descent/layout.hpp"
+#include "descent/core/layout.hpp"
+#include "descent/core/plain_type.hpp"
+#include "descent/core/problem.hpp"
+#include "descent/derivatives/differences/directions.hpp"
+#include "descent/derivatives/differences/noise.hpp"
 
 namespace descent {
 

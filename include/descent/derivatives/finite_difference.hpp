@@ -5,12 +5,12 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/bounds.hpp"
-#include "descent/detail/differences/gradient_estimator.hpp"
-#include "descent/detail/differences/residual_samples.hpp"
-#include "descent/detail/support/per_thread.hpp"
-#include "descent/detail/support/setting.hpp"
-#include "descent/detail/support/wrapper.hpp"
+#include "descent/core/bounds.hpp"
+#include "descent/derivatives/differences/gradient_estimator.hpp"
+#include "descent/derivatives/differences/residual_samples.hpp"
+#include "descent/derivatives/wrapper.hpp"
+#include "descent/support/per_thread.hpp"
+#include "descent/support/setting.hpp"
 
 namespace descent {
 

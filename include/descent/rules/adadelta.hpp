@@ -1,8 +1,9 @@
 #pragma once
 
-#include "descent/rules/rule.hpp"
+#include "descent/step/optimizer.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Scales by the ratio of recent steps to recent gradients (Zeiler, 2012).
 struct Adadelta {
@@ -34,4 +35,9 @@ struct Adadelta {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Adadelta = RuleOptimizer<rules::Adadelta, V>;
+
+}  // namespace descent

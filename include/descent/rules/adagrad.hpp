@@ -1,8 +1,9 @@
 #pragma once
 
-#include "descent/rules/rule.hpp"
+#include "descent/step/optimizer.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Divides by the root of all squared gradients so far (Duchi, Hazan and Singer, 2011).
 struct AdaGrad {
@@ -35,4 +36,9 @@ struct AdaGrad {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using AdaGrad = RuleOptimizer<rules::AdaGrad, V>;
+
+}  // namespace descent

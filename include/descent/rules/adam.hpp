@@ -2,7 +2,8 @@
 
 #include "descent/rules/moments.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Adaptive moment estimation (Kingma and Ba, 2015).
 struct Adam : Moments {
@@ -37,4 +38,9 @@ struct Adam : Moments {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Adam = RuleOptimizer<rules::Adam, V>;
+
+}  // namespace descent

@@ -2,7 +2,8 @@
 
 #include "descent/rules/moments.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Adam with the infinity norm in place of the mean square (Kingma and Ba, 2015).
 struct Adamax : Moments {
@@ -30,4 +31,9 @@ struct Adamax : Moments {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Adamax = RuleOptimizer<rules::Adamax, V>;
+
+}  // namespace descent

@@ -2,7 +2,8 @@
 
 #include "descent/rules/adam.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Adam with decoupled weight decay (Loshchilov and Hutter, 2019). The decay itself is a
 /// StepOption, which every rule has: only the default differs.
@@ -11,4 +12,9 @@ struct AdamW : Adam {
   static constexpr double default_decoupled_decay = 0.01;
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using AdamW = RuleOptimizer<rules::AdamW, V>;
+
+}  // namespace descent

@@ -2,7 +2,8 @@
 
 #include "descent/rules/adam.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Adam that divides by the largest mean square so far (Reddi, Kale and Kumar, 2018).
 struct AMSGrad : Adam {
@@ -21,4 +22,9 @@ struct AMSGrad : Adam {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using AMSGrad = RuleOptimizer<rules::AMSGrad, V>;
+
+}  // namespace descent

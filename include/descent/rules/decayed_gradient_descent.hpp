@@ -2,7 +2,8 @@
 
 #include "descent/rules/gradient_descent.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Gradient descent at a rate that falls like 1/t (Robbins and Monro, 1951).
 struct DecayedGradientDescent : GradientDescent {
@@ -21,4 +22,9 @@ struct DecayedGradientDescent : GradientDescent {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using DecayedGradientDescent = RuleOptimizer<rules::DecayedGradientDescent, V>;
+
+}  // namespace descent

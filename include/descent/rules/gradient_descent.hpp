@@ -1,8 +1,9 @@
 #pragma once
 
-#include "descent/rules/rule.hpp"
+#include "descent/step/optimizer.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Steepest descent (Cauchy, 1847).
 struct GradientDescent {
@@ -21,4 +22,9 @@ struct GradientDescent {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using GradientDescent = RuleOptimizer<rules::GradientDescent, V>;
+
+}  // namespace descent

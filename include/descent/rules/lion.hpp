@@ -1,8 +1,9 @@
 #pragma once
 
-#include "descent/rules/rule.hpp"
+#include "descent/step/optimizer.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Evolved sign momentum: every entry moves by the rate (Chen et al., 2023).
 struct Lion {
@@ -33,4 +34,9 @@ struct Lion {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Lion = RuleOptimizer<rules::Lion, V>;
+
+}  // namespace descent

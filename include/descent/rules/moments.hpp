@@ -1,6 +1,6 @@
 #pragma once
 
-#include "descent/rules/rule.hpp"
+#include "descent/step/optimizer.hpp"
 
 namespace descent::rules {
 

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "descent/rules/rule.hpp"
+#include "descent/step/optimizer.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// The heavy ball (Polyak, 1964).
 struct Momentum {
@@ -27,4 +28,9 @@ struct Momentum {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Momentum = RuleOptimizer<rules::Momentum, V>;
+
+}  // namespace descent

@@ -2,10 +2,11 @@
 
 #include <vector>
 
-#include "descent/detail/muon/direction.hpp"
-#include "descent/rules/rule.hpp"
+#include "descent/rules/muon/direction.hpp"
+#include "descent/step/optimizer.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Momentum, with the singular values of each matrix of it moved towards 1 (Jordan et al., 2024).
 struct Muon {
@@ -55,4 +56,9 @@ struct Muon {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Muon = RuleOptimizer<rules::Muon, V>;
+
+}  // namespace descent

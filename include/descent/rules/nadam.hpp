@@ -2,7 +2,8 @@
 
 #include "descent/rules/moments.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Adam with Nesterov momentum (Dozat, 2016).
 struct Nadam : Moments {
@@ -45,4 +46,9 @@ struct Nadam : Moments {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Nadam = RuleOptimizer<rules::Nadam, V>;
+
+}  // namespace descent

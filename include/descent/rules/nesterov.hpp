@@ -2,7 +2,8 @@
 
 #include "descent/rules/momentum.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Accelerated gradient (Nesterov, 1983), written for the look-ahead point (Sutskever et al.,
 /// 2013).
@@ -24,4 +25,10 @@ struct Nesterov : Momentum {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+/// x is where the gradient is taken, and `estimate(x)` is the method's answer.
+template <Parameter V>
+using Nesterov = RuleOptimizer<rules::Nesterov, V>;
+
+}  // namespace descent

@@ -2,10 +2,11 @@
 
 #include <optional>
 
-#include "descent/detail/simd/passes.hpp"
+#include "descent/linear/passes.hpp"
 #include "descent/rules/moments.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Adam whose rate is an estimate d of the distance from the start to the solution (Mishchenko and
 /// Defazio, 2024). The paper's m, v, s and r are kept divided by d, d², d² and d², so that they
@@ -100,4 +101,9 @@ struct Prodigy {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Prodigy = RuleOptimizer<rules::Prodigy, V>;
+
+}  // namespace descent

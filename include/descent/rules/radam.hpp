@@ -2,7 +2,8 @@
 
 #include "descent/rules/adam.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Rectified Adam: plain momentum until the mean square can be trusted (Liu et al., 2020).
 struct RAdam : Adam {
@@ -29,4 +30,9 @@ struct RAdam : Adam {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using RAdam = RuleOptimizer<rules::RAdam, V>;
+
+}  // namespace descent

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "descent/rules/rule.hpp"
+#include "descent/step/optimizer.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Divides by the root of a moving mean square (Tieleman and Hinton, 2012).
 struct RMSProp {
@@ -34,4 +35,9 @@ struct RMSProp {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using RMSProp = RuleOptimizer<rules::RMSProp, V>;
+
+}  // namespace descent

@@ -1,8 +1,9 @@
 #pragma once
 
-#include "descent/rules/rule.hpp"
+#include "descent/step/optimizer.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// Resilient propagation: each entry's step grows while its gradient keeps its sign, and shrinks
 /// when it flips (Riedmiller and Braun, 1993). The rate only sets the size of the first step.
@@ -45,4 +46,9 @@ struct Rprop {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+template <Parameter V>
+using Rprop = RuleOptimizer<rules::Rprop, V>;
+
+}  // namespace descent

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "descent/detail/simd/passes.hpp"
+#include "descent/linear/passes.hpp"
 #include "descent/rules/moments.hpp"
 
-namespace descent::rules {
+namespace descent {
+namespace rules {
 
 /// AdamW with an average in place of momentum and a schedule (Defazio et al., 2024). The paper's z
 /// takes RMSProp's steps, and x is its y = β₁ average + (1 - β₁) z. The slot holds z - average,
@@ -59,4 +60,10 @@ struct ScheduleFreeAdamW {
   }
 };
 
-}  // namespace descent::rules
+}  // namespace rules
+
+/// x is where the gradient is taken, and `estimate(x)` is the method's answer.
+template <Parameter V>
+using ScheduleFreeAdamW = RuleOptimizer<rules::ScheduleFreeAdamW, V>;
+
+}  // namespace descent

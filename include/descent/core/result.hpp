@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <ostream>
+#include <string>
+#include <string_view>
+
+#include "descent/core/diagnosis.hpp"
+#include "descent/core/parameters.hpp"
+
+namespace descent {
+
+/// Why a run ended.
+enum class Stop : std::uint8_t {
+  converged,  ///< x is a local minimum, or within the caller's gradient_tolerance
+  stalled,    ///< x stopped moving short of that
+  max_iterations,
+  max_evaluations,
+  non_finite,   ///< the objective gave NaN or infinity, or a step would have overflowed
+  line_search,  ///< no lower point was found along a direction that should lead down
+  callback,
+  time_limit,
+  early_stopping,  ///< the validation loss stopped improving
+  completed,       ///< `train` ran all its epochs
+  saddle,          ///< the gradient is small, but f curves down
+  plateau,         ///< f has ceased to depend on a variable
+  out_of_data,     ///< the source of `train_on` gave no batch in an epoch
+  infeasible,      ///< the constraints are not met, and no point nearby comes closer
+};
+
+namespace detail {
+
+struct StopText {
+  std::string_view name;
+  std::string_view outcome;
+  std::string_view advice;  ///< where `advice_for` has none that is more specific
+};
+
+constexpr StopText text_of(Stop stop) {
+  switch (stop) {
+    case Stop::converged:
+      return {"converged", "Converged", ""};
+    case Stop::stalled:
+      return {"stalled", "Stalled", ""};
+    case Stop::max_iterations:
+      return {"max_iterations", "Reached max_iterations", ""};
+    case Stop::max_evaluations:
+      return {"max_evaluations", "Reached max_evaluations", ""};
+    case Stop::non_finite:
+      return {"non_finite", "Met NaN or infinity",
+              " Check the data and where the objective is defined. If the run diverged, try a "
+              "lower rate, clip_norm or bounds."};
+    case Stop::line_search:
+      return {"line_search", "The line search found no lower point", ""};
+    case Stop::callback:
+      return {"callback", "Stopped by a callback", ""};
+    case Stop::time_limit:
+      return {"time_limit", "Reached the time limit", ""};
+    case Stop::early_stopping:
+      return {"early_stopping", "The validation loss stopped improving", ""};
+    case Stop::out_of_data:
+      return {"out_of_data", "Ran out of data",
+              " The source gave no batch. For several epochs it must start again after each end."};
+    case Stop::infeasible:
+      return {"infeasible", "Could not meet the constraints",
+              " No point nearby comes closer. Check that they agree with each other and with the "
+              "bounds, or try another start."};
+    case Stop::completed:
+      return {"completed", "Completed", ""};
+    case Stop::saddle:
+      return {"saddle", "Reached a saddle", ""};
+    case Stop::plateau:
+      return {"plateau", "Reached a plateau", ""};
+  }
+  return {};
+}
+
+inline std::string counted(std::int64_t count, std::string_view noun) {
+  return join({count, " ", noun, count == 1 ? "" : "s"});
+}
+
+}  // namespace detail
+
+constexpr std::string_view to_string(Stop stop) { return detail::text_of(stop).name; }
+
+inline std::ostream& operator<<(std::ostream& out, Stop stop) { return out << to_string(stop); }
+
+/// The end of a run of `minimize`.
+template <Parameter V>
+struct Result {
+  V x = detail::blank<V>();             ///< the last iterate at which everything was finite
+  Wide<ScalarOf<V>> value = 0;          ///< the objective at x
+  Wide<ScalarOf<V>> gradient_norm = 0;  ///< largest entry: projected, with l2, without frozen ones
+  std::int64_t iterations = 0;
+  std::int64_t evaluations = 0;
+  Stop stop = Stop::max_iterations;
+  Diagnosis diagnosis = Diagnosis::none;
+  std::string_view advice{};  ///< what to change, if anything; it stays valid for good
+
+  [[nodiscard]] bool converged() const { return stop == Stop::converged; }
+
+  friend std::ostream& operator<<(std::ostream& out, const Result& result) {
+    return out << detail::text_of(result.stop).outcome << " after "
+               << detail::counted(result.iterations, "iteration") << ", at f = " << result.value
+               << " with a largest gradient entry of " << result.gradient_norm << '.'
+               << (result.advice.empty() ? "" : " ") << result.advice;
+  }
+};
+
+}  // namespace descent

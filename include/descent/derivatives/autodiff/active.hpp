@@ -1,0 +1,200 @@
+#pragma once
+
+#include <concepts>
+#include <iosfwd>
+#include <type_traits>
+#include <utility>
+
+#include "descent/derivatives/autodiff/chain_rule.hpp"
+
+namespace descent::detail::ad {
+
+/// A number that does not depend on the variables.
+template <class N>
+concept Passive = std::is_arithmetic_v<N>;
+
+/// A number with its derivative D, which is a Tangent or a TapeLink. It is a plain value, and it
+/// does not convert to a floating-point type, which would lose the derivative.
+template <class D>
+class Active {
+  using T = typename D::Scalar;
+
+ public:
+  using Derivative = D;
+  using Value = T;
+
+  constexpr Active() = default;
+  template <Passive N>
+  constexpr Active(N constant) : value_(static_cast<T>(constant)) {}
+  DESCENT_INLINE Active(T value, const D& derivative) : derivative_(derivative), value_(value) {}
+
+  [[nodiscard]] DESCENT_INLINE constexpr const T& value() const { return value_; }
+  [[nodiscard]] DESCENT_INLINE const D& derivative() const { return derivative_; }
+
+  /// For an index or a count, whose derivative is zero.
+  template <std::integral N>
+  explicit operator N() const {
+    return static_cast<N>(value_);
+  }
+
+  /// f of this number, given f and f' at its value.
+  [[nodiscard]] DESCENT_INLINE Active compose(T value, T partial) const {
+    return {value, derivative_.times(partial, is_regular(partial))};
+  }
+
+  DESCENT_INLINE friend Active operator+(const Active& a) { return a; }
+  DESCENT_INLINE friend Active operator-(const Active& a) { return {-a.value_, -a.derivative_}; }
+
+  DESCENT_INLINE friend Active operator+(const Active& a, const Active& b) {
+    return {a.value_ + b.value_, a.derivative_ + b.derivative_};
+  }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator+(const Active& a, N b) {
+    return {a.value_ + static_cast<T>(b), a.derivative_};
+  }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator+(N a, const Active& b) {
+    return b + a;
+  }
+
+  DESCENT_INLINE friend Active operator-(const Active& a, const Active& b) {
+    return {a.value_ - b.value_, a.derivative_ - b.derivative_};
+  }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator-(const Active& a, N b) {
+    return a + -static_cast<T>(b);
+  }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator-(N a, const Active& b) {
+    return -b + a;
+  }
+
+  DESCENT_INLINE friend Active operator*(const Active& a, const Active& b) {
+    const T product = a.value_ * b.value_;
+    const bool regular = is_regular(product);  // then so are both factors
+    return {product,
+            a.derivative_.times(b.value_, regular) + b.derivative_.times(a.value_, regular)};
+  }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator*(const Active& a, N b) {
+    return a.compose(a.value_ * static_cast<T>(b), static_cast<T>(b));
+  }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator*(N a, const Active& b) {
+    return b * a;
+  }
+
+  // d(a / b) = da / b - (a / b) (db / b). In this order no b² overflows.
+  DESCENT_INLINE friend Active operator/(const Active& a, const Active& b) {
+    const T quotient = a.value_ / b.value_;
+    const T inverse = 1 / b.value_;
+    const bool regular = is_regular(quotient * inverse);
+    return {quotient, a.derivative_.times(inverse, regular) +
+                          b.derivative_.times(inverse, regular).times(-quotient, regular)};
+  }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator/(const Active& a, N b) {
+    return a.compose(a.value_ / static_cast<T>(b), 1 / static_cast<T>(b));
+  }
+  template <Passive N>
+  DESCENT_INLINE friend Active operator/(N a, const Active& b) {
+    const T quotient = static_cast<T>(a) / b.value_;
+    return b.compose(0, 1 / b.value_).compose(quotient, -quotient);
+  }
+
+#define DESCENT_COMPOUND_ASSIGNMENT(op)                                                   \
+  DESCENT_INLINE Active& operator op## = (const Active& b) { return *this = *this op b; } \
+  DESCENT_INLINE Active& operator op## = (Passive auto b) { return *this = *this op b; }
+  DESCENT_COMPOUND_ASSIGNMENT(+)
+  DESCENT_COMPOUND_ASSIGNMENT(-)
+  DESCENT_COMPOUND_ASSIGNMENT(*)
+  DESCENT_COMPOUND_ASSIGNMENT(/)
+#undef DESCENT_COMPOUND_ASSIGNMENT
+
+  Active& operator++() { return *this += 1; }
+  Active& operator--() { return *this -= 1; }
+  Active operator++(int) { return std::exchange(*this, *this + 1); }
+  Active operator--(int) { return std::exchange(*this, *this - 1); }
+
+  // Comparisons see values alone, so a branch goes the way it does in plain numbers.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is an operator
+#define DESCENT_COMPARISON(op)                                               \
+  DESCENT_INLINE friend bool operator op(const Active& a, const Active& b) { \
+    return a.value_ op b.value_;                                             \
+  }                                                                          \
+  template <Passive N>                                                       \
+  DESCENT_INLINE friend bool operator op(const Active& a, N b) {             \
+    using Common = std::common_type_t<T, N>;                                 \
+    return static_cast<Common>(a.value_) op static_cast<Common>(b);          \
+  }                                                                          \
+  template <Passive N>                                                       \
+  DESCENT_INLINE friend bool operator op(N a, const Active& b) {             \
+    using Common = std::common_type_t<T, N>;                                 \
+    return static_cast<Common>(a) op static_cast<Common>(b.value_);          \
+  }
+  DESCENT_COMPARISON(==)
+  DESCENT_COMPARISON(!=)
+  DESCENT_COMPARISON(<)
+  DESCENT_COMPARISON(<=)
+  DESCENT_COMPARISON(>)
+  DESCENT_COMPARISON(>=)
+#undef DESCENT_COMPARISON
+  // NOLINTEND(bugprone-macro-parentheses)
+
+  template <class Char, class Traits>
+  friend std::basic_ostream<Char, Traits>& operator<<(std::basic_ostream<Char, Traits>& out,
+                                                      const Active& a) {
+    return out << a.value_;
+  }
+
+ private:
+  D derivative_{};
+  T value_ = 0;
+};
+
+template <class A>
+inline constexpr bool is_active = false;
+template <class D>
+inline constexpr bool is_active<Active<D>> = true;
+
+template <class A>
+concept ActiveNumber = is_active<std::remove_cv_t<A>>;
+
+/// The active type among the arguments of a function. The others are passive, or of that type too.
+template <class... Arguments>
+struct ActiveAmong {};
+template <class D, class... Rest>
+  requires((Passive<Rest> || std::same_as<Rest, Active<D>>) && ...)
+struct ActiveAmong<Active<D>, Rest...> {
+  using Type = Active<D>;
+};
+template <Passive First, class... Rest>
+struct ActiveAmong<First, Rest...> : ActiveAmong<Rest...> {};
+
+template <class... Arguments>
+using ActiveOf = typename ActiveAmong<Arguments...>::Type;
+
+/// The value of an argument, as the plain type of the active number A.
+template <class A, class Argument>
+DESCENT_INLINE typename A::Value value_as(const Argument& argument) {
+  if constexpr (Passive<Argument>) {
+    return static_cast<typename A::Value>(argument);
+  } else {
+    return argument.value();
+  }
+}
+
+/// The chain rule: f(a, b), given its value and its two partial derivatives.
+template <class A, class B, class R = ActiveOf<A, B>, class T = typename R::Value>
+DESCENT_INLINE R compose(T value, const A& a, [[maybe_unused]] std::type_identity_t<T> by_a,
+                         const B& b, [[maybe_unused]] std::type_identity_t<T> by_b) {
+  if constexpr (Passive<A>) {
+    return b.compose(value, by_b);
+  } else if constexpr (Passive<B>) {
+    return a.compose(value, by_a);
+  } else {
+    return {value, a.compose(0, by_a).derivative() + b.compose(0, by_b).derivative()};
+  }
+}
+
+}  // namespace descent::detail::ad

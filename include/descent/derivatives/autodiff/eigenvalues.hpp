@@ -1,0 +1,112 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <complex>
+
+#include "descent/derivatives/autodiff/spectra.hpp"
+
+namespace Eigen {
+template <class MatrixType>
+class SelfAdjointEigenSolver;
+template <class MatrixType>
+class EigenSolver;
+}  // namespace Eigen
+
+namespace descent::detail::ad {
+
+// NOLINTBEGIN(readability-identifier-naming): Eigen's names
+template <class M>
+class SymmetricEigenvalues
+    : public Spectral<SymmetricEigenvalues<M>, M, Eigen::SelfAdjointEigenSolver<ValuesOf<M>>> {
+ public:
+  using RealVectorType = Spectrum<M>;
+
+  explicit SymmetricEigenvalues(Index /*size*/ = 0) {}
+  template <class E>
+  explicit SymmetricEigenvalues(const Eigen::EigenBase<E>& matrix, int /*options*/ = 0) {
+    this->compute(matrix);
+  }
+  SymmetricEigenvalues& computeDirect(const M& matrix, int /*options*/ = 0) {
+    return this->compute(matrix);
+  }
+
+  [[nodiscard]] const Spectrum<M>& eigenvalues() const { return values_; }
+  [[nodiscard]] M eigenvectors() const { return refuse_vectors<M>(); }
+  [[nodiscard]] M operatorSqrt() const { return eigenvectors(); }
+  [[nodiscard]] M operatorInverseSqrt() const { return eigenvectors(); }
+
+  void decompose(const M& lower) {
+    const M matrix = lower.template selfadjointView<Eigen::Lower>();
+    const auto& vectors = this->plain_.compute(values_of(matrix)).eigenvectors();
+    values_ = perturbed(this->plain_.eigenvalues(), vectors, matrix, vectors);
+    m_eivec.resizeLike(matrix);
+  }
+
+ protected:
+  M m_eivec;  // GeneralizedSelfAdjointEigenSolver writes to it
+
+ private:
+  Spectrum<M> values_;
+};
+
+template <class M>
+class Eigenvalues : public Spectral<Eigenvalues<M>, M, Eigen::EigenSolver<ValuesOf<M>>> {
+ public:
+  using ComplexScalar = std::complex<typename M::Scalar>;
+  using EigenvalueType = Spectrum<M, ComplexScalar>;
+
+  explicit Eigenvalues(Index /*size*/ = 0) {}
+  template <class E>
+  explicit Eigenvalues(const Eigen::EigenBase<E>& matrix, bool /*vectors*/ = true) {
+    this->compute(matrix);
+  }
+
+  [[nodiscard]] const EigenvalueType& eigenvalues() const { return values_; }
+  [[nodiscard]] M pseudoEigenvectors() const { return refuse_vectors<M>(); }
+  [[nodiscard]] WithScalar<M, ComplexScalar> eigenvectors() const {
+    return pseudoEigenvectors().template cast<ComplexScalar>();
+  }
+
+  /// With A V = V D in real numbers, a complex pair is a block [a b; -b a] of D. Its derivative
+  /// comes from the same block of V⁻¹ dA V.
+  void decompose(const M& matrix) {
+    const auto& vectors = this->plain_.compute(values_of(matrix)).pseudoEigenvectors();
+    const M d = ValuesOf<M>(vectors.inverse()) * M(matrix * vectors);
+    values_.resize(matrix.rows());
+    for (Index i = 0; i < values_.size(); ++i) {
+      const auto value = this->plain_.eigenvalues()[i];
+      const Index j = value.imag() == 0 ? i : i + 1;
+      values_[i] = {(d(i, i) + d(j, j)).compose(value.real(), 0.5),
+                    (d(i, j) - d(j, i)).compose(value.imag(), 0.5)};
+      if (j != i) values_[j] = std::conj(values_[i]);
+      i = j;
+    }
+  }
+
+ private:
+  EigenvalueType values_;
+};
+
+}  // namespace descent::detail::ad
+
+namespace Eigen {
+
+template <class D, int... Shape>
+class SelfAdjointEigenSolver<Matrix<descent::detail::ad::Active<D>, Shape...>>
+    : public descent::detail::ad::SymmetricEigenvalues<
+          Matrix<descent::detail::ad::Active<D>, Shape...>> {
+ public:
+  using descent::detail::ad::SymmetricEigenvalues<
+      Matrix<descent::detail::ad::Active<D>, Shape...>>::SymmetricEigenvalues;
+};
+
+template <class D, int... Shape>
+class EigenSolver<Matrix<descent::detail::ad::Active<D>, Shape...>>
+    : public descent::detail::ad::Eigenvalues<Matrix<descent::detail::ad::Active<D>, Shape...>> {
+ public:
+  using descent::detail::ad::Eigenvalues<
+      Matrix<descent::detail::ad::Active<D>, Shape...>>::Eigenvalues;
+};
+
+}  // namespace Eigen
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,233 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <utility>
+#include <vector>
+
+#include "descent/derivatives/autodiff/chain_rule.hpp"
+#include "descent/support/errors.hpp"
+
+namespace descent::detail::ad {
+
+/// A place on the tape. Constants refer to node 0, and the variables follow it.
+using NodeIndex = std::uint32_t;
+
+/// The differential of a node is left_partial d(left) + right_partial d(right).
+template <Real T>
+struct Node {
+  T left_partial;
+  T right_partial;
+  NodeIndex left;
+  NodeIndex right;
+};
+
+template <Real T>
+class Tape;
+
+/// Where this thread records. It has no room while nothing is being recorded.
+template <Real T>
+struct Cursor {
+  Node<T>* nodes = nullptr;
+  std::size_t size = 0;
+  std::size_t capacity = 0;
+  Tape<T>* tape = nullptr;
+};
+
+template <Real T>
+DESCENT_INLINE Cursor<T>& cursor() {
+  static thread_local Cursor<T> current;
+  return current;
+}
+
+/// Operations on whole matrices. Each has a range of nodes for its results, which hold no partials.
+template <Real T>
+class MatrixOperations {
+ public:
+  struct Results {
+    std::size_t begin;
+    std::size_t end;
+  };
+  std::vector<Results> results;
+
+  virtual ~MatrixOperations() = default;
+  virtual void clear() = 0;
+  /// Passes the adjoints of an operation's results to its operands.
+  virtual void propagate(std::size_t operation, T* adjoints, bool guarded) = 0;
+};
+
+enum class Sweep : std::uint8_t {
+  sound,
+  has_nan,
+  unrecorded,  ///< in a guarded sweep: the result depends on a thread that had no tape
+};
+
+/// The operations of one evaluation. Its memory is kept for the next.
+template <Real T>
+class Tape {
+ public:
+  /// Directs this thread's operations to a tape for as long as it lives. Recordings may nest.
+  class Recording {
+   public:
+    Recording(Tape& tape, std::size_t variables) : tape_(&tape), outer_(cursor<T>()) {
+      tape.first_operation_ = variables + 1;
+      tape.reserve(tape.first_operation_);
+      if (tape.matrices) tape.matrices->clear();
+      tape.recording_ = true;
+      cursor<T>() = {tape.nodes_.get(), tape.first_operation_, tape.capacity_, &tape};
+    }
+    Recording(const Recording&) = delete;
+    Recording& operator=(const Recording&) = delete;
+    ~Recording() {
+      tape_->size_ = cursor<T>().size;
+      tape_->recording_ = false;
+      cursor<T>() = outer_;
+    }
+
+   private:
+    Tape* tape_;
+    Cursor<T> outer_;
+  };
+
+  std::unique_ptr<MatrixOperations<T>> matrices;
+
+  [[nodiscard]] bool is_recording() const { return recording_; }
+
+  /// Makes room at this thread's cursor. False if the thread is not recording.
+  DESCENT_COLD static bool make_room(std::size_t count) {
+    Cursor<T>& at = cursor<T>();
+    if (at.tape == nullptr) return false;
+    at.tape->reserve(at.size + count);
+    at.nodes = at.tape->nodes_.get();
+    at.capacity = at.tape->capacity_;
+    return true;
+  }
+
+  /// Writes the adjoints of the variables, given that of one node. Only a guarded sweep takes 0 × ∞
+  /// for 0.
+  template <bool Guarded>
+  Sweep sweep(NodeIndex output, T seed, T* gradient) {
+    T* const adjoints = adjoints_.get();
+    const std::size_t zeroed = std::exchange(zeroed_, 0);
+    if (zeroed < size_) std::fill(adjoints + zeroed, adjoints + size_, T{0});
+    adjoints[output] = seed;
+    std::size_t end = size_;
+    for (std::size_t k = matrices ? matrices->results.size() : 0; k-- > 0;) {
+      const auto results = matrices->results[k];
+      sweep_nodes<Guarded>(results.end, end);
+      matrices->propagate(k, adjoints, Guarded);
+      std::fill(adjoints + results.begin, adjoints + results.end, T{0});
+      end = results.begin;
+    }
+    sweep_nodes<Guarded>(first_operation_, end);
+    bool has_nan = false;
+    for (std::size_t i = 1; i < first_operation_; ++i) {
+      const T adjoint = std::exchange(adjoints[i], T{0});
+      gradient[i - 1] = adjoint;
+      has_nan |= is_nan(adjoint);
+    }
+    zeroed_ = (std::max)(zeroed, size_);
+    if (is_nan(std::exchange(adjoints[0], T{0}))) return Sweep::unrecorded;
+    return has_nan ? Sweep::has_nan : Sweep::sound;
+  }
+
+ private:
+  struct Free {
+    void operator()(void* memory) const { std::free(memory); }
+  };
+
+  template <bool Guarded>
+  void sweep_nodes(std::size_t begin, std::size_t end) {
+    const Node<T>* const nodes = nodes_.get();
+    T* const adjoints = adjoints_.get();
+    const auto times = [](T partial, T adjoint) {
+      return Guarded ? chain(partial, adjoint) : partial * adjoint;
+    };
+    // Most nodes use the one before them. Its adjoint then waits in a register, not in memory.
+    T carried = 0;
+    for (std::size_t i = end; i-- > begin;) {
+      const Node<T>& node = nodes[i];
+      const T adjoint = std::exchange(adjoints[i], T{0}) + carried;
+      const T to_left = times(node.left_partial, adjoint);
+      const T to_right = times(node.right_partial, adjoint);
+      if (node.left == i - 1) {
+        carried = to_left;
+        adjoints[node.right] += to_right;
+      } else if (node.right == i - 1) {
+        carried = to_right;
+        adjoints[node.left] += to_left;
+      } else {
+        carried = 0;
+        adjoints[node.left] += to_left;
+        adjoints[node.right] += to_right;
+      }
+    }
+    adjoints[begin - 1] += carried;
+  }
+
+  void reserve(std::size_t count) {
+    constexpr std::size_t most = (std::min<std::size_t>)(UINT32_MAX, SIZE_MAX / sizeof(Node<T>));
+    if (count <= capacity_) return;
+    if (count > most) reject({"autodiff cannot record more than ", most, " operations in a call"});
+    const std::size_t capacity = std::clamp(2 * capacity_, count, most);
+    reallocate(nodes_, capacity);
+    reallocate(adjoints_, capacity);
+    capacity_ = capacity;
+  }
+
+  /// Unlike a vector, realloc touches no spare page and can move a large block without copying it.
+  template <class Entry>
+  static void reallocate(std::unique_ptr<Entry, Free>& block, std::size_t count) {
+    Entry* const old = block.release();
+    auto* const moved = static_cast<Entry*>(std::realloc(old, count * sizeof(Entry)));
+    block.reset(moved != nullptr ? moved : old);
+    if (moved == nullptr) raise(std::bad_alloc());
+  }
+
+  std::unique_ptr<Node<T>, Free> nodes_;
+  std::unique_ptr<T, Free> adjoints_;
+  std::size_t first_operation_ = 0;
+  std::size_t size_ = 0;
+  std::size_t capacity_ = 0;
+  std::size_t zeroed_ = 0;  ///< how many adjoints the last sweep left at zero, which saves a pass
+  bool recording_ = false;
+};
+
+/// Reverse mode: the differential of a number is `scale` times that of a node. So a function of one
+/// number only changes the scale, and a node is needed only where two different ones meet.
+template <Real T>
+struct TapeLink {
+  using Scalar = T;
+  static constexpr bool is_taped = true;
+
+  T scale = 0;
+  NodeIndex node = 0;
+
+  /// What a thread with no tape gives. It shows as a NaN in the adjoint of node 0.
+  static TapeLink unrecorded() { return {static_cast<T>(not_a_number()), 0}; }
+
+  [[nodiscard]] bool is_zero() const { return is_plain_zero(scale); }
+  bool operator==(const TapeLink&) const = default;
+
+  [[nodiscard]] DESCENT_INLINE TapeLink times(T partial, bool /*regular*/) const {
+    return {chain(partial, scale), node};
+  }
+  DESCENT_INLINE TapeLink operator-() const { return {-scale, node}; }
+  DESCENT_INLINE TapeLink operator-(const TapeLink& other) const { return *this + -other; }
+  DESCENT_INLINE TapeLink operator+(const TapeLink& other) const {
+    if (node == other.node) return {scale + other.scale, node};
+    Cursor<T>& at = cursor<T>();
+    if (at.size == at.capacity) [[unlikely]] {
+      if (!Tape<T>::make_room(1)) return unrecorded();
+    }
+    const std::size_t index = at.size++;
+    at.nodes[index] = {scale, other.scale, node, other.node};
+    return {1, static_cast<NodeIndex>(index)};
+  }
+};
+
+}  // namespace descent::detail::ad

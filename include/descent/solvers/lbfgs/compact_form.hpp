@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "descent/solvers/lbfgs/columns.hpp"
+
+// The quasi-Newton step in the compact form of Byrd, Nocedal and Schnabel (1994):
+//
+//   d = -(D (g - Y a) + S c),  where  R a = S'g  and  R'c = diag(R) a - Y'D (g - Y a).
+//
+// It equals the two-loop recursion, but reads each column of Y once, not twice, and no product
+// waits for the one before.
+
+namespace descent::detail {
+
+template <Real T, Index Size>
+class CompactForm {
+ public:
+  explicit CompactForm(Index pairs) : numbers_(2 * pairs, 2) {}
+
+  /// Writes D (g - Y a) to `remainder`, and returns c.
+  const T* begin_step(InverseHessian<T, Size>& hessian, const T* g, T* remainder) {
+    const Pairs<T> pairs = hessian.pairs();
+    T* products = numbers_[0];
+    T* a = numbers_[1];
+    T* c = a + pairs.count;
+
+    const T* newest_y = pairs.count > 0 ? pairs.y(pairs.count - 1) : g;
+    multiply_columns(hessian.passes(), pairs, pairs.steps, products,
+                     [&](const auto& at)
+                         DESCENT_INLINE_LAMBDA { return std::array{at(g), at(newest_y)}; });
+    hessian.set_newest_products(products + 1, 2);
+    for (Index j = pairs.count - 1; j >= 0; --j) {
+      T sum = products[2 * j];
+      for (Index k = pairs.count - 1; k > j; --k) sum -= product(hessian.s_dot_y(j, k), a[k]);
+      a[j] = sum * (1 / hessian.s_dot_y(j, j));
+    }
+
+    multiply_changes(hessian, pairs, g, a, remainder, products);
+    for (Index j = 0; j < pairs.count; ++j) {
+      T sum = products[j];
+      for (Index k = 0; k < j; ++k) sum += product(hessian.s_dot_y(k, j), c[k]);
+      c[j] = a[j] - product(sum, 1 / hessian.s_dot_y(j, j));
+    }
+    return c;
+  }
+
+ private:
+  static constexpr Index batch = Columns<T, Size>::batch;
+
+  /// The remainder D (g - Y a), and its product with each change y.
+  DESCENT_INLINE static void multiply_changes(const InverseHessian<T, Size>& hessian,
+                                              const Pairs<T>& pairs, const T* g, const T* a,
+                                              T* remainder, T* products) {
+    const T* diagonal = hessian.diagonal();
+    for (Index first = 0; first == 0 || first < pairs.count; first += batch) {
+      const Columns<T, Size> changes(pairs, pairs.changes, first);
+      hessian.passes().template accumulate<batch>(
+          products + first, changes.count(), [&](const auto& at, auto& sums) DESCENT_INLINE_LAMBDA {
+            const auto pack =
+                first == 0 ? at(diagonal) * (at(g) - changes.times(at, a)) : at(remainder);
+            changes.for_each(at, [&](std::size_t k, const auto& y)
+                                     DESCENT_INLINE_LAMBDA { sums[k] += y * pack; });
+            at.set(remainder, pack);
+          });
+    }
+  }
+
+  Table<T, 2 * pairs_inside(Size), 2> numbers_;
+};
+
+}  // namespace descent::detail

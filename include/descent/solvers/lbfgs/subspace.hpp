@@ -1,0 +1,185 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "descent/linear/ldlt.hpp"
+#include "descent/solvers/lbfgs/columns.hpp"
+
+// The minimum of the quadratic model over the free variables F, given the moves d_H of those held
+// at a bound: the subspace step of L-BFGS-B (Byrd, Lu, Nocedal and Zhu, 1995). Eliminating the
+// multipliers of the held variables from the compact form leaves 2m equations,
+//
+//   [ diag(R) + Y_F'D Y_F    .               ] [ a ]   [  Y'D w ]
+//   [ S_H'Y_H - R           -S_H'D^-1 S_H    ] [ c ] = [ -S'w   ]    w_F = g_F,  w_H = -D^-1 d_H,
+//
+// and then d_F = -(D (g - Y a) + S c)_F as without bounds. The products in the matrix are kept from
+// step to step, since computing them all takes m passes over the history.
+
+namespace descent::detail {
+
+template <Real T, Index Size>
+class Subspace {
+  using Hessian = InverseHessian<T, Size>;
+  using System = QuasiDefinite<T>;
+
+ public:
+  /// Only a run with bounds needs the room.
+  void reserve(const Hessian& hessian) {
+    capacity_ = hessian.capacity();
+    vectors_.resize(hessian.passes().size(), 3);
+    products_.resize(capacity_ * capacity_, 3);
+    system_.resize(System::cells_for(2 * capacity_), 1);
+    row_.resize(2 * capacity_, 2);
+  }
+
+  /// Sets the entries of `d` where `free` is 1, and keeps those where it is 0.
+  void step(Hessian& hessian, const T* g, const T* free, T* d) {
+    const Pairs<T> pairs = hessian.pairs();
+    const T* diagonal = hessian.diagonal();
+    update_products(hessian, free);
+    assemble(hessian, g, free, d);
+    T* a = row_[0];
+    System{system_[0], 2 * pairs.count}.solve(a);
+    const Columns<T, Size> steps(pairs, pairs.steps);
+    const Columns<T, Size> changes(pairs, pairs.changes);
+    hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto remainder = at(diagonal) * (at(g) - changes.times(at, a));
+      at.set(d, select(at(free) > 0, -(remainder + steps.times(at, a + pairs.count)), at(d)));
+    });
+  }
+
+ private:
+  static constexpr Index inside = pairs_inside(Size);
+
+  // The products by the slots of their pairs: Y_F'D Y_F, S_H'D^-1 S_H, and S_H'Y_H - R with the
+  // slot of s first.
+  T& yy(Index j, Index k) { return products_[0][(j * capacity_) + k]; }
+  T& ss(Index j, Index k) { return products_[1][(j * capacity_) + k]; }
+  T& sy(Index j, Index k) { return products_[2][(j * capacity_) + k]; }
+  T* was_free() { return vectors_[0]; }
+
+  /// Multiplies S or Y with two vectors, into `row_[which]`.
+  DESCENT_NOINLINE void multiply(const Hessian& hessian, const Pairs<T>& pairs, const T* cells,
+                                 Index which, const T* first, const T* second) {
+    multiply_columns(hessian.passes(), pairs, cells, row_[which],
+                     [&](const auto& at)
+                         DESCENT_INLINE_LAMBDA { return std::array{at(first), at(second)}; });
+  }
+
+  void update_products(const Hessian& hessian, const T* free) {
+    // One variable that changes sides costs as much as this many in a pass.
+    constexpr Index scalar_cost = 8;
+    const Pairs<T> pairs = hessian.pairs();
+    const Index size = hessian.passes().size();
+    Index kept = pairs.count - (hessian.updates() - updates_);
+    if (hessian.diagonal_version() != diagonal_version_) kept = 0;
+    if (kept > 0) {
+      const auto [changed] =
+          hessian.passes().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+            return std::array{abs(at(free) - at(was_free()))};
+          });
+      if (changed * scalar_cost > static_cast<T>(size)) kept = 0;
+      if (kept > 0) rescale(hessian.diagonal()[0] / first_diagonal_entry_);
+      for (Index i = 0; changed > 0 && kept > 0 && i < size; ++i) {
+        if (free[i] != was_free()[i])
+          change_sides(pairs, kept, i, hessian.diagonal()[i], free[i] - was_free()[i]);
+      }
+    }
+    for (Index k = 0; kept <= 0 && k < 3; ++k)
+      std::fill_n(products_[k], capacity_ * capacity_, T{0});
+    for (Index j = (std::max)(kept, Index{0}); j < pairs.count; ++j) add_pair(hessian, j, free);
+    std::copy_n(free, size, was_free());
+    updates_ = hessian.updates();
+    diagonal_version_ = hessian.diagonal_version();
+    first_diagonal_entry_ = hessian.diagonal()[0];
+  }
+
+  void rescale(T factor) {
+    const T inverse = 1 / factor;
+    Passes<T, -1>(capacity_ * capacity_).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      at.set(products_[0], factor * at(products_[0]));
+      at.set(products_[1], inverse * at(products_[1]));
+    });
+  }
+
+  /// `freed` is 1 for variable i if it has become free, and -1 if it has become held.
+  void change_sides(const Pairs<T>& pairs, Index count, Index i, T d, T freed) {
+    T* s = row_[0];
+    T* y = row_[1];
+    for (Index j = 0; j < capacity_; ++j) {
+      s[pairs.slot(j)] = j < count ? pairs.s(j)[i] : 0;
+      y[pairs.slot(j)] = j < count ? pairs.y(j)[i] : 0;
+    }
+    Passes<T, -1>(capacity_).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto freed_y = freed * at(y);
+      const auto y_times_d = freed_y * d;
+      const auto s_over_d = freed * at(s) / d;
+      for (Index j = 0; j < count; ++j) {
+        const Index slot = pairs.slot(j);
+        at.set(&yy(slot, 0), at(&yy(slot, 0)) + (y[slot] * y_times_d));
+        at.set(&ss(slot, 0), at(&ss(slot, 0)) - (s[slot] * s_over_d));
+        at.set(&sy(slot, 0), at(&sy(slot, 0)) - (s[slot] * freed_y));
+      }
+    });
+  }
+
+  /// The products of pair j with itself and the older ones.
+  void add_pair(const Hessian& hessian, Index j, const T* free) {
+    Pairs<T> pairs = hessian.pairs();
+    pairs.count = j + 1;
+    for (const Index of_y : {0, 1}) {
+      hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        const auto held_s = (1 - at(free)) * at(pairs.s(j));
+        const auto free_y = at(free) * at(pairs.y(j));
+        at.set(vectors_[1], of_y == 1 ? held_s : quotient(held_s, at(hessian.diagonal())));
+        at.set(vectors_[2], of_y == 1 ? free_y * at(hessian.diagonal()) : free_y);
+      });
+      multiply(hessian, pairs, of_y == 1 ? pairs.changes : pairs.steps, of_y, vectors_[1],
+               vectors_[2]);
+    }
+    for (Index k = 0; k <= j; ++k) {
+      ss(pairs.slot(j), pairs.slot(k)) = ss(pairs.slot(k), pairs.slot(j)) = row_[0][2 * k];
+      yy(pairs.slot(j), pairs.slot(k)) = yy(pairs.slot(k), pairs.slot(j)) = row_[1][(2 * k) + 1];
+      sy(pairs.slot(j), pairs.slot(k)) = row_[1][2 * k];
+      sy(pairs.slot(k), pairs.slot(j)) = -row_[0][(2 * k) + 1];
+    }
+  }
+
+  void assemble(Hessian& hessian, const T* g, const T* free, const T* d) {
+    const Pairs<T> pairs = hessian.pairs();
+    const Index m = pairs.count;
+    if (m == 0) return;
+    hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const auto diagonal = at(hessian.diagonal());
+      const auto w = select(at(free) > 0, at(g), -quotient(at(d), diagonal));
+      at.set(vectors_[1], -w);
+      at.set(vectors_[2], diagonal * w);
+    });
+    multiply(hessian, pairs, pairs.steps, 0, vectors_[1], pairs.y(m - 1));
+    multiply(hessian, pairs, pairs.changes, 1, vectors_[2], vectors_[2]);
+    hessian.set_newest_products(row_[0] + 1, 2);
+    const System system{system_[0], 2 * m};
+    for (Index j = 0; j < m; ++j) {
+      for (Index k = 0; k < m; ++k) system(m + j, k) = sy(pairs.slot(j), pairs.slot(k));
+      for (Index k = 0; k <= j; ++k) {
+        system(j, k) = yy(pairs.slot(j), pairs.slot(k));
+        system(m + j, m + k) = -ss(pairs.slot(j), pairs.slot(k));
+      }
+      system(j, j) += hessian.s_dot_y(j, j);
+      system(2 * m, j) = row_[1][2 * j];
+      system(2 * m, m + j) = row_[0][2 * j];
+    }
+  }
+
+  Table<T, Size, 3> vectors_;  // the free variables of the last step, and two for scratch
+  Table<T, (Size < 0 ? -1 : inside * inside), 3> products_;
+  Table<T, (Size < 0 ? -1 : System::cells_for(2 * inside)), 1> system_;
+  Table<T, 2 * inside, 2> row_;
+  Index capacity_ = 0;
+  Index updates_ = 0;  // this and the next two are those of the last step
+  Index diagonal_version_ = -1;
+  T first_diagonal_entry_ = 1;
+};
+
+}  // namespace descent::detail

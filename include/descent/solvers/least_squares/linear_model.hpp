@@ -1,0 +1,171 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "descent/linear/qr.hpp"
+#include "descent/solvers/least_squares/residuals.hpp"
+
+namespace descent::detail {
+
+/// |r + J s|² near one point, as |b + R s|² and a constant, where J = Q R and b = Q'r.
+template <Real T>
+class LinearModel {
+  using W = Wide<T>;
+
+ public:
+  /// `is_estimated` if the Jacobian comes from differences.
+  LinearModel(Index size, bool is_estimated)
+      : size_(size),
+        is_estimated_(is_estimated),
+        triangle_(size),
+        block_(size + 1),
+        units_(size, 1),
+        norms_(size, 1) {
+    std::fill_n(units_[0], size, T{1});
+  }
+
+  [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] const Triangle<T>& triangle() const { return triangle_; }
+  [[nodiscard]] RowBlock<T>& scratch() { return block_; }
+
+  /// Of column j of the Jacobian.
+  [[nodiscard]] T norm(Index j) const { return norms_[0][j]; }
+
+  /// A column of norm 1 that is this near to the span of others counts as dependent on them.
+  [[nodiscard]] T rank_tolerance() const { return rank_tolerance_; }
+
+  /// Factors the residuals at x. Returns false, with the model lost, if they are not finite.
+  bool factor(const Residuals<T>& at, W least_curvature, const Box<T>& box, const T* x) {
+    // The error of a difference, or the rounding of the sums over the rows.
+    rank_tolerance_ = is_estimated_
+                          ? 4 * root_of_epsilon<T>(2)
+                          : epsilon_of<T> * (std::max)(T{64}, std::sqrt(static_cast<T>(at.rows)));
+    std::replace(units_[0], units_[0] + size_, T{0}, T{1});
+    absorb_all(at, least_curvature);
+    if (!measure_columns() && choose_units(at, least_curvature, box, x)) {
+      absorb_all(at, least_curvature);
+      measure_columns();
+    }
+    W sum = 0;
+    for (Index j = 0; j < size_; ++j) {
+      if (const T unit = units_[0][j]; unit != 1 && unit != 0) {
+        for (Index k = 0; k <= j; ++k) triangle_[k][j] /= unit;
+        norms_[0][j] /= unit;
+      }
+      sum += W{norm(j)} + triangle_[j][size_];
+    }
+    return is_finite(sum);
+  }
+
+  /// Keeps R, and finds the b that has this gradient, as the semi-normal equations do.
+  void set_gradient(const T* g) {
+    ParameterVector<T> b(size_, 1);
+    for (Index j = 0; j < size_; ++j) b[0][j] = g[j] / 2;
+    triangle_.solve_transposed(b[0]);
+    for (Index k = 0; k < size_; ++k) triangle_[k][size_] = b[0][k];
+  }
+
+  /// Of the sum of squares: 2 R'b.
+  void gradient(T* g) const {
+    std::fill_n(g, size_, T{0});
+    for (Index k = 0; k < size_; ++k) {
+      const T* row = triangle_[k];
+      for (Index j = k; j < size_; ++j) g[j] += 2 * row[size_] * row[j];
+    }
+  }
+
+ private:
+  void absorb_all(const Residuals<T>& at, W least_curvature) {
+    triangle_.set_zero();
+    for (Index first = 0; first < at.rows; first += block_.capacity()) {
+      copy_rows(at, least_curvature, first, (std::min)(block_.capacity(), at.rows - first));
+      triangle_.absorb(block_);
+    }
+  }
+
+  void copy_rows(const Residuals<T>& at, W least_curvature, Index first, Index count) {
+    using Column = Eigen::ArrayX<T>;
+    const auto rows = static_cast<Eigen::Index>(count);
+    block_.start(count, size_ + 1);
+    for (Index j = 0; j < size_; ++j) {
+      T* const to = block_[j];
+      if (const T unit = units_[0][j]; unit == 0) {
+        std::fill_n(to, count, T{0});
+      } else if (at.is_row_major) {
+        for (Index i = 0; i < count; ++i) to[i] = unit * at.slope(first + i, j);
+      } else {
+        std::copy_n(at.jacobian + (j * at.rows) + first, count, to);
+        if (unit != 1) Column::Map(to, rows) *= unit;
+      }
+    }
+    std::copy_n(at.r + first, count, block_[size_]);
+    if (at.is_plain()) return;
+
+    std::array<T, RowBlock<T>::most_rows> storage;  // NOLINT(*-member-init): written next
+    T* const factors = storage.data();
+    for (Index i = 0; i < count; ++i) {
+      const auto [for_jacobian, for_residual] = at.row_factors(first + i, least_curvature);
+      factors[i] = for_jacobian;
+      block_[size_][i] *= for_residual;
+      for (Index j = 0; for_jacobian == 0 && j <= size_; ++j) block_[j][i] = 0;
+    }
+    for (Index j = 0; j < size_; ++j) Column::Map(block_[j], rows) *= Column::Map(factors, rows);
+  }
+
+  /// Returns whether every column is clear of overflow and underflow.
+  bool measure_columns() {
+    constexpr T least = Triangle<T>::least_square / (epsilon_of<T> * epsilon_of<T>);
+    bool in_range = true;
+    for (Index j = 0; j < size_; ++j) {
+      T square = 0;
+      for (Index k = 0; k <= j; ++k) square += triangle_[k][j] * triangle_[k][j];
+      norms_[0][j] = std::sqrt(square);
+      in_range = in_range && is_finite(square + triangle_[j][size_]) && square >= least &&
+                 square * least <= 1;
+    }
+    return in_range;
+  }
+
+  /// Finds for each column a power of two that brings it near 1, or 0 for one with an infinite
+  /// slope that a bound blocks. Returns whether any has changed.
+  DESCENT_COLD bool choose_units(const Residuals<T>& at, W least_curvature, const Box<T>& box,
+                                 const T* x) {
+    bool changed = false;
+    for (Index j = 0; j < size_; ++j) {
+      const T scaled_norm = norm(j);
+      if (is_finite(scaled_norm) && scaled_norm > epsilon_of<T> &&
+          scaled_norm * epsilon_of<T> < 1) {
+        continue;
+      }
+      T largest = 0;
+      W slope = 0;
+      for (Index i = 0; i < at.rows; ++i) {
+        const T factor = at.row_factors(i, least_curvature).jacobian;
+        if (factor == 0) continue;
+        largest = larger(largest, std::abs(factor * at.slope(i, j)));
+        slope += W{at.slope(i, j)} * at.r[i];
+      }
+      T unit = units_[0][j];
+      if (is_finite(largest)) {
+        if (largest >= smallest_normal<T>) unit = std::ldexp(T{1}, -std::ilogb(largest));
+      } else if (box && !is_nan(slope) && box.blocks(j, x[j], static_cast<T>(slope))) {
+        unit = 0;
+      }
+      changed = changed || unit != units_[0][j];
+      units_[0][j] = unit;
+    }
+    return changed;
+  }
+
+  Index size_;
+  bool is_estimated_;
+  T rank_tolerance_ = 0;
+  Triangle<T> triangle_;
+  RowBlock<T> block_;
+  ParameterVector<T> units_;
+  ParameterVector<T> norms_;
+};
+
+}  // namespace descent::detail

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <Eigen/Core>
+
+#include "descent/solvers/least_squares/residuals.hpp"
+#include "descent/solvers/least_squares/vector_function.hpp"
+
+// Residuals, in any of their forms, as an objective for `minimize`.
+
+namespace descent::detail {
+
+/// Explains the usual mistakes in residuals.
+template <class F, Parameter V>
+constexpr bool is_sound_residuals() {
+  static_assert(!Collective<F>,
+                "descent: least_squares runs in one process; under MPI give the sum of squares to "
+                "mpi::sum and minimize");
+  constexpr bool callable = GivesJacobian<F, V>;
+  static_assert(callable || Collective<F>,
+                "descent: write the residuals as void f(const V& p, Eigen::VectorXd& r, "
+                "Eigen::MatrixXd& jacobian), with references and the scalar type of p, or give "
+                "descent::autodiff or descent::finite_difference a functor that returns a vector");
+  return callable && !Collective<F>;
+}
+
+template <class F, Parameter V>
+class SumOfSquares {
+  using T = ScalarOf<V>;
+  using J = typename VectorFunction<F, V>::J;
+
+ public:
+  using R = typename VectorFunction<F, V>::R;
+  static constexpr bool computes_gradient = ComputesGradient<F>;
+
+  SumOfSquares(F& f, const RobustLoss& loss, const Eigen::VectorX<T>& weights)
+      : f_(f), weight_count_(weights.size()) {
+    latest_.is_row_major = J::IsRowMajor && !J::IsVectorAtCompileTime;
+    latest_.weights = weights.size() > 0 ? weights.data() : nullptr;
+    latest_.loss = loss;
+    for (Index i = 0; i < weight_count_; ++i) {
+      if (const T weight = latest_.weights[i]; !is_finite(weight) || weight < 0) {
+        reject(
+            {"least_squares: weight ", i, " is ", weight, ", but must be finite and at least 0"});
+      }
+    }
+  }
+
+  /// The search gets the gradient from its factorization, so g is left at 0 unless it is asked for.
+  Wide<T> evaluate_within(const Box<T>& box, const V& x, V& g) {
+    outputs_.evaluate(f_, box, x, "least_squares", "residuals");
+    if (weight_count_ != 0 && weight_count_ != outputs_.rows) {
+      reject({"least_squares: there are ", weight_count_, " weights for ", outputs_.rows,
+              " residuals"});
+    }
+    latest_.r = outputs_.r.data();
+    latest_.jacobian = outputs_.jacobian.data();
+    latest_.rows = outputs_.rows;
+    latest_.columns = size_of(x);
+    const Wide<T> value = latest_.value();
+    if (writes_gradient_) latest_.gradient(data_of(g));
+    return value;
+  }
+  Wide<T> operator()(const V& x, V& g) { return evaluate_within({}, x, g); }
+
+  void write_gradient(bool wanted) { writes_gradient_ = wanted; }
+  [[nodiscard]] const Residuals<T>& latest() const { return latest_; }
+  [[nodiscard]] const R& latest_vector() const { return outputs_.r; }
+  [[nodiscard]] F& residuals() const { return f_; }
+
+ private:
+  F& f_;
+  Index weight_count_;
+  VectorFunction<F, V> outputs_;
+  Residuals<T> latest_;
+  bool writes_gradient_ = false;
+};
+
+}  // namespace descent::detail

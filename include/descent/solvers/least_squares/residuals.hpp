@@ -1,0 +1,112 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "descent/linear/box.hpp"
+#include "descent/solvers/least_squares/robust_loss.hpp"
+
+namespace descent::detail {
+
+/// The residuals and the Jacobian of the latest evaluation, borrowed, with their weights and loss.
+/// A residual of weight 0 is left out, whatever it holds.
+template <Real T>
+struct Residuals {
+  using W = Wide<T>;
+
+  /// What a row of the Jacobian and its residual are multiplied by in the linear model.
+  struct RowFactors {
+    T jacobian;
+    T residual;
+  };
+
+  const T* r = nullptr;
+  const T* jacobian = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  bool is_row_major = false;
+  const T* weights = nullptr;
+  RobustLoss loss{};
+
+  [[nodiscard]] bool is_plain() const { return weights == nullptr && !loss.is_robust(); }
+  [[nodiscard]] W weight(Index i) const { return weights == nullptr ? 1 : weights[i]; }
+  [[nodiscard]] T slope(Index i, Index j) const {
+    return jacobian[is_row_major ? (i * columns) + j : (j * rows) + i];
+  }
+  [[nodiscard]] RobustLoss::Terms<W> terms(Index i) const {
+    return loss(weights == nullptr ? W{r[i]} : std::sqrt(weight(i)) * r[i]);
+  }
+
+  /// The sum of the losses.
+  [[nodiscard]] W value() const {
+    if (is_plain()) return column(r, rows).squaredNorm();
+    W sum = 0;
+    for (Index i = 0; i < rows; ++i) {
+      if (weight(i) == 0) continue;
+      sum += loss.is_robust() ? terms(i).value : weight(i) * r[i] * r[i];
+    }
+    return sum;
+  }
+
+  /// Writes the gradient of that sum.
+  void gradient(T* g) const {
+    constexpr Index chunk = 256;
+    std::array<T, chunk> storage;  // NOLINT(*-member-init): written before it is read
+    std::fill_n(g, columns, T{0});
+    const Index stride = is_plain() ? rows : chunk;
+    for (Index first = 0; first < rows; first += stride) {
+      const Index count = (std::min)(stride, rows - first);
+      for (Index i = first; i < first + count && !is_plain(); ++i) {
+        storage.data()[i - first] =
+            weight(i) == 0 ? 0 : static_cast<T>(weight(i) * terms(i).weight * r[i]);
+      }
+      const T* const pull = is_plain() ? r : storage.data();
+      for (Index j = 0; j < columns; ++j) g[j] += static_cast<T>(2 * dot(j, first, count, pull));
+    }
+  }
+
+  /// The model has the gradient of the loss, and its curvature or else `least_curvature` times that
+  /// of reweighted least squares (Triggs and others, "Bundle Adjustment", section 4.3).
+  [[nodiscard]] RowFactors row_factors(Index i, W least_curvature) const {
+    if (weight(i) == 0) return {0, 0};
+    if (!loss.is_robust()) {
+      const auto root = static_cast<T>(std::sqrt(weight(i)));
+      return {root, root};
+    }
+    const RobustLoss::Terms<W> at = terms(i);
+    const W root = std::sqrt(weight(i) * (std::max)(at.curvature, least_curvature * at.weight));
+    return {static_cast<T>(root), static_cast<T>(root == 0 ? 0 : weight(i) * at.weight / root)};
+  }
+
+  /// The first residual that is not finite, or else the first with such a derivative, or -1.
+  [[nodiscard]] DESCENT_COLD Index first_non_finite() const {
+    for (Index j = -1; j < columns; ++j) {
+      for (Index i = 0; i < rows; ++i) {
+        if (weight(i) != 0 && !is_finite(j < 0 ? r[i] : slope(i, j))) return i;
+      }
+    }
+    return -1;
+  }
+
+ private:
+  /// Of `count` rows of column j with v.
+  [[nodiscard]] W dot(Index j, Index first, Index count, const T* v) const {
+    if (!is_row_major) {
+      const W sum = column(jacobian + (j * rows) + first, count).dot(column(v, count));
+      if (is_finite(sum)) return sum;
+    }
+    W sum = 0;
+    for (Index i = 0; i < count; ++i) {
+      if (weight(first + i) != 0) sum += W{v[i]} * slope(first + i, j);
+    }
+    return sum;
+  }
+
+  [[nodiscard]] static auto column(const T* entries, Index count) {
+    return Eigen::VectorX<T>::Map(entries, static_cast<Eigen::Index>(count)).template cast<W>();
+  }
+};
+
+}  // namespace descent::detail

@@ -1,0 +1,265 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "descent/solvers/least_squares/linear_model.hpp"
+#include "descent/termination/differences.hpp"
+
+// The step s that minimizes |b + R s|² with |D s| within a radius, and x + s within the box (Moré,
+// "The Levenberg-Marquardt algorithm: implementation and theory", 1978). D holds the largest norm
+// that each column of the Jacobian has had. All is computed in u = D s, where R becomes R D⁻¹.
+
+namespace descent::detail {
+
+template <Real T>
+class TrustRegion {
+  using W = Wide<T>;
+
+ public:
+  TrustRegion(LinearModel<T>& model, const Box<T>& box)
+      : model_(model), box_(box), size_(model.size()), damped_(size_), vectors_(size_, 6) {
+    std::fill_n(scaling(), size_, T{0});
+  }
+
+  /// Finds the Gauss-Newton step from x, in the variables that no bound holds.
+  void start_at(const T* x, const T* g) {
+    x_ = x;
+    g_ = g;
+    for (Index j = 0; j < size_; ++j) scaling()[j] = (std::max)(scaling()[j], model_.norm(j));
+    floor_ = 0;
+    solve_undamped();
+    for (Index j = 0; j < size_; ++j) {
+      if (is_free(j) && !(std::abs(damped_[j][j]) > model_.rank_tolerance() * relative_norm(j))) {
+        floor_ = model_.rank_tolerance();
+      }
+    }
+    is_regular_ = floor_ == 0;
+    if (!is_regular_) solve(0);
+    for (Index j = 0; j < size_; ++j) is_regular_ = is_regular_ && (is_free(j) || is_held(j));
+    finish_step();
+  }
+
+  /// Replaces the step by the best one within the radius and the box.
+  void restrict() {
+    constexpr int most_trials = 16;
+    constexpr W slack = 1.1;
+    if (!is_undamped_) solve_undamped();
+    if (radius_ == 0) radius_ = first_radius();
+    damping_ = 0;
+    // Newton's method on 1 / |u(λ)|, which rises to its root from λ = 0.
+    for (int trial = 0; trial < most_trials; ++trial) {
+      const W length = norm_of(scaled_step());
+      if (is_finite(length) && length <= slack * radius_) break;
+      for (Index j = 0; j < size_; ++j) scratch()[j] = static_cast<T>(scaled_step()[j] / length);
+      damped_.solve_transposed(scratch());
+      const W change = ((length / radius_) - 1) / dot(scratch(), scratch(), size_);
+      const W most = std::sqrt(static_cast<W>(size_)) * residual_norm() / radius_;
+      damping_ = is_finite(change) && change > 0 ? (std::min)(damping_ + change, most) : most;
+      solve(damping_);
+    }
+    if (box_) keep_within_box();
+    finish_step();
+  }
+
+  /// Follows the ratio of the step's actual decrease to the predicted one.
+  void update_radius(W ratio) {
+    const W length = norm_of(scaled_step());
+    if (ratio < 0.25) {
+      radius_ = (std::min)(radius_, length) * (ratio < -1 ? 0.25 : 0.5);
+    } else if (ratio > 0.75 || damping_ == 0) {
+      radius_ = 2 * length;
+    }
+  }
+
+  /// Takes the scaling of another region, and a radius that suits a correction to its step.
+  void follow(const TrustRegion& other) {
+    std::copy_n(other.vectors_[0], size_, scaling());
+    radius_ = other.norm_of(other.vectors_[1]) / 2;
+  }
+
+  /// After a move that was not this model's.
+  void forget() {
+    radius_ = 0;
+    std::fill_n(scaling(), size_, T{0});
+  }
+
+  /// Writes x + s. A step to a bound ends exactly on it.
+  void move(T* to) const {
+    for (Index j = 0; j < size_; ++j) {
+      to[j] = x_[j] + step()[j];
+      if (!box_ || step()[j] == 0) continue;
+      if (vectors_[1][j] <= room(box_.lower, j) || to[j] < box_.lower[j]) to[j] = box_.lower[j];
+      if (vectors_[1][j] >= room(box_.upper, j) || to[j] > box_.upper[j]) to[j] = box_.upper[j];
+    }
+  }
+
+  [[nodiscard]] const T* step() const { return vectors_[2]; }
+  [[nodiscard]] W predicted_decrease() const { return decrease_; }
+
+  // The rest describes the Gauss-Newton step, until `restrict` is called.
+
+  /// Whether the Jacobian has full rank in the variables that no bound holds.
+  [[nodiscard]] bool is_regular() const { return is_regular_; }
+  /// Whether it has, and no bound holds any.
+  [[nodiscard]] bool is_interior() const {
+    return is_regular_ && std::find(vectors_[3], vectors_[3] + size_, T{0}) == vectors_[3] + size_;
+  }
+  [[nodiscard]] bool is_free(Index j) const { return vectors_[3][j] != 0; }
+  [[nodiscard]] const Triangle<T>& scaled_triangle() const { return damped_; }
+  [[nodiscard]] T scaling(Index j) const { return vectors_[0][j]; }
+
+ private:
+  T* scaling() { return vectors_[0]; }
+  T* scaled_step() { return vectors_[1]; }
+  T* inverse_scaling() { return vectors_[3]; }  // 0 for a variable that stays where it is
+  T* feasible() { return vectors_[4]; }
+  T* scratch() { return vectors_[5]; }
+
+  [[nodiscard]] W norm_of(const T* v) const { return std::sqrt(dot(v, v, size_)); }
+  [[nodiscard]] T relative_norm(Index j) const { return model_.norm(j) * vectors_[3][j]; }
+  [[nodiscard]] T room(const Limit<T>& limit, Index j) const {
+    return (limit[j] - x_[j]) * scaling(j);
+  }
+  [[nodiscard]] bool is_held(Index j) const {
+    return box_ && (box_.lower[j] == box_.upper[j] || (g_[j] != 0 && box_.blocks(j, x_[j], g_[j])));
+  }
+
+  W residual_norm() {
+    for (Index k = 0; k < size_; ++k) scratch()[k] = model_.triangle()[k][size_];
+    return norm_of(scratch());
+  }
+
+  /// The size of x, or where that is lost in the residuals, as for x = 0, theirs.
+  W first_radius() {
+    for (Index j = 0; j < size_; ++j) scratch()[j] = scaling(j) * x_[j];
+    const W size = norm_of(scratch());
+    const W residuals = residual_norm();
+    return size > root_of_epsilon<T>(2) * residuals ? size : residuals;
+  }
+
+  void solve_undamped() {
+    for (Index j = 0; j < size_; ++j) {
+      // A column that has fallen to a rounding error of its former self is as good as 0.
+      const bool vanished = model_.norm(j) <= (epsilon_of<T> * scaling(j)) + smallest_normal<T>;
+      inverse_scaling()[j] = vanished || is_held(j) ? 0 : 1 / scaling(j);
+      scaled_step()[j] = 0;
+    }
+    solve(0);
+  }
+
+  /// Minimizes |b + R s|² + λ|u|² over the free variables, as the QR factorization of R on √λ I.
+  void solve(W damping) {
+    const Triangle<T>& r = model_.triangle();
+    const T* const inverse = inverse_scaling();
+    const bool all_free = std::find(inverse, inverse + size_, T{0}) == inverse + size_;
+    is_undamped_ = damping == 0;
+    if (all_free && damping == 0 && floor_ == 0) {
+      for (Index k = 0; k < size_; ++k) {
+        for (Index j = k; j < size_; ++j) damped_[k][j] = r[k][j] * inverse[j];
+        damped_[k][size_] = r[k][size_];
+      }
+    } else {
+      stack(damping);
+    }
+    for (Index j = 0; j < size_; ++j) scratch()[j] = -damped_[j][size_];
+    damped_.solve(scratch());
+    for (Index j = 0; j < size_; ++j) {
+      if (is_free(j)) scaled_step()[j] = scratch()[j];
+    }
+  }
+
+  void stack(W damping) {
+    const Triangle<T>& r = model_.triangle();
+    RowBlock<T>& block = model_.scratch();
+    damped_.set_zero();
+    for (Index j = 0; j < size_; ++j) {
+      const W least = W{floor_} * relative_norm(j) * relative_norm(j);
+      damped_[j][j] = is_free(j) ? static_cast<T>(std::sqrt(damping + least)) : 1;
+      scratch()[j] = is_free(j) ? 0 : unscaled(scaled_step(), j);
+    }
+    for (Index first = 0; first < size_; first += block.capacity()) {
+      const Index count = (std::min)(block.capacity(), size_ - first);
+      block.start(count, size_ + 1);
+      for (Index i = 0; i < count; ++i) {
+        const T* row = r[first + i];
+        for (Index j = 0; j < size_; ++j) block[j][i] = row[j] * inverse_scaling()[j];
+        block[size_][i] = row[size_] + r.row_times(first + i, scratch());
+      }
+      damped_.absorb(block);
+    }
+  }
+
+  [[nodiscard]] T unscaled(const T* u, Index j) const { return u[j] == 0 ? 0 : u[j] / scaling(j); }
+
+  /// Of the model over the scaled step u, which it leaves unscaled as the step.
+  W decrease_over(const T* u) {
+    for (Index j = 0; j < size_; ++j) vectors_[2][j] = unscaled(u, j);
+    W decrease = 0;
+    for (Index k = 0; k < size_; ++k) {
+      const W change = model_.triangle().row_times(k, step());
+      decrease -= change * ((2 * W{model_.triangle()[k][size_]}) + change);
+    }
+    return decrease;
+  }
+
+  void finish_step() { decrease_ = decrease_over(scaled_step()); }
+
+  /// Projects the scaled step into the box, as the scratch vector. Returns the first variable to
+  /// cross a bound on the way from the feasible step, or -1, and at what share of the way.
+  std::pair<Index, T> project() {
+    const T* const u = scaled_step();
+    T share = 1;
+    Index first = -1;
+    for (Index j = 0; j < size_; ++j) {
+      scratch()[j] = u[j];
+      if (!is_free(j)) continue;
+      scratch()[j] = std::clamp(u[j], room(box_.lower, j), room(box_.upper, j));
+      if (!is_finite(u[j]) || scratch()[j] == u[j]) continue;
+      const T reach = (scratch()[j] - feasible()[j]) / (u[j] - feasible()[j]);
+      if (first < 0 || reach < share) {
+        share = reach;
+        first = j;
+      }
+    }
+    return {first, share};
+  }
+
+  /// Fixes variables on the bounds that they cross, and solves for the others, until none crosses.
+  /// It fixes all at once if that is no worse than stopping at the first, so the model never rises.
+  void keep_within_box() {
+    T* const u = scaled_step();
+    std::fill_n(feasible(), size_, T{0});
+    for (;;) {
+      const auto [first, share] = project();
+      if (first < 0) return;
+      for (Index j = 0; j < size_; ++j) feasible()[j] += share * (u[j] - feasible()[j]);
+      feasible()[first] = scratch()[first];
+      const bool fixes_all = decrease_over(scratch()) >= decrease_over(feasible());
+      if (fixes_all) std::copy_n(scratch(), size_, feasible());
+      for (Index j = 0; j < size_; ++j) {
+        if (j == first || (fixes_all && feasible()[j] != u[j])) inverse_scaling()[j] = 0;
+        u[j] = feasible()[j];
+      }
+      solve(damping_);
+      is_undamped_ = false;
+    }
+  }
+
+  LinearModel<T>& model_;
+  Box<T> box_;
+  Index size_;
+  const T* x_ = nullptr;
+  const T* g_ = nullptr;
+  Triangle<T> damped_;
+  Table<T, parameters_inside, 6> vectors_;
+  W radius_ = 0;   // 0 until the first step
+  W damping_ = 0;  // λ
+  T floor_ = 0;    // the damping that a singular Jacobian always gets
+  W decrease_ = 0;
+  bool is_regular_ = false;
+  bool is_undamped_ = false;
+};
+
+}  // namespace descent::detail

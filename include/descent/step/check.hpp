@@ -1,0 +1,220 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <string>
+
+#include "descent/step/kernel.hpp"
+#include "descent/step/plan.hpp"
+
+// The parts of a step that change nothing: measuring g, and making sure that x and the state will
+// stay finite.
+//
+// While the gradient, the rate and the state are all below the limits here, a step is far smaller
+// than the spacing of the largest numbers. Then nothing can overflow, and one scan of g is proof
+// enough. Otherwise the step is first taken on copies.
+
+namespace descent::detail {
+
+/// For the gradient and the state: 1.7e7 in float, 4.5e74 in double.
+template <Real T>
+inline constexpr T largest_safe_entry =
+    power_of_two<T>((std::numeric_limits<T>::max_exponent / 4) - 8);
+
+/// 1024 in float, 3.9e25 in double.
+template <Real T>
+inline constexpr T largest_safe_rate = power_of_two<T>(std::numeric_limits<T>::max_exponent / 12);
+
+template <Real T>
+DESCENT_INLINE bool is_overflow_safe(T largest) {
+  return is_finite(largest) && largest <= largest_safe_entry<T>;
+}
+
+/// Where and why a step was refused, if it was.
+struct Refusal {
+  Index index = -1;
+  bool overflow = false;
+
+  explicit operator bool() const { return index >= 0; }
+
+  /// Keeps the first.
+  Refusal& operator+=(const Refusal& later) { return *this ? *this : *this = later; }
+};
+
+template <Real T>
+DESCENT_COLD std::string explain(Refusal refusal, const Plan<T>& plan) {
+  const std::string entry = plan.entry_name(refusal.index);
+  if (!refusal.overflow) return "the gradient is NaN or infinite at " + entry;
+  return "the step would overflow at " + entry +
+         "; clip the gradient with clip_norm or clip_value, or lower the rate";
+}
+
+/// Scans g. The sum of squares is taken only if `with_squares`. The residual counts l1
+/// only if `with_l1`, since a step itself does not need that.
+template <Extent E, Real T>
+DESCENT_INLINE Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& operands,
+                                    const Box<T>& box, bool with_squares, bool with_l1 = true) {
+  const bool reads_x = box || plan.largest_l2() > 0 || (with_l1 && plan.largest_l1() > 0);
+  const Traversal<T> how{.segments = reads_x ? plan.segments() : plan.frozen_segments(),
+                         .threads = plan.options().threads,
+                         .reads_x = reads_x,
+                         .tiled = with_squares};
+  return sum_over_runs<E>(operands, how, [&](Runs<T> runs) {
+    Magnitude<T> size = reads_x ? scan_with_x<E>(runs, box) : scan_gradient<E>(runs);
+    if (with_squares) size.squares = sum_of_squares<E>(runs, box);
+    return size;
+  });
+}
+
+/// The first entry of g that is NaN or infinite.
+template <Extent E, Real T>
+DESCENT_COLD Refusal find_non_finite(const Plan<T>& plan, const Operands<T>& operands) {
+  return sum_over_runs<E>(operands, Traversal<T>{plan.segments()}, [](Runs<T> runs) {
+    for (const Run<T>& run : runs) {
+      for (Index i = 0; i < run.count; ++i) {
+        if (!is_finite(run.g[i])) return Refusal{run.index + i};
+      }
+    }
+    return Refusal{};
+  });
+}
+
+/// A Euclidean norm, `unit` times `multiple`, in a form that neither overflows nor underflows.
+template <Real T>
+struct Norm {
+  T unit;  ///< a power of two
+  Wide<T> multiple;
+};
+
+/// The norm of a finite g, given its magnitude with squares.
+template <Extent E, Real T>
+Norm<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box,
+                       const Magnitude<T>& size) {
+  const T largest = box && !plan.has_penalty() ? size.residual : size.largest;
+  if (largest < smallest_normal<T>) return {1, 0};
+  if (is_overflow_safe(largest) && is_overflow_safe(1 / largest)) {
+    return {1, std::sqrt(size.squares)};
+  }
+  const T unit =
+      std::ldexp(T{1}, (std::min)(std::ilogb(largest), std::numeric_limits<T>::max_exponent - 2));
+  const Traversal<T> how{plan.frozen_segments(), plan.options().threads, true, false, true};
+  const auto squares = [&](Runs<T> runs) {
+    return Magnitude<T>{.squares = sum_of_squares_in(unit, runs, box)};
+  };
+  return {unit, std::sqrt(sum_over_runs<E>(operands, how, squares).squares)};
+}
+
+/// The norm that `clip_norm` uses, for a finite g.
+template <Extent E, Real T>
+Wide<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box) {
+  const Norm<T> norm =
+      euclidean_norm<E>(plan, operands, box, measure<E>(plan, operands, box, true));
+  return norm.unit * norm.multiple;
+}
+
+/// `size` is unknown, and all 0, if neither `check_finite` nor `clip_norm` asked for a scan.
+template <Extent E, Real T>
+DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const Operands<T>& operands,
+                                        const Box<T>& box, const Magnitude<T>& size) {
+  const StepOptions& options = plan.options();
+  Clipping<T> clipping;
+  double limit = options.clip_value.value_or(largest_finite<double>);
+  if (options.clip_norm && size.finite()) {
+    const Norm<T> norm = euclidean_norm<E>(plan, operands, box, size);
+    if (norm.multiple > 0 && *options.clip_norm / norm.multiple < norm.unit) {
+      clipping = {.coarse = 1 / norm.unit,
+                  .fine = static_cast<T>(*options.clip_norm / norm.multiple),
+                  .operations = Operation::scale_gradient};
+    }
+    // Entries that a bound blocks are not in the norm, but must not reach the state unclipped.
+    if (box) limit = (std::min)(limit, *options.clip_norm);
+  }
+  if (limit < (std::min<Wide<T>>)(largest_finite<T>, largest_finite<double>)) {
+    clipping.limit = static_cast<T>(limit);
+    if (!options.check_finite || size.largest > clipping.limit)
+      clipping.operations |= Operation::limit_gradient;
+  }
+  return clipping;
+}
+
+/// What the checks of g alone have found.
+template <Real T>
+struct Inspection {
+  bool guarded;  ///< whether a step that leaves NaN or infinity is to be refused
+  Magnitude<T> size;
+  Refusal refusal{};
+  Clipping<T> clipping{};
+};
+
+/// Measures g, unless its magnitude is `known`, and works out the clipping.
+template <Extent E, Real T>
+DESCENT_INLINE Inspection<T> inspect(const Plan<T>& plan, const Operands<T>& operands,
+                                     const Magnitude<T>* known, const Box<T>& box) {
+  const bool guarded = known != nullptr || plan.options().check_finite;
+  Magnitude<T> size = known != nullptr ? *known : Magnitude<T>{};
+  if (known == nullptr && (guarded || plan.needs_norm())) {
+    size = measure<E>(plan, operands, box, plan.needs_norm(), false);
+  }
+  if (guarded && !size.finite()) return {guarded, size, find_non_finite<E>(plan, operands)};
+  return {guarded, size, {}, clipping_for<E>(plan, operands, box, size)};
+}
+
+/// Whether the rate, and the gradient after clipping, l2 and l1, are too small to cause an
+/// overflow.
+template <Real T>
+DESCENT_INLINE bool is_overflow_safe(const Plan<T>& plan, const Magnitude<T>& size,
+                                     const Clipping<T>& clip, double rate) {
+  const Wide<T> largest =
+      (std::min)(size.largest * clip.coarse * clip.fine, clip.limit) +
+      (plan.largest_l2() > 0 ? plan.largest_l2() * larger(size.largest_x, T{1}) : 0) +
+      plan.largest_l1();
+  return is_finite(largest) && largest <= largest_safe_entry<T> &&
+         rate * plan.largest_decay() <= 1 &&
+         (std::max)(rate, 1.0) * plan.largest_rate_scale() <= largest_safe_rate<T>;
+}
+
+/// What a step would lead to.
+template <Real T>
+struct DryRun {
+  Refusal refusal{};
+  T largest_state = 0;
+
+  DryRun& operator+=(const DryRun& later) {
+    refusal += later.refusal;
+    largest_state = larger(largest_state, later.largest_state);
+    return *this;
+  }
+};
+
+/// Takes the step on copies of x and the state, a piece at a time. This works for any rule.
+template <Extent E, Real T>
+DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelArguments<T>& with) {
+  constexpr Index piece = E == Extent::few ? few_entries : tile_size<T> / (2 + most_slots);
+  alignas(cache_line) std::array<T, (1 + most_slots) * piece> buffer;
+  const Slots<T> copies{buffer.data() + piece, piece, with.state.count};
+  DryRun<T> outcome;
+  for (const Run<T>& run : runs) {
+    for (Index at = 0; at < run.count; at += piece) {
+      Run<T> copy{run.segment->skipped, (std::min)(run.count - at, piece), buffer.data(),
+                  run.g + at, run.segment};
+      std::copy_n(run.x + at, copy.count, copy.x);
+      for (Index k = 0; k < copies.count; ++k) {
+        std::copy_n(with.state.of(run)[k] + at, copy.count, copies[k]);
+      }
+      kernel({&copy, 1}, {with.rate, with.clipping, copies, no_driver_work<T>});
+      for (Index k = -1; k < copies.count; ++k) {  // x, then each slot
+        copy.g = copies[k];
+        const T largest = scan_gradient<E, T>({&copy, 1}).largest;
+        if (k >= 0) outcome.largest_state = larger(outcome.largest_state, largest);
+        for (Index i = 0; !is_finite(largest); ++i) {
+          if (!is_finite(copy.g[i])) return {{run.index + at + i, true}};
+        }
+      }
+    }
+  }
+  return outcome;
+}
+
+}  // namespace descent::detail

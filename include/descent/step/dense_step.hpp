@@ -1,0 +1,202 @@
+#pragma once
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "descent/core/bounds.hpp"
+#include "descent/step/optimizer.hpp"
+#include "descent/support/exceptions.hpp"
+
+namespace descent::detail {
+
+/// The rate of the next step, or NaN for an optimizer that does not tell.
+template <Optimizer O>
+double learning_rate_of([[maybe_unused]] const O& optimizer) {
+  if constexpr (requires { optimizer.learning_rate(); }) {
+    return optimizer.learning_rate();
+  } else {
+    return not_a_number();
+  }
+}
+
+/// What a driver knows of the options of an optimizer from outside the library.
+template <Optimizer O, Real T = ScalarOf<ParametersOf<O>>>
+Plan<T> plan_of([[maybe_unused]] const O& optimizer) {
+  if constexpr (requires { StepOptions(optimizer.step_options()); }) {
+    return {"the optimizer", optimizer.step_options(), 0};
+  } else {
+    return Plan<T>(0);
+  }
+}
+
+/// False if scaling the rate has no effect.
+template <class M>
+bool follows_rate([[maybe_unused]] const M& method) {
+  if constexpr (requires { method.follows_rate(); }) return method.follows_rate();
+  return true;
+}
+
+/// One view serves all phases of a step. Only a commit writes through it, to an x that is not
+/// const.
+template <Parameter V>
+View<ScalarOf<V>> view_for_step(const V& x) {
+  return {const_cast<ScalarOf<V>*>(data_of(x))};  // NOLINT(*-const-cast)
+}
+
+/// A driver's step on a dense gradient. Beside updating x it projects it into the box, keeps the
+/// previous x, sets g to 0 and updates an average. A built-in optimizer does all that in one pass.
+template <Optimizer O>
+class DenseStep {
+  using V = ParametersOf<O>;
+  using T = ScalarOf<V>;
+  static constexpr Extent extent = extent_of<V>;
+
+ public:
+  /// x must be inside the box.
+  DESCENT_INLINE DenseStep(O& optimizer, const Box<T>& box, const V& x)
+      : optimizer_(optimizer), box_(box), previous_(x), own_plan_(own_plan()) {}
+
+  [[nodiscard]] DESCENT_INLINE const Plan<T>& plan() const {
+    if constexpr (BuiltInOptimizer<O>) {
+      return Access::engine(optimizer_).plan;
+    } else {
+      return own_plan_;
+    }
+  }
+
+  /// The scan of g that serves both the driver's tests and the step. The residual leaves out
+  /// blocked entries only if `projected`.
+  [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(const V& x, const V& g, bool projected) const {
+    const bool needs_box = box_ && (projected || plan().needs_norm());
+    if (!plan().plain()) return measure_with_options(x, g, needs_box ? box_ : Box<T>{});
+    const Run<T> whole{0, size_of(x), view_for_step(x).data, data_of(g), plan().segments().first};
+    return needs_box ? scan_with_x<extent, T>({&whole, 1}, box_)
+                     : scan_gradient<extent, T>({&whole, 1});
+  }
+
+  /// The norm that `clip_norm` uses.
+  [[nodiscard]] Wide<T> euclidean_norm(const V& x, const V& g) const {
+    return detail::euclidean_norm<extent>(plan(), operands(x, g), box_);
+  }
+
+  /// Why a step on this g, which is not finite, would be refused.
+  [[nodiscard]] Refusal refusal(const V& x, const V& g) const {
+    return find_non_finite<extent>(plan(), operands(x, g));
+  }
+
+  /// `size` is the measure of g. After a refusal, x and g are as they were.
+  DESCENT_INLINE Refusal operator()(V& x, V& g, const Magnitude<T>& size, T* average = nullptr,
+                                    T average_weight = 0) {
+    if constexpr (BuiltInOptimizer<O>) {
+      // The two buffers of a dynamic x trade places. Their frozen entries are equal from the start.
+      constexpr bool swaps = fixed_size<V> == Eigen::Dynamic;
+      if (!swaps) previous_ = x;
+      const DriverWork<T> work{box_, swaps ? data_of(previous_) : nullptr, data_of(g), average,
+                               average_weight};
+      auto& engine = Access::engine(optimizer_);
+      if (!is_overflow_safe(size.largest) ||
+          !engine.try_plain_step(data_of(x), data_of(g), shape_as<V>(x), false, work)) {
+        if (const Refusal refused = engine.step(operands(x, g), &size, work)) return refused;
+        if (plan().any_frozen()) clear_frozen(g);
+      }
+      if constexpr (swaps) std::swap(x, previous_);
+      return {};
+    } else {
+      return step_in_passes(x, g, average, average_weight);
+    }
+  }
+
+  /// False for a schedule, and where that is unknown.
+  [[nodiscard]] bool has_constant_rate() const {
+    if constexpr (BuiltInOptimizer<O>) return Access::engine(optimizer_).has_constant_rate();
+    return false;
+  }
+
+  /// After x was changed from outside.
+  void start_from(const V& x) { previous_ = x; }
+
+  /// x before the last step.
+  [[nodiscard]] const V& previous() const { return previous_; }
+
+  /// Whether the last step changed x. The search starts at the entry that moved last time.
+  [[nodiscard]] DESCENT_INLINE bool moved(const V& x) {
+    if (size_of(x) > 0 && data_of(x)[mover_] != data_of(previous_)[mover_]) return true;
+    const T* const end = data_of(x) + size_of(x);
+    const T* const found = std::mismatch(data_of(x), end, data_of(previous_)).first;
+    if (found != end) mover_ = found - data_of(x);
+    return found != end;
+  }
+
+ private:
+  struct None {};
+
+  auto own_plan() const {
+    if constexpr (BuiltInOptimizer<O>) {
+      return None{};
+    } else {
+      return plan_of(optimizer_);
+    }
+  }
+
+  static Operands<T> operands(const V& x, const V& g) {
+    return {view_for_step(x), shape_as<V>(x), data_of(g)};
+  }
+
+  [[nodiscard]] DESCENT_NOINLINE Magnitude<T> measure_with_options(const V& x, const V& g,
+                                                                   const Box<T>& box) const {
+    return detail::measure<extent>(plan(), operands(x, g), box, plan().needs_norm());
+  }
+
+  void clear_frozen(V& g) const {
+    Index begin = 0;
+    for (const Segment<T>& segment : plan().segments()) {
+      if (segment.frozen) std::fill(data_of(g) + begin, data_of(g) + segment.end, T{0});
+      begin = segment.end;
+    }
+  }
+
+  Refusal step_in_passes(V& x, V& g, T* average, T average_weight) {
+    const auto passes = passes_over(x);
+    // The optimizer does not know the box, so its clipping would count the entries that are
+    // blocked.
+    if (box_ && plan().needs_norm()) {
+      passes.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        at.set(data_of(g), box_.projected_gradient(at, at(data_of(x)), at(data_of(g))));
+      });
+    }
+    previous_ = x;
+    const auto error = catching<NonFiniteGradient>([&] { optimizer_.step(x, std::as_const(g)); });
+    require_shape<V>(x, "x after the optimizer's step", shape_as<V>(previous_), "the x before it");
+    if (const Index bad = error ? (std::max)(error->index(), Index{0}) : first_non_finite(x);
+        bad >= 0) {
+      x = previous_;
+      return {bad, true};
+    }
+    const DriverWork<T> work{box_, data_of(x), data_of(g), average, average_weight};
+    passes.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      work.finish(at, at(data_of(previous_)), at(data_of(x)));
+    });
+    return {};
+  }
+
+  O& optimizer_;
+  const Box<T> box_;
+  V previous_;
+  Index mover_ = 0;
+  std::conditional_t<BuiltInOptimizer<O>, None, Plan<T>> own_plan_;
+};
+
+/// Projects a start into the box. Frozen entries cannot move, so they must be inside already.
+template <class M, Parameter V>
+void project_start([[maybe_unused]] const M& optimizer, const Box<ScalarOf<V>>& box, V& x) {
+  if (!box) return;
+  if constexpr (BuiltInOptimizer<M>) {
+    Access::engine(optimizer).plan.require_frozen_inside(box, data_of(x), size_of(x));
+  } else if constexpr (Optimizer<M>) {
+    plan_of(optimizer).require_frozen_inside(box, data_of(x), size_of(x));
+  }
+  project(box, x);
+}
+
+}  // namespace descent::detail

@@ -1,0 +1,213 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <string>
+
+#include "descent/step/clock.hpp"
+#include "descent/step/rule_kernel.hpp"
+#include "descent/step/state.hpp"
+
+namespace descent::detail {
+
+/// A RuleKernel, or an AnyRule.
+template <class H>
+concept RuleHolder = requires(const H& holder) {
+  H::fixed_slot_count;
+  holder.traits();
+};
+
+/// A step that has passed its checks, unless it holds a refusal. Nothing has changed yet.
+template <Real T>
+struct CheckedStep {
+  Refusal refusal{};
+  Tick tick{};
+  double rate = 0;                        ///< of the decay
+  const Clipping<T>* clipping = nullptr;  ///< that of the Inspection
+  bool state_is_safe = true;              ///< after the step
+};
+
+/// All the state of an optimizer, and its step on views. `Size` is that of x, or Eigen::Dynamic.
+template <RuleHolder Holder, Real T, int Size>
+class Engine {
+  static constexpr Extent extent = extent_for(Size);
+  static constexpr int capacity =
+      Holder::fixed_slot_count != Eigen::Dynamic && Size != Eigen::Dynamic
+          ? Size * Holder::fixed_slot_count
+          : Eigen::Dynamic;
+
+ public:
+  Holder rule;
+  Clock clock;
+  Plan<T> plan;
+  State<T, capacity> state{};
+  bool state_is_safe = true;  ///< whether no entry exceeds `largest_safe_entry`
+  bool row_major = false;     ///< the storage order of a matrix x
+
+  [[nodiscard]] double rate() const { return rule.adjust_rate(clock.rate(), clock.steps); }
+  [[nodiscard]] bool has_constant_rate() const { return clock.schedule().is_constant(); }
+  [[nodiscard]] bool follows_rate() const { return rule.traits().follows_rate; }
+  [[nodiscard]] bool averages() const { return rule.traits().averages; }
+  [[nodiscard]] bool estimates_rate() const { return rule.traits().estimates_rate; }
+
+  /// The rates of this step and the one after are multiplied by the factors.
+  [[nodiscard]] DESCENT_INLINE Tick next_tick(double factor = 1, double later_factor = 1) {
+    const double next = factor * rate();
+    if (!is_finite(next) && clock.schedule().is_automatic()) reject_automatic("step");
+    if (averages()) rule.set_next_rate(later_factor * clock.later_rate());
+    return {checked_rate(rule.name(), next, clock.steps), clock.steps + 1};
+  }
+
+  /// A driver passes the magnitude of g, which it has measured for its own tests.
+  DESCENT_NOINLINE Refusal step(const Operands<T>& operands, const Magnitude<T>* known = nullptr,
+                                const DriverWork<T>& work = no_driver_work<T>) {
+    const Tick tick = next_tick();
+    fit_state(operands);
+    // With nothing to clip, a rule's sums can come first, and their bound on g spares the scan.
+    const bool sums_first = rule.traits().takes_sums && known == nullptr && plan.plain();
+    Reduction reduction;
+    if (sums_first) reduction = reduce(operands, work.box, tick, {});
+    const Magnitude<T> bound{static_cast<T>(reduction.gradient_sum)};
+    if (sums_first && plan.options().check_finite && is_overflow_safe(bound.largest))
+      known = &bound;
+
+    const Inspection<T> gradient = inspect<extent>(plan, operands, known, work.box);
+    if (gradient.refusal) return gradient.refusal;
+    if (!sums_first) reduction = reduce(operands, work.box, tick, gradient.clipping);
+    const CheckedStep<T> checked_step = check(operands, tick, gradient, reduction);
+    if (!checked_step.refusal) commit(operands, checked_step, work);
+    return checked_step.refusal;
+  }
+
+  /// The same for adjacent entries, if no option and no doubt about overflow stands in the way.
+  /// Up to a few thousand entries, the general route takes as long as the arithmetic.
+  template <std::same_as<DriverWork<T>>... Work>
+  DESCENT_INLINE bool try_plain_step(T* x, const T* g, Shape shape, bool scans,
+                                     const Work&... work) {
+    if (!plan.plain() || !state_is_safe || !state.fits(shape)) return false;
+    const Tick tick = next_tick();
+    const PlainStep<T> plain{x, g, shape.size(), state.arrays(), scans};
+    if (tick.rate > largest_safe_rate<T>) return false;
+    if (!rule.template try_plain_step<extent>(tick, plain, work...)) return false;
+    ++clock.steps;
+    return true;
+  }
+
+  /// Makes the state in the first step, and refuses another shape in later ones.
+  DESCENT_INLINE void fit_state(const Operands<T>& operands) {
+    // Lazy steps are over columns, which touch the fewest cache lines in a state that is aligned.
+    if (!state.fits(operands.shape))
+      size_state(operands.shape, operands.lazy ? nullptr : operands.x.data);
+  }
+
+  /// The rule's read-only pass, if it has one.
+  DESCENT_INLINE Reduction reduce(const Operands<T>& operands, const Box<T>& box, Tick tick,
+                                  const Clipping<T>& clipping) {
+    return rule.reduce({plan, operands, box, clipping, state.arrays(), tick, row_major});
+  }
+
+  /// Refuses a step that would leave NaN or infinity.
+  DESCENT_INLINE CheckedStep<T> check(const Operands<T>& operands, Tick tick,
+                                      const Inspection<T>& gradient, const Reduction& reduction) {
+    const double rate = reduction.rate;
+    const bool overflows = reduction.overflows;
+    CheckedStep<T> step{{}, tick, rate, &gradient.clipping, state_is_safe};
+    if (gradient.guarded &&
+        !(state_is_safe && !overflows &&
+          is_overflow_safe(plan, gradient.size, gradient.clipping, (std::max)(rate, tick.rate)))) {
+      const DryRun<T> outcome = take_on_copies(operands, step);
+      step.refusal = outcome.refusal;
+      if (overflows) step.refusal += {0, true};
+      step.state_is_safe =
+          (state_is_safe || !operands.lazy) && is_overflow_safe(outcome.largest_state);
+    }
+    return step;
+  }
+
+  /// Takes the step. It cannot fail.
+  DESCENT_INLINE void commit(const Operands<T>& operands, const CheckedStep<T>& step,
+                             const DriverWork<T>& work) {
+    const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), work};
+    const Traversal<T> how{plan.segments(), plan.options().threads, true, true};
+    rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) {
+      sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
+        if (operands.lazy) prefetch(runs, with.state);
+        kernel(runs, with);
+        return Magnitude<T>{};
+      });
+    });
+    state_is_safe = step.state_is_safe;
+    ++clock.steps;
+  }
+
+  void restart() {
+    clock.restart();
+    rule.reset();
+    state.clear();
+    state_is_safe = true;
+  }
+
+  /// Of the x of earlier steps.
+  [[nodiscard]] Shape shape() const { return state.shape(); }
+  [[nodiscard]] bool fits(Shape shape) const { return state.fits(shape); }
+  void require_fit(Shape shape) const {
+    if (!fits(shape)) reject_resize(shape);
+  }
+
+  /// Moves x to the rule's estimate of the solution.
+  void estimate(T* x, Shape shape, bool averages_only) const {
+    if (clock.steps == 0 || (averages_only && !averages())) return;
+    require_fit(shape);
+    const T* const slot = state.arrays()[0];
+    const auto lead = static_cast<T>(rule.lead());
+    if (lead == 0) return;
+    plan.for_each_segment(0, shape.size(), [&](Index first, Index last, const Segment<T>& segment) {
+      for (Index i = first; i < last && !segment.frozen; ++i) {
+        x[i] += product(segment.rate_scale * lead, slot[i - segment.skipped]);
+      }
+    });
+  }
+
+  void remember(const StateVisitor& keep) {
+    rule.remember(keep);
+    plan.remember(keep);
+    clock.remember(keep);
+    if (clock.steps == 0) {
+      if (keep.is_loading()) restart();
+      return;
+    }
+    if (!keep.is_loading()) require_fit(shape());
+    state.remember(keep, plan, rule.traits().slot_count, rule.traits().saved_count);
+    if (!keep.is_loading()) return;
+    state_is_safe = true;
+    for (Index k = 0; k < rule.traits().saved_count; ++k) {
+      const Run<T> slot{0, state.size(), nullptr, state.arrays()[k], nullptr};
+      state_is_safe &= is_overflow_safe(scan_gradient<extent, T>({&slot, 1}).largest);
+    }
+  }
+
+ private:
+  DESCENT_COLD DryRun<T> take_on_copies(const Operands<T>& operands, const CheckedStep<T>& step) {
+    const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), no_driver_work<T>};
+    DryRun<T> outcome;
+    rule.template with_kernel<extent>(step.tick, false, [&](Kernel<T> kernel) {
+      outcome =
+          sum_over_runs<extent>(operands, Traversal<T>{plan.segments(), plan.options().threads},
+                                [&](Runs<T> runs) { return dry_run<extent>(kernel, runs, with); });
+    });
+    return outcome;
+  }
+
+  DESCENT_COLD void size_state(Shape shape, const T* x) {
+    if (clock.steps > 0) reject_resize(shape);
+    plan.require_within(shape.size());
+    state.resize(shape, plan.state_size(shape.size()), rule.traits().slot_count, x);
+  }
+
+  [[noreturn]] DESCENT_COLD void reject_resize(Shape shape) const {
+    if (shape == state.shape()) reject({rule.name(), " has been moved from; reset() makes it new"});
+    reject_shape("x", shape, state.shape(), "the x of earlier steps (reset() starts afresh)");
+  }
+};
+
+}  // namespace descent::detail

@@ -1,0 +1,214 @@
+#pragma once
+
+#include <array>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "descent/step/rule.hpp"
+#include "descent/step/scan.hpp"
+
+// The loop that applies a rule: every step of every rule goes through `update_pack`.
+
+namespace descent::detail {
+
+inline constexpr Index most_slots = 6;
+
+/// The state of a rule: `count` arrays, each with one number for every entry of x.
+template <Real T>
+struct Slots {
+  T* data = nullptr;
+  Index stride = 0;
+  Index count = 0;
+
+  T* operator[](Index slot) const { return data + (slot * stride); }
+
+  /// From the first entry of a run on.
+  [[nodiscard]] DESCENT_INLINE Slots of(const Run<std::remove_const_t<T>>& run) const {
+    return {count > 0 ? data + (run.index - run.segment->skipped) : nullptr, stride, count};
+  }
+};
+
+/// The gradient is multiplied by two factors, since their product may underflow, then limited.
+template <Real T>
+struct Clipping {
+  T coarse = 1;
+  T fine = 1;
+  T limit = largest_finite<T>;
+  unsigned operations = 0;
+};
+
+/// What one step does around the rule in one segment. The default does nothing.
+template <Real T>
+struct SegmentOptions {
+  Clipping<T> clipping{};
+  T l2 = 0;
+  T l1 = 0;
+  T rate_scale = 1;
+  /// Decay multiplies x by `kept`, or else adds `decay` x to the step.
+  T kept = 1;
+  T decay = 0;
+  /// The Operations that have an effect. A branch that always goes one way costs less than the
+  /// arithmetic, if it tests a bit and does not compare numbers.
+  unsigned operations = 0;
+
+  SegmentOptions() = default;
+  DESCENT_INLINE SegmentOptions(const Segment<T>& segment, const Clipping<T>& clip, double rate,
+                                bool rule_applies_decay = false)
+      : clipping(clip),
+        l2(segment.l2),
+        l1(segment.l1),
+        rate_scale(segment.rate_scale),
+        operations(segment.operations | clip.operations) {
+    if (!has(Operation::add_decay)) return;
+    // Below this, rounding 1 - rate * decay would change the decay by more than 2^-17 of itself.
+    constexpr double least_factor = 0x1p16 * static_cast<double>(std::numeric_limits<T>::epsilon());
+    const double shrink = rate * segment.decay;
+    if (rule_applies_decay) {  // the rule's whole step is then multiplied by the rate scale
+      decay = rate_scale > 0 ? static_cast<T>(shrink / rate_scale) : 0;
+      return;
+    }
+    decay = static_cast<T>(shrink);
+    kept = static_cast<T>(1 - shrink);
+    if (shrink >= least_factor) operations ^= Operation::add_decay | Operation::scale_x;
+  }
+
+  [[nodiscard]] DESCENT_INLINE bool has(unsigned any_of) const {
+    return (operations & any_of) != 0;
+  }
+
+  /// The gradient that the rule gets.
+  template <class P>
+  [[nodiscard]] DESCENT_INLINE P gradient(const P& x, P g) const {
+    if (has(Operation::scale_gradient)) g = g * clipping.coarse * clipping.fine;
+    if (has(Operation::limit_gradient)) g = clamp(g, -clipping.limit, clipping.limit);
+    if (has(Operation::add_l2)) g += l2 * x;
+    if (has(Operation::add_l1)) [[unlikely]]
+      g = least_subgradient(x, g, l1);
+    return g;
+  }
+};
+
+/// What a driver has done in the step's pass, where it costs little. Each array is like x, and may
+/// be null.
+template <Real T>
+struct DriverWork {
+  Box<T> box{};           ///< the new x is projected into it
+  T* next_x = nullptr;    ///< the new x goes here, and x keeps its value
+  T* gradient = nullptr;  ///< is set to 0
+  T* average = nullptr;   ///< moves towards the old x
+  T average_weight = 0;
+
+  [[nodiscard]] DESCENT_INLINE bool is_empty() const {
+    return !box && next_x == nullptr && gradient == nullptr && average == nullptr;
+  }
+
+  /// Does all that for a pack, and gives the new x. It is stored if `next_x` is set.
+  template <class P>
+  DESCENT_INLINE P finish(const At<P>& at, const P& old_x, const P& new_x) const {
+    const P projected = box.project(at, new_x);
+    if (next_x != nullptr) at.set(next_x, projected);
+    if (gradient != nullptr) at.set(gradient, 0);
+    if (average != nullptr) at.set(average, at(average) + (average_weight * (old_x - at(average))));
+    return projected;
+  }
+};
+
+template <Real T>
+inline constexpr DriverWork<T> no_driver_work{};
+
+/// `slot_arrays` start at the run's first entry, and those of `work` at the first entry of x.
+template <Rule R, class P, Real T, std::size_t... Slot>
+DESCENT_INLINE void update_pack(const auto& update, const SegmentOptions<T>& options,
+                                const Run<T>& run, const Slots<T>& slot_arrays,
+                                const DriverWork<T>& work, const At<P>& at,
+                                std::index_sequence<Slot...> /*all*/) {
+  const P old_x = at(run.x);
+  P x = old_x;
+  P g = at(run.g);
+  [[maybe_unused]] std::array<P, sizeof...(Slot)> state{at(slot_arrays[Slot])...};
+  if (options.has(Operation::before_rule)) {
+    g = options.gradient(x, g);
+    if (options.has(Operation::scale_x)) x *= options.kept;
+  }
+  P given = x;
+  if constexpr (AppliesDecay<R>) {  // a compiler may drop the adding of -0, but not of +0
+    given = options.has(Operation::add_decay) ? options.decay * x : P(-T{0});
+  }
+  P change = P::call(update, std::as_const(given), std::as_const(g), std::get<Slot>(state)...);
+  if (options.has(Operation::scale_step)) change *= options.rate_scale;
+  if (!AppliesDecay<R> && options.has(Operation::add_decay)) change += options.decay * x;
+  x -= change;
+
+  // Decaying state would turn subnormal and slow every later step. Flushing it here, and not with
+  // a processor flag, leaves the caller's floating-point mode alone.
+  [[maybe_unused]] const auto store = [&](std::size_t slot, const P& value) DESCENT_INLINE_LAMBDA {
+    if (std::cmp_greater_equal(slot, R::slot_names.size())) return;
+    at.set(slot_arrays[static_cast<Index>(slot)],
+           select(abs(value) < smallest_normal<T>, 0, value));
+  };
+  (store(Slot, std::get<Slot>(state)), ...);
+  if (options.has(Operation::add_l1 | Operation::driver_work)) {
+    [[maybe_unused]] const P unstopped = x;
+    if (options.has(Operation::add_l1)) [[unlikely]]
+      x = within_orthant(old_x, g, x);
+    x = work.finish(At<P>{run.index + at.index, at.count}, old_x, x);
+    // Where 0 or a bound stops x, an average starts afresh from there, and so stays on that side.
+    if constexpr (Averages<R>) store(0, select(abs(x - unstopped) > 0, 0, state[0]));
+    if (work.next_x != nullptr) return;
+  }
+  at.set(run.x, x);
+}
+
+template <class P, Rule R, Real T>
+DESCENT_INLINE void update_run(const auto& update, const SegmentOptions<T>& options,
+                               const Run<T> run, const Slots<T> state, const DriverWork<T>& work) {
+  const T* const aligned = array_count<R> > 0 ? state.data : run.x;
+  for_each_pack<P>(aligned, run.count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+    update_pack<R>(update, options, run, state, work, at,
+                   std::make_index_sequence<array_count<R>>());
+  });
+}
+
+/// Starts the cache misses of scattered runs all at once. The processor finds the rest of a long
+/// run.
+template <Real T>
+void prefetch(Runs<T> runs, const Slots<T>& state) {
+  constexpr Index most_entries = 4 * line_size<T>;
+  for (const Run<T>& run : runs) {
+    const Index count = (std::min)(run.count, most_entries);
+    for (Index k = -1; k < state.count; ++k) {
+      const T* const entries = k < 0 ? run.x : state.of(run)[k];
+      for (Index i = 0; i < count; i += line_size<T>) Eigen::internal::prefetch(entries + i);
+      Eigen::internal::prefetch(entries + count - 1);
+    }
+  }
+}
+
+/// All that the kernel needs beside the runs.
+template <Real T>
+struct KernelArguments {
+  double rate;
+  const Clipping<T>& clipping;
+  Slots<T> state;
+  const DriverWork<T>& work;
+};
+
+/// A rule's update, prepared for one step.
+template <Real T>
+using Kernel = FunctionRef<void(Runs<T>, const KernelArguments<T>&)>;
+
+/// `update` is a copy, like all else that the loop reads, so that no store to x can alias it.
+template <class P, Rule R, class Update, Real T>
+DESCENT_INLINE void update_runs(const Update update, Runs<T> runs, const KernelArguments<T>& with) {
+  const Clipping<T> clipping = with.clipping;
+  const DriverWork<T> work = with.work;
+  const unsigned work_operation = work.is_empty() ? 0 : Operation::driver_work;
+  for (const Run<T>& run : runs) {
+    SegmentOptions<T> options(*run.segment, clipping, with.rate, AppliesDecay<R>);
+    options.operations |= work_operation;
+    update_run<P, R>(update, options, run, with.state.of(run), work);
+  }
+}
+
+}  // namespace descent::detail

@@ -1,0 +1,117 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+
+#include "descent/core/parameters.hpp"
+#include "descent/linear/dispatch.hpp"
+#include "descent/step/runs.hpp"
+
+namespace descent::detail {
+
+#ifdef _OPENMP
+inline constexpr bool has_openmp = true;
+#else
+inline constexpr bool has_openmp = false;
+#endif
+
+/// Below this many tiles, waking a second thread costs more than it saves.
+inline constexpr Index tiles_worth_threads = 8;
+
+/// Adds the entries of a gradient with indices from `begin` to `end` to a list.
+template <Real T>
+using GradientLister = FunctionRef<void(Index begin, Index end, RunList<T>&)>;
+
+/// The x and g of one step, borrowed.
+template <Real T>
+struct Operands {
+  View<T> x;
+  Shape shape;
+  const T* g = nullptr;                     ///< if all its entries are adjacent
+  const GradientLister<T>* list = nullptr;  ///< otherwise
+  bool lazy = false;                        ///< entries that are not listed are left alone
+};
+
+/// How one phase of a step goes over its operands.
+template <Real T>
+struct Traversal {
+  Segments<T> segments;
+  int threads = 1;
+  bool reads_x = true;
+  bool writes_x = false;
+  /// Goes tile by tile, or run by run if lazy, so that a sum has the same bits on any number of
+  /// threads.
+  bool tiled = false;
+};
+
+/// Adds up `work(runs)` over the entries from `begin` to `end`.
+template <Real T, class Sum>
+Sum sum_over_range(const Operands<T>& operands, const Traversal<T>& how, Index begin, Index end,
+                   FunctionRef<Sum(Runs<T>)> work) {
+  Sum total{};
+  const auto consume = [&](Runs<T> runs) {
+    const std::size_t together = how.tiled && operands.lazy ? 1 : runs.size();
+    for (std::size_t k = 0; k < runs.size(); k += together)
+      total += work(runs.subspan(k, together));
+  };
+  RunList<T> list(how.reads_x ? &operands.x : nullptr, how.writes_x, how.segments, consume);
+  for (Index count = 0; begin < end; begin += count) {
+    count = how.tiled && !operands.lazy ? (std::min)(end - begin, tile_size<T>) : end - begin;
+    if (operands.list != nullptr) {
+      (*operands.list)(begin, begin + count, list);
+    } else {
+      list.add(begin, count, operands.g + begin);
+    }
+    list.flush();
+  }
+  return total;
+}
+
+/// The same over all entries. The shares and the order of their sum depend on the size alone.
+template <Real T, class Sum>
+DESCENT_NOINLINE Sum sum_over_shares(const Operands<T>& operands, const Traversal<T>& how,
+                                     FunctionRef<Sum(Runs<T>)> work) {
+  constexpr Index most_shares = 64;
+  const Index size = operands.shape.size();
+  const Index tiles = (size + tile_size<T> - 1) / tile_size<T>;
+  const Index count = (std::min)(tiles, most_shares);
+  std::array<Sum, most_shares> parts;
+  const auto run = [&](Index share) {
+    parts.data()[share] =
+        sum_over_range(operands, how, tiles * share / count * tile_size<T>,
+                       (std::min)(size, tiles * (share + 1) / count * tile_size<T>), work);
+  };
+  if (has_openmp && how.threads > 1 && tiles >= tiles_worth_threads) {
+#ifdef _OPENMP
+    const int threads = (std::min)(how.threads, static_cast<int>(count));
+#pragma omp parallel for schedule(static) num_threads(threads)
+#endif
+    for (Index share = 0; share < count; ++share) run(share);
+  } else {
+    for (Index share = 0; share < count; ++share) run(share);
+  }
+  Sum total{};
+  for (Index share = 0; share < count; ++share) total += parts.data()[share];
+  return total;
+}
+
+/// Adds up `work(runs)` over all entries of the gradient that are not frozen.
+template <Extent E, Real T, std::invocable<Runs<T>> Work,
+          class Sum = std::invoke_result_t<Work, Runs<T>>>
+DESCENT_INLINE Sum sum_over_runs(const Operands<T>& operands, const Traversal<T>& how,
+                                 const Work& work) {
+  const Index size = operands.shape.size();
+  if constexpr (E == Extent::any) {
+    if (size > tile_size<T> && !operands.lazy && (how.tiled || how.threads > 1)) {
+      return sum_over_shares<T, Sum>(operands, how, work);
+    }
+    if (operands.list == nullptr && operands.x.contiguous() && how.segments.count == 1) {
+      const Run<T> whole{0, size, operands.x.data, operands.g, how.segments.first};
+      return work({&whole, 1});
+    }
+  }
+  return sum_over_range<T, Sum>(operands, how, 0, size, work);
+}
+
+}  // namespace descent::detail

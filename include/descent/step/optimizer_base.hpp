@@ -1,0 +1,266 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "descent/step/eigen_dense.hpp"
+#include "descent/step/eigen_sparse.hpp"
+#include "descent/step/engine.hpp"
+#include "descent/step/sparse_gradient.hpp"
+
+namespace descent::detail {
+
+/// What can be an x or a g at all. Finer mistakes get a message of their own.
+template <class E, class Plain = std::remove_cvref_t<E>>
+concept Operand =
+    Number<Plain> || DenseExpression<Plain> || SparseExpression<Plain> || Container<Plain>;
+
+/// The interface that the built-in optimizers share. It checks Eigen's types and hands views to an
+/// Engine.
+template <class Holder, Parameter V, class E = Engine<Holder, ScalarOf<V>, fixed_size<V>>>
+class OptimizerBase {
+  using T = ScalarOf<V>;
+
+ public:
+  using Parameters = V;
+  using Scalar = T;
+
+  /// Updates x in place. Throws NonFiniteGradient, with nothing changed, if g holds NaN or infinity
+  /// or the step would overflow. A sparse g gives the same result as its dense form.
+  template <Operand X, Operand G>
+  void step(X&& x, const G& g) {
+    throw_if_refused(attempt(std::forward<X>(x), g));
+  }
+
+  /// Like `step`, but returns false where that would throw NonFiniteGradient.
+  template <Operand X, Operand G>
+  [[nodiscard]] bool try_step(X&& x, const G& g) {
+    return !attempt(std::forward<X>(x), g);
+  }
+
+  /// Steps only the entries that g stores. The others keep their value and their state.
+  template <Operand X, SparseExpression G>
+  void lazy_step(X&& x, const G& g) {
+    if constexpr (accepts<X, G>()) {
+      const Shape shape = matching_shape(x, g);
+      const auto& stored = compressed(g);
+      const SparseEntries<V, std::remove_cvref_t<decltype(stored)>> entries(stored);
+      const auto list = [&](Index, Index, RunList<T>& runs) { entries.add_stored(runs); };
+      throw_if_refused(step_by_list(x, shape, list, true));
+    }
+  }
+
+  template <Operand X>
+  void lazy_step(X&& x, const SparseGradient<V>& g) {
+    if constexpr (accepts<X, V>()) {
+      require_shape<V>(x, "x", Access::shape(g), "the x of the sparse gradient");
+      Access::pieces(g).merged();
+      throw_if_refused(step_by_list(x, Access::shape(g), Access::pieces(g), true));
+    }
+  }
+
+  /// Steps only some columns of a table. Column k of `gradients` belongs to `columns[k]`, and the
+  /// gradients of a column that is given twice are summed.
+  template <Operand X, IndexList L = std::initializer_list<Index>, DenseExpression G>
+    requires(!is_vector<V>)
+  void lazy_step(X&& table, const L& columns, const G& gradients) {
+    step_columns(std::forward<X>(table), table.rows(), columns, gradients);
+  }
+
+  /// The same for a table that is a block of x.
+  template <Operand X, IndexList L = std::initializer_list<Index>, DenseExpression G>
+  void lazy_step(X&& x, const Block& table, const L& columns, const G& gradients) {
+    step_columns(std::forward<X>(x), table.rows, columns, gradients, table);
+  }
+
+  [[nodiscard]] std::string_view name() const { return engine_.rule.name(); }
+  [[nodiscard]] std::int64_t steps() const { return engine_.clock.steps; }
+  [[nodiscard]] const StepOptions& step_options() const { return engine_.plan.options(); }
+
+  /// The rate that the next step will use. NaN if it is `automatic`.
+  [[nodiscard]] double learning_rate() const { return engine_.rate(); }
+
+  [[nodiscard]] bool has_automatic_rate() const { return engine_.clock.schedule().is_automatic(); }
+
+  /// Replaces the rate or schedule, and any scaling of it.
+  void set_learning_rate(LearningRate rate) {
+    engine_.clock.replace(checked_rate(name(), std::move(rate), is_classic(engine_.rule)));
+  }
+
+  /// Multiplies every later rate, scheduled or not.
+  void scale_learning_rate(double factor) {
+    require_given_rate("scale_learning_rate", *this);
+    checked(name(), {"the rate's factor", factor, range::non_negative});
+    engine_.clock.factor = checked(name(), {"the product of the rate's factors",
+                                            engine_.clock.factor * factor, range::non_negative});
+  }
+
+  /// As new: no steps, no state, the rate from the options, and ready for any shape.
+  void reset() {
+    restart();
+    engine_.clock.replacement.reset();
+    engine_.clock.factor = 1;
+  }
+
+  /// Like `reset`, but keeps a rate that was set or scaled since.
+  void restart() { engine_.restart(); }
+
+  /// False for a rule that chooses its own step sizes after the first.
+  [[nodiscard]] bool follows_rate() const { return engine_.follows_rate(); }
+
+  /// The rule's estimate of the solution, given the x of the last step: the averaged point of a
+  /// schedule-free rule, Nesterov's textbook iterate, and under any other rule x itself.
+  template <Like<V> X>
+  [[nodiscard]] V estimate(const X& x) const {
+    V point = evaluated<V>(x, "x");
+    engine_.estimate(data_of(point), shape_as<V>(point), false);
+    return point;
+  }
+
+  /// Whether the weights to validate and to serve are `estimate(x)`, and not x.
+  [[nodiscard]] bool averages() const { return engine_.averages(); }
+
+  /// Visits the options and all of the state, for a checkpoint.
+  void remember(const StateVisitor& keep) { engine_.remember(keep); }
+
+ protected:
+  DESCENT_NOINLINE OptimizerBase(const Holder& rule, LearningRate rate, Plan<T> plan)
+      : engine_{
+            rule, {checked_rate(rule.name(), std::move(rate), is_classic(rule))}, std::move(plan)} {
+    if constexpr (is_row_major<V> && RuleHolder<Holder>) engine_.row_major = true;
+  }
+
+  /// Continues the run of another kind of OptimizerBase.
+  template <RuleHolder Other>
+  explicit OptimizerBase(const OptimizerBase<Other, V>& other)
+      : engine_{Holder(other.engine_.rule), other.engine_.clock, other.engine_.plan} {
+    engine_.state.assign(other.engine_.state);
+    engine_.state_is_safe = other.engine_.state_is_safe;
+    engine_.row_major = other.engine_.row_major;
+  }
+
+ private:
+  template <class, Parameter, class>
+  friend class OptimizerBase;
+  friend struct Access;
+
+  template <class X, class G>
+  static constexpr bool accepts() {
+    using PlainX = std::remove_cvref_t<X>;
+    constexpr bool in_eigen = is_in_eigen<PlainX, G>();
+    constexpr bool writable = in_eigen && Writable<X>;
+    static_assert(!in_eigen || writable,
+                  "descent: step changes x in place, so x must be a variable or a view of one, "
+                  "not const and not an expression");
+    constexpr bool same_x = Like<PlainX, V> && (!Number<PlainX> || std::same_as<PlainX, V>);
+    constexpr bool same_g = Like<G, V> || requires {
+      requires SparseExpression<G> && std::same_as<typename G::Scalar, T>;
+    };
+    static_assert(!writable || (same_x && same_g),
+                  "descent: x and g must have the optimizer's scalar type; do not mix float and "
+                  "double, or write g.cast<float>() or g.cast<double>()");
+    return writable && same_x && same_g;
+  }
+
+  void throw_if_refused(Refusal refusal) const {
+    if (refusal) throw_for(refusal);
+  }
+
+  [[noreturn]] DESCENT_COLD void throw_for(Refusal refusal) const {
+    raise(NonFiniteGradient(join({"descent: ", name(), ": ", explain(refusal, engine_.plan)}),
+                            refusal.index));
+  }
+
+  template <Operand X, Operand G>
+  static Shape matching_shape(const X& x, const G& g) {
+    const Shape shape = checked_shape<V>(x, "x");
+    require_shape<V>(g, "the gradient", shape);
+    return shape;
+  }
+
+  template <Operand X, Operand G>
+  Refusal attempt(X&& x, const G& g) {
+    if constexpr (!accepts<X, G>()) {
+      return {};
+    } else if constexpr (SparseExpression<G>) {
+      const Shape shape = matching_shape(x, g);
+      const auto& stored = compressed(g);
+      const SparseEntries<V, std::remove_cvref_t<decltype(stored)>> entries(stored);
+      const auto list = [&](Index begin, Index end, RunList<T>& runs) {
+        runs.add_copies(begin, end, entries);
+      };
+      return step_by_list(x, shape, list, false);
+    } else {
+      const Shape shape = matching_shape(x, g);
+      return with_view_of(x, [&](const View<T>& view) DESCENT_INLINE_LAMBDA {
+        if constexpr (StoredAs<G, V>) {
+          const View<const T> stored = view_as<V>(g);
+          if (!may_clobber(view, stored, shape.size())) return step_dense(view, stored, shape);
+        }
+        return step_by_value_of(g, view, shape);
+      });
+    }
+  }
+
+  DESCENT_INLINE Refusal step_dense(const View<T>& x, const View<const T>& g, Shape shape) {
+    if (!g.contiguous()) {
+      const StridedGradient<T> strided{g};
+      const GradientLister<T> list = strided;
+      return engine_.step({x, shape, nullptr, &list});
+    }
+    const bool scans = step_options().check_finite;
+    if (x.contiguous() && engine_.try_plain_step(x.data, g.data, shape, scans)) return {};
+    return engine_.step({x, shape, g.data});
+  }
+
+  /// For a g that is an expression, or that writing x would change.
+  template <Operand G>
+  DESCENT_NOINLINE Refusal step_by_value_of(const G& g, const View<T>& x, Shape shape) {
+    evaluate_into(evaluated_gradient_, g, "the gradient");
+    return step_dense(x, view_as<V>(std::as_const(evaluated_gradient_)), shape);
+  }
+
+  template <Operand X>
+  Refusal step_by_list(X& x, Shape shape, GradientLister<T> list, bool lazy) {
+    return with_view_of(
+        x, [&](const View<T>& view) { return engine_.step({view, shape, nullptr, &list, lazy}); });
+  }
+
+  /// `table` is a Block, or nothing if x itself is the table.
+  template <Operand X, IndexList L, DenseExpression G>
+  void step_columns(X&& x, Index rows, const L& columns, const G& gradients, const auto&... table) {
+    if constexpr (accepts<X, G>()) {
+      const Shape got{gradients.rows(), gradients.cols()};
+      const Shape wanted{rows, static_cast<Index>(std::size(columns))};
+      if (got != wanted) reject_shape("the gradient", got, wanted, "the chosen columns");
+      Access::shape(columns_) = checked_shape<V>(x, "x");
+      columns_.clear();
+      Eigen::Index k = 0;
+      for (const auto column : columns) columns_.add_column(table..., column, gradients.col(k++));
+      lazy_step(x, columns_);
+    }
+  }
+
+  template <Operand X, std::invocable<View<T>> F>
+  DESCENT_INLINE Refusal with_view_of(X& x, const F& take_step) {
+    if constexpr (Stored<X>) {
+      return take_step(view_as<V>(x));
+    } else {  // such as x.reverse() or x(indices)
+      evaluate_into(gathered_x_, x, "x");
+      const Refusal refusal = take_step(view_as<V>(gathered_x_));
+      if (!refusal) assign<V>(x, gathered_x_);
+      return refusal;
+    }
+  }
+
+  E engine_;
+  // Workspaces. A dynamic one stays empty until an argument needs it.
+  V evaluated_gradient_ = blank<V>();
+  V gathered_x_ = blank<V>();
+  SparseGradient<V> columns_;
+};
+
+}  // namespace descent::detail

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "descent/linear/box.hpp"
+#include "descent/step/magnitude.hpp"
+#include "descent/step/runs.hpp"
+
+// The read-only passes that come before a step: is the gradient finite, and how large is it?
+
+namespace descent::detail {
+
+/// max |entry| in each lane, where NaN counts as the largest.
+template <class P, Real T>
+DESCENT_INLINE P largest_in_lanes(const T* entries, Index count) {
+  constexpr Index width = P::width;
+  const auto at = [&](Index i) DESCENT_INLINE_LAMBDA { return abs(P::load(entries + i)); };
+  if (count < width) return abs(P::load(entries, count));
+  // Packs may overlap, so all but the first and the last are aligned. Four maxima hide the latency.
+  P a = at(0);
+  P b = at(count - width);
+  Index i = distance_to_alignment<P>(entries);
+  if constexpr (width > 1) {
+    P c;
+    P d;
+    for (; i + (4 * width) <= count; i += 4 * width) {
+      a = larger(a, at(i));
+      b = larger(b, at(i + width));
+      c = larger(c, at(i + (2 * width)));
+      d = larger(d, at(i + (3 * width)));
+    }
+    b = larger(b, larger(c, d));
+  }
+  for (; i + width <= count; i += width) a = larger(a, at(i));
+  return larger(a, b);
+}
+
+/// max |g|.
+template <Extent E, Real T>
+DESCENT_INLINE Magnitude<T> scan_gradient(Runs<T> runs) {
+  const T largest = dispatch<T, E>([runs]<class P>() DESCENT_INLINE_LAMBDA {
+    P lanes;
+    for (const Run<T>& run : runs) lanes = larger(lanes, largest_in_lanes<P>(run.g, run.count));
+    return lanes.largest_lane();
+  });
+  return {.largest = largest, .residual = largest};
+}
+
+/// max |g|, and the maxima that depend on x.
+template <Extent E, Real T>
+Magnitude<T> scan_with_x(Runs<T> runs, const Box<T>& box) {
+  return dispatch<T, E>([&]<class P>() DESCENT_INLINE_LAMBDA {
+    P largest;
+    P largest_x;
+    P residual;
+    for (const Run<T> run : runs) {
+      const Box<T> limits = box.from(run.index);
+      const T l2 = run.segment->l2;
+      const T l1 = run.segment->l1;
+      const unsigned operations = run.segment->operations;
+      for_each_pack<P>(run.g, run.count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+        const P x = at(run.x);
+        P g = at(run.g);
+        largest = larger(largest, abs(g));
+        if ((operations & Operation::add_l2) != 0) {
+          largest_x = larger(largest_x, abs(x));
+          g += l2 * x;
+        }
+        if ((operations & Operation::add_l1) != 0) [[unlikely]]
+          g = least_subgradient(x, g, l1);
+        residual = larger(residual, abs(limits.projected_gradient(at, x, g)));
+      });
+    }
+    return Magnitude<T>{largest.largest_lane(), largest_x.largest_lane(), residual.largest_lane()};
+  });
+}
+
+/// Σ (g / unit)² entry by entry, without the entries that a bound blocks.
+template <Real T>
+DESCENT_NOINLINE Wide<T> sum_of_squares_in(T unit, Runs<T> runs, const Box<T>& box) {
+  Wide<T> sum = 0;
+  for (const Run<T>& run : runs) {
+    for (Index i = 0; i < run.count; ++i) {
+      if (box && box.blocks(run.index + i, run.x[i], run.g[i])) continue;
+      const volatile T ratio = run.g[i] / unit;  // even -ffast-math must divide before squaring
+      sum += static_cast<Wide<T>>(ratio) * static_cast<Wide<T>>(ratio);
+    }
+  }
+  return sum;
+}
+
+/// The same in packs, for a unit of 1. Every instruction set adds in the same order.
+template <class P, Real T>
+DESCENT_INLINE T sum_of_squares_in_packs(Runs<T> runs, const Box<T>& box) {
+  constexpr Index lanes = 2 * line_size<T>;  // two of the widest registers hide the latency
+  constexpr std::size_t packs = lanes / P::width;
+  auto sums = zeros<P>(std::make_index_sequence<packs>());
+  for (const Run<T>& run : runs) {
+    const Box<T> limits = box.from(run.index);
+    const auto add = [&](Index first, Index count) DESCENT_INLINE_LAMBDA {
+      const auto used = static_cast<std::size_t>((count + P::width - 1) / P::width);
+      unrolled<packs>(used, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
+        const Index offset = static_cast<Index>(k) * P::width;
+        const At<P> at{first + offset, (std::min)(count - offset, Index{P::width})};
+        const P g = limits ? limits.projected_gradient(at, at(run.x), at(run.g)) : at(run.g);
+        sums[k] += g * g;
+      });
+    };
+    Index first = 0;
+    for (; first + lanes <= run.count; first += lanes) add(first, lanes);
+    add(first, run.count - first);
+  }
+  for (std::size_t half = packs / 2; half > 0; half /= 2) {
+    for (std::size_t k = 0; k < half; ++k) sums[k] += sums[k + half];
+  }
+  return sums[0].fold([](T& a, const T& b) DESCENT_INLINE_LAMBDA { a += b; });
+}
+
+/// In packs, unless the entries are few or their sum overflows.
+template <Extent E, Real T>
+Wide<T> sum_of_squares(Runs<T> runs, const Box<T>& box) {
+  if constexpr (E == Extent::any) {
+    if (runs.size() > 1 || runs[0].count > few_entries) {
+      const T sum = dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
+        return sum_of_squares_in_packs<P, T>(runs, box);
+      });
+      if (is_finite(sum)) return sum;
+    }
+  }
+  return sum_of_squares_in(T{1}, runs, box);
+}
+
+}  // namespace descent::detail

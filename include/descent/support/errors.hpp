@@ -1,0 +1,70 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <initializer_list>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "descent/support/compiler.hpp"
+#include "descent/support/error_types.hpp"
+#include "descent/support/number_text.hpp"
+#include "descent/support/real.hpp"
+
+namespace descent::detail {
+
+/// Text or a number, held without allocating until a message is needed.
+class Phrase {
+ public:
+  Phrase(std::string_view text) : text_(text) {}
+  Phrase(const char* text) : text_(text) {}
+  Phrase(const std::string& text) : text_(text) {}
+  template <std::integral N>
+  Phrase(N number) : kind_(Kind::integer), integer_(static_cast<std::int64_t>(number)) {}
+  template <Real N>
+  Phrase(N number)
+      : kind_(std::same_as<N, float> ? Kind::single : Kind::real),
+        real_(static_cast<double>(number)) {}
+
+  void append_to(std::string& text) const {
+    if (kind_ == Kind::text) text += text_;
+    if (kind_ == Kind::integer) append(text, integer_);
+    if (kind_ == Kind::single) append(text, static_cast<float>(real_));
+    if (kind_ == Kind::real) append(text, real_);
+  }
+
+ private:
+  enum class Kind : std::uint8_t { text, integer, single, real };
+  Kind kind_ = Kind::text;
+  std::string_view text_;
+  std::int64_t integer_ = 0;
+  double real_ = 0;
+};
+
+DESCENT_COLD inline std::string join(std::initializer_list<Phrase> phrases) {
+  std::string text;
+  for (const Phrase& phrase : phrases) phrase.append_to(text);
+  return text;
+}
+
+/// Throws, or prints the message and aborts in a build without exceptions.
+template <std::derived_from<std::exception> Error>
+[[noreturn]] DESCENT_COLD void raise(const Error& error) {
+#ifdef DESCENT_EXCEPTIONS
+  throw error;
+#else
+  std::fputs(error.what(), stderr);
+  std::fputc('\n', stderr);
+  std::abort();
+#endif
+}
+
+/// Reports a mistake of the caller's.
+[[noreturn]] DESCENT_COLD inline void reject(std::initializer_list<Phrase> phrases) {
+  raise(std::invalid_argument("descent: " + join(phrases)));
+}
+
+}  // namespace descent::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "descent/support/precision.hpp"
+
+namespace descent::detail {
+
+template <Real T>
+inline constexpr T epsilon_of = std::numeric_limits<T>::epsilon();
+
+/// How far x may be from the minimum, relative to each variable's scale: 2e-6 in double and 1e-3
+/// in float. Values of f resolve sqrt(epsilon) at best, and this leaves a margin for conditioning.
+template <Real T>
+inline constexpr T distance_tolerance = root_of_epsilon<T>(3) / 4;
+
+/// What a run that can still move aims for: at the minimum of x⁴, the distance is 3 Newton steps.
+template <Real T>
+inline constexpr T step_tolerance = distance_tolerance<T> / 4;
+
+/// How far rounding moves a value of f that is summed from many terms.
+template <Real T>
+Wide<T> rounding_error(Wide<T> value) {
+  constexpr Wide<T> roundings = 16;
+  return roundings * epsilon_of<T> * std::abs(value);
+}
+
+/// f may lose half its digits to cancellation before it counts as noisy.
+template <Real T>
+Wide<T> cancellation_error(Wide<T> value) {
+  return root_of_epsilon<T>(2) * std::abs(value);
+}
+
+/// A decrease too small to go on for, after f has fallen by `gain`. The gain from a far start says
+/// nothing of the scale of f near the minimum, so 1 caps it.
+template <Real T>
+Wide<T> decrease_tolerance(Wide<T> gain) {
+  return std::clamp<Wide<T>>(gain, 0, 1) * (distance_tolerance<T> * distance_tolerance<T>);
+}
+
+/// The size of x as a whole, but at most 1.
+template <Real T>
+T fallback_scale(const T* x, const T* start, Index size) {
+  T largest = 0;
+  for (Index i = 0; i < size && largest < 1; ++i) {
+    largest = (std::max)({largest, std::abs(x[i]), std::abs(start[i])});
+  }
+  return largest > 0 ? (std::min)(largest, T{1}) : 1;
+}
+
+/// The length against which the moves of a variable are measured. A large x may be mostly offset,
+/// like a date, so beyond 1 it counts only as far as the run has moved it. A variable that started
+/// at 0 has no size of its own, and takes `fallback`.
+template <Real T>
+T variable_scale(T x, T start, T fallback) {
+  const T magnitude = (std::max)(std::abs(x), start == 0 ? fallback : std::abs(start));
+  return (std::min)(magnitude, (std::max)(T{1}, (std::min)(std::abs(x), std::abs(x - start))));
+}
+
+}  // namespace descent::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "descent/core/bounds.hpp"
+#include "descent/core/state.hpp"
+
+namespace descent::detail {
+
+/// The mean of the iterates x₁ ... xₜ with weights in proportion to decay^(t - k).
+///
+/// An iterate is taken in when a step is about to leave it, after a batch has shown it to be good.
+/// The current one is added on request. Under sparse steps each entry is brought up to date only
+/// when it is about to change.
+template <Parameter V>
+class MovingAverage {
+  using T = ScalarOf<V>;
+
+ public:
+  /// A decay of 0 turns it off.
+  MovingAverage(double decay, const V& x, bool sparse)
+      : decay_(decay),
+        log_decay_(decay > 0 ? std::log(decay) : 0),
+        mean_(decay > 0 ? x : blank<V>()),
+        times_(decay > 0 ? static_cast<std::size_t>(sparse ? size_of(x) : 1) : 0) {}
+
+  [[nodiscard]] bool is_on() const { return decay_ > 0; }
+  T* data() { return is_on() ? data_of(mean_) : nullptr; }
+
+  /// For a dense step from iterate `now`: the weight with which its pass takes that iterate in.
+  [[nodiscard]] T weight_at(std::int64_t now) const { return is_on() ? weight(times_[0], now) : 0; }
+  void mark_taken_in(std::int64_t now) {
+    if (is_on()) times_[0] = now;
+  }
+
+  /// For a sparse step from iterate `now`: takes in some of its entries.
+  void take_in(const V& x, Index begin, Index count, std::int64_t now) {
+    blend(x, begin, count, now, mean_);
+    std::fill_n(times_.begin() + begin, count, now);
+  }
+
+  /// The mean up to x, which is iterate `now`.
+  void write(const V& x, std::int64_t now, V& point) const {
+    resize(point, shape_as<V>(x));
+    blend(x, 0, size_of(x), now, point);
+  }
+
+  void remember(const StateVisitor& keep) {
+    if (!is_on()) return;
+    const Shape shape = shape_as<V>(mean_);
+    const std::size_t time_count = times_.size();
+    keep(mean_);
+    keep(times_);
+    if (shape_as<V>(mean_) != shape || times_.size() != time_count) {
+      keep.refuse("is for another training run: its average has another size");
+    }
+  }
+
+ private:
+  /// The share of an entry in the mean at `to`, if it has been the same since just after `from`.
+  [[nodiscard]] T weight(std::int64_t from, std::int64_t to) const {
+    if (to <= from) return 0;
+    const auto total = [this](double steps) { return std::expm1(steps * log_decay_); };
+    const auto last = static_cast<double>(to);
+    return static_cast<T>(total(last - static_cast<double>(from)) / total(last));
+  }
+
+  void blend(const V& x, Index begin, Index count, std::int64_t now, V& to) const {
+    const Index stride = times_.size() > 1 ? 1 : 0;
+    for (Index i = begin; i < begin + count;) {
+      const std::int64_t time = times_.data()[i * stride];
+      const T share = weight(time, now);
+      for (; i < begin + count && times_.data()[i * stride] == time; ++i) {
+        data_of(to)[i] = data_of(mean_)[i] + (share * (data_of(x)[i] - data_of(mean_)[i]));
+      }
+    }
+  }
+
+  double decay_;
+  double log_decay_;
+  V mean_;
+  std::vector<std::int64_t> times_;  // the last iterate taken in: for all entries, or for each
+};
+
+}  // namespace descent::detail

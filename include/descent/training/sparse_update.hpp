@@ -1,0 +1,130 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "descent/step/dense_step.hpp"
+#include "descent/training/moving_average.hpp"
+
+namespace descent::detail {
+
+/// DenseUpdate for a loss that writes a SparseGradient. Nothing in an update costs in proportion
+/// to x.
+template <BuiltInOptimizer O>
+class SparseUpdate {
+  using V = ParametersOf<O>;
+  using T = ScalarOf<V>;
+  static constexpr Extent extent = extent_of<V>;
+
+ public:
+  static constexpr bool is_sparse = true;
+
+  SparseUpdate(O& optimizer, const Box<T>& box, const V& x, bool /*accumulates*/)
+      : optimizer_(optimizer), box_(box), sum_(x), further_(x) {}
+
+  [[nodiscard]] const Plan<T>& plan() const { return Access::engine(optimizer_).plan; }
+
+  Wide<T> evaluate(const V& x, bool first, const auto& loss) {
+    latest_ = first ? &sum_ : &further_;
+    if (first) is_scaled_ = false;
+    latest_->clear();
+    Access::pieces(*latest_).drop_frozen(plan().frozen_segments());
+    const auto value = static_cast<Wide<T>>(loss(*latest_));
+    require_shape<V>(x, "x", Access::shape(*latest_), "the x of the sparse gradient");
+    return value;
+  }
+
+  [[nodiscard]] Magnitude<T> measure_batch(const V& x) const { return measure(x, *latest_); }
+
+  [[nodiscard]] Refusal refusal_of_batch(const V& x) const {
+    return with_operands(x, *latest_,
+                         [&](const auto& all) { return find_non_finite<extent>(plan(), all); });
+  }
+
+  /// Batches are weighted by their samples, and `measure_sum` divides by the total.
+  void accumulate(Index samples, Index total) {
+    if (!std::exchange(is_scaled_, true))
+      Access::pieces(sum_).scale(static_cast<T>(total - samples));
+    Access::pieces(sum_).add_multiple(static_cast<T>(samples), Access::pieces(further_));
+  }
+
+  [[nodiscard]] Magnitude<T> measure_sum(const V& x, Index total) const {
+    Access::pieces(sum_).scale(1 / static_cast<T>(total));
+    return measure(x, sum_);
+  }
+
+  [[nodiscard]] Wide<T> euclidean_norm(const V& x) const {
+    return with_operands(x, sum_, [&](const auto& all) {
+      return detail::euclidean_norm<extent>(plan(), all, box_);
+    });
+  }
+
+  /// Callbacks get a V. It is 0 between updates, so that only the pieces need be written.
+  auto with_dense_gradient(const V& x, const auto& use) {
+    if (size_of(dense_) != size_of(x)) {
+      resize(dense_, shape_as<V>(x));
+      std::fill_n(data_of(dense_), size_of(x), T{0});
+    }
+    Access::pieces(sum_).write_to(data_of(dense_));
+    const auto reply = use(std::as_const(dense_));
+    for (const auto& piece : Access::pieces(sum_).merged()) {
+      std::fill_n(data_of(dense_) + piece.index, piece.count, T{0});
+    }
+    return reply;
+  }
+
+  Refusal step(V& x, const Magnitude<T>& size, MovingAverage<V>& average, std::int64_t now) {
+    previous_.clear();
+    for (const auto& piece : Access::pieces(sum_).merged()) {
+      std::copy_n(data_of(x) + piece.index, piece.count,
+                  previous_.append(piece.index, piece.count));
+      if (average.is_on()) average.take_in(x, piece.index, piece.count, now);
+    }
+    const DriverWork<T> work{box_};
+    return with_operands(x, sum_, [&](const auto& all) {
+      return Access::engine(optimizer_).step(all, &size, work);
+    });
+  }
+
+  [[nodiscard]] bool moved(const V& x) {
+    const auto pieces = previous_.merged();
+    return std::any_of(pieces.begin(), pieces.end(), [&](const auto& piece) {
+      const T* const now = data_of(x) + piece.index;
+      return !std::equal(now, now + piece.count, previous_.values(piece));
+    });
+  }
+
+  [[nodiscard]] V previous(const V& x) {
+    V point = x;
+    previous_.write_to(data_of(point));
+    return point;
+  }
+
+  static void start_from(const V& /*x*/) {}
+
+ private:
+  static auto with_operands(const V& x, const SparseGradient<V>& g, const auto& use) {
+    Access::pieces(g).merged();
+    const GradientLister<T> list = Access::pieces(g);
+    return use(Operands<T>{view_for_step(x), shape_as<V>(x), nullptr, &list, true});
+  }
+
+  [[nodiscard]] Magnitude<T> measure(const V& x, const SparseGradient<V>& g) const {
+    const bool needs_norm = plan().needs_norm();
+    return with_operands(x, g, [&](const auto& all) {
+      return detail::measure<extent>(plan(), all, needs_norm ? box_ : Box<T>{}, needs_norm);
+    });
+  }
+
+  O& optimizer_;
+  const Box<T> box_;
+  SparseGradient<V> sum_;
+  SparseGradient<V> further_;
+  SparseGradient<V>* latest_ = &sum_;
+  bool is_scaled_ = false;
+  Pieces<T> previous_;  // the entries of x that the last step changed
+  V dense_ = blank<V>();
+};
+
+}  // namespace descent::detail

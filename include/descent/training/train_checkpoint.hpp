@@ -1,0 +1,267 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <filesystem>
+#include <istream>
+#include <limits>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+#include "descent/core/fingerprint.hpp"
+#include "descent/io/checkpoint.hpp"
+#include "descent/support/precision.hpp"
+#include "descent/training/trainer.hpp"
+
+namespace descent::detail {
+
+template <Real T>
+void remember_bounds(const StateVisitor& keep, const Box<T>& box, Index size) {
+  if (!box) return;
+  keep.setting("bounds", join({"fingerprints ", fingerprint(box.lower, size), " and ",
+                               fingerprint(box.upper, size)}));
+}
+
+/// The options that decide which update comes next. The number of epochs is not one of them.
+template <Parameter V>
+void remember_training_options(const StateVisitor& keep, const TrainOptions<V>& options,
+                               const auto& batches, const V& x) {
+  batches.remember_settings(keep, options);
+  keep.setting("skip_non_finite", options.skip_non_finite);
+  remember_bounds(keep, options.bounds.box_for(x), size_of(x));
+  if (options.average > 0) keep.setting("average", options.average);
+}
+
+/// The loss of one update. A resumed run computes it again, to see that the data is the same.
+template <Real Value>
+struct KnownLoss {
+  Place place{};
+  Value value = 0;
+
+  void remember(const StateVisitor& keep) {
+    for (std::int64_t* count : {&place.epochs, &place.position, &place.iterations}) {
+      keep(*count);
+      TrainState<Value>::require_count(keep, *count);
+    }
+    keep(value);
+  }
+};
+
+/// Writes the checkpoint of a Trainer, and resumes from it. With no path it does nothing.
+///
+/// An x is written as good only after the batches that follow were finite at it. Where those cannot
+/// be evaluated, the file holds the last good point beside x.
+template <class Trainer>
+class TrainCheckpoint {
+  using V = typename Trainer::V;
+  using T = ScalarOf<V>;
+  using Batches = std::remove_reference_t<decltype(Trainer::batches)>;
+  using LossFunction = std::remove_reference_t<decltype(Trainer::loss)>;
+  static constexpr bool can_go_back = Batches::can_repeat || Stateful<Batches>;
+
+ public:
+  explicit TrainCheckpoint(Trainer& trainer) : run_(trainer), path_(trainer.options.checkpoint) {}
+
+  /// Continues from the file if there is one. A refusal leaves everything as it was.
+  void resume() {
+    if (path_.empty()) return;
+    std::error_code error;
+    const bool is_root = run_.processes.is_root();
+    const bool present = is_root && std::filesystem::status(path_, error).type() !=
+                                        std::filesystem::file_type::not_found;
+    std::ifstream file;
+    if (present) file = open_checkpoint(path_);
+    run_.processes.broadcast(present ? &file : nullptr, [this](std::istream& in) { read(in); });
+    // Better to learn now than after the first epoch that the file cannot be written.
+    const bool finished =
+        run_.state.stopped_early || run_.state.place.epochs >= run_.options.epochs;
+    if (is_root && !(present && finished)) AtomicFile{path_};
+  }
+
+  void request() {
+    if (path_.empty()) return;
+    due_ = run_.state;
+    users_state_.take([this](const StateVisitor& keep) { remember(keep); });
+  }
+
+  void cancel() { due_.reset(); }
+
+  /// `sum` is finite, and was evaluated at x.
+  DESCENT_INLINE void confirm(const BatchSum<T>& sum) {
+    if (path_.empty()) return;
+    if (due_) write({{due_->place, sum.loss}}, false);
+    last_known_ = {{run_.state.place, sum.loss}};
+  }
+
+  /// After an exception. The work up to a checkpoint that is due is not to be lost, and the first
+  /// error is the one to report.
+  void save_if_due() {
+    if (due_) catching<CheckpointError>([this] { write(loss_at_last_good_point(), true); });
+  }
+
+  /// Checks x on the next batches and saves it. Returns how the run has ended after all.
+  Stop finish(Stop stop) {
+    if (path_.empty() || stop == Stop::non_finite) return stop;
+    const bool stopped_early = stop == Stop::early_stopping;
+    if (resumed_evaluations_ == run_.state.evaluations &&
+        resumed_epochs_ == run_.state.place.epochs)
+      return stop;
+    run_.state.stopped_early = stopped_early;
+    request();
+    const BatchSum<T> sum = can_go_back ? look_ahead(run_.x, run_.state.place) : BatchSum<T>{};
+    run_.processes.agree({});
+    if (sum.is_usable()) {
+      run_.mark_checked();
+      write({{run_.state.place, sum.loss}}, false);
+    } else if (sum.failed && !stopped_early) {
+      cancel();
+      return run_.fail(sum);
+    } else {
+      write(loss_at_last_good_point(), sum.batches > 0);
+    }
+    return stop;
+  }
+
+  /// The state that drawing and evaluating a batch can change. A callback may hold some of it, such
+  /// as the generator of a loss that is a lambda.
+  void remember(const StateVisitor& keep) {
+    run_.callbacks.remember(keep);
+    if constexpr (Stateful<LossFunction>) {
+      keep.setting("state of", "the loss");
+      run_.loss.remember(keep);
+    }
+    if constexpr (Stateful<Batches>) {
+      keep.setting("state of", "the source");
+      run_.batches.remember(keep);
+    }
+  }
+
+ private:
+  using Known = std::optional<KnownLoss<Wide<T>>>;
+
+  /// The first update from `place` on that is not skipped, within its epoch.
+  BatchSum<T> look_ahead(V& point, const Place& place) {
+    BatchSum<T> sum{place};
+    restoring_state_of(*this, [&] {
+      while (sum.samples == 0 && !sum.failed && !sum.ends_epoch)
+        sum = run_.evaluate_batches(point, sum.end);
+    });
+    return sum;
+  }
+
+  /// It can be computed again only if neither the batch nor the loss depends on what came before.
+  [[nodiscard]] Known loss_at_last_good_point() const {
+    return Batches::can_repeat && !Stateful<LossFunction> ? last_known_ : std::nullopt;
+  }
+
+  /// `is_doubtful` if the batches after x failed, and did not just run out.
+  void write(Known known, bool is_doubtful) {
+    if (!due_) return;
+    TrainState<Wide<T>> state = *due_;
+    due_.reset();
+    if (!run_.processes.is_root()) return;
+    std::optional<V> fallback;
+    if (!run_.x_is_checked) fallback = run_.last_good_point();
+    const V* weights = run_.callbacks.best_point();
+    if (weights == nullptr && fallback && is_doubtful) {
+      weights = run_.average_at(*fallback, state.place.iterations - 1);
+      if (weights == nullptr) weights = &*fallback;
+    }
+    if (weights == nullptr) weights = &run_.weights();
+    const auto training = [&](RecordWriter& out) {
+      out.part("training");
+      remember_run(StateVisitor(out), checkpoint_version, state, known, fallback);
+      out.bytes().records(users_state_.records());
+    };
+    const std::int64_t total = run_.total_updates();
+    write_file(path_, [&](ByteSink sink) {
+      write_checkpoint(sink, run_.optimizer, run_.x, weights == &run_.x ? nullptr : weights,
+                       total > 0 ? total - state.place.iterations : longest_run, training);
+    });
+  }
+
+  void remember_run(const StateVisitor& keep, int version, TrainState<Wide<T>>& state, Known& known,
+                    std::optional<V>& fallback) {
+    remember_training_options(keep, run_.options, run_.batches, run_.x);
+    state.remember(keep, version);
+    if (version > 1) {
+      keep(known);
+      keep(fallback);
+    }
+    run_.average.remember(keep);
+  }
+
+  void read(std::istream& file) {
+    const auto users_state = [this](const StateVisitor& keep) { remember(keep); };
+    StateSnapshot before;
+    before.take(users_state);
+    on_exception([&] { read_and_verify(file); },
+                 [&](const std::exception*) { before.restore(users_state); });
+  }
+
+  void read_and_verify(std::istream& file) {
+    Reader reader(file, quoted(path_));
+    const auto in = open_records(reader);
+    const StateVisitor keep(*in);
+    auto optimizer = run_.optimizer;
+    const Shape shape = shape_as<V>(run_.x);
+    run_.x = read_optimizer(*in, optimizer, shape);
+    if (in->next_part() != "training") {
+      keep.refuse("was written by save, not by train; use load to start from it");
+    }
+    in->expect("is for another training run", "; remove it to start afresh");
+    Known known;
+    remember_run(keep, in->version(), run_.state, known, run_.fallback);
+    remember(keep);
+    require_part(*in, in->next_part(), "end");
+    reader.require_end();
+
+    const V* const best = run_.callbacks.best_point();
+    if (run_.batches.is_exhausted(run_.state.place) ||
+        (known && run_.batches.is_exhausted(known->place)) ||
+        (run_.fallback && shape_as<V>(*run_.fallback) != shape) ||
+        (best != nullptr && shape_as<V>(*best) != shape)) {
+      keep.refuse("is damaged: its place in the run is impossible");
+    }
+    if (!run_.options.resume_on_new_data) require_same_data(keep, known);
+    run_.optimizer = std::move(optimizer);
+    run_.update.start_from(run_.x);
+    run_.x_is_checked = !run_.fallback;
+    last_known_ = known;
+    resumed_evaluations_ = run_.state.evaluations;
+    resumed_epochs_ = run_.state.place.epochs;
+  }
+
+  void require_same_data(const StateVisitor& keep, const Known& known) {
+    constexpr const char* advice =
+        ". Remove the file to start afresh, or set resume_on_new_data to go on regardless";
+    if (!can_go_back) {
+      keep.refuse(join({"cannot be resumed: the source has no member remember(keep), so its place ",
+                        "in the data is unknown", advice}));
+    }
+    if (!known) return;
+    const BatchSum<T> sum = look_ahead(run_.fallback ? *run_.fallback : run_.x, known->place);
+    run_.processes.agree({});
+    // Another machine or number of ranks rounds differently, and a loss near 0 is all rounding.
+    constexpr T tolerance = root_of_epsilon<T>(3) * root_of_epsilon<T>(3);
+    const Wide<T> allowed = (tolerance * std::abs(known->value)) +
+                            (std::numeric_limits<T>::epsilon() * std::abs(run_.state.first_loss));
+    if (sum.is_usable() && std::abs(sum.loss - known->value) <= allowed) return;
+    keep.refuse(join({"is for other data or another loss: the loss of update ",
+                      known->place.iterations + 1, " is ", known->value, " there, but ",
+                      sum.is_usable() ? Phrase(sum.loss) : "missing or not finite",
+                      " here. A loss with random numbers must take them from batch.seed,",
+                      " or remember its generator", advice}));
+  }
+
+  Trainer& run_;
+  const std::filesystem::path& path_;
+  std::optional<TrainState<Wide<T>>> due_;
+  StateSnapshot users_state_;  // as it was when the checkpoint became due
+  Known last_known_;
+  std::int64_t resumed_evaluations_ = -1;
+  std::int64_t resumed_epochs_ = -1;
+};
+
+}  // namespace descent::detail
