@@ -64,8 +64,8 @@ TrainResult<V> train_shared(ProcessGroup& ranks, Choose choose, O& optimizer, F&
       }
     });
     SharedLoss<F, Choose> shared(ranks, loss, std::move(choose));
-    return run_train<SampleBatches>(ranks, optimizer, shared, start, sample_count, options,
-                                    unwrapped(callbacks)...);
+    return run_train<SampleBatches<V>>(ranks, optimizer, shared, start, sample_count, options,
+                                       unwrapped(callbacks)...);
   } else {
     return {};
   }

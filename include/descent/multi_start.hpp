@@ -1,109 +1,14 @@
 #pragma once
 
-#include <algorithm>
-#include <atomic>
 #include <concepts>
-#include <cstdint>
-#include <exception>
-#include <thread>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "descent/minimize.hpp"
+#include "descent/solvers/run_starts.hpp"
 #include "descent/solvers/starts.hpp"
-#include "descent/support/function_ref.hpp"
 
 namespace descent {
-
-template <Parameter V, class Options = MinimizeOptions<V>>
-struct MultiStartOptions {
-  Options each{};  ///< for every run
-  int threads = 1;
-};
-
-/// The result of one run of `multi_start`, and where it began.
-template <Parameter V, std::derived_from<Result<V>> Run = Result<V>>
-struct StartResult : Run {
-  V start = detail::blank<V>();
-  Index start_index = 0;
-};
-
-namespace detail {
-
-/// Joins its threads however the scope is left. Apple's libc++ lacks std::jthread.
-struct JoiningThreads {
-  std::vector<std::thread> threads;
-
-  ~JoiningThreads() {
-    for (std::thread& thread : threads) thread.join();
-  }
-};
-
-/// Calls `job(i)` for each i below `count`. If any throws, the exception of the lowest i comes out,
-/// as it would on one thread.
-inline void parallel_for(std::size_t count, std::size_t threads,
-                         FunctionRef<void(std::size_t)> job) {
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::exception_ptr> errors(count);
-  const auto work = [&] {
-    for (std::size_t i = next++; i < count; i = next++) {
-#ifdef DESCENT_EXCEPTIONS
-      try {
-        job(i);
-      } catch (...) {
-        errors[i] = std::current_exception();
-        next = count;
-      }
-#else
-      job(i);
-#endif
-    }
-  };
-  {
-    JoiningThreads others;
-    for (std::size_t k = 1; k < (std::min)(threads, count); ++k) others.threads.emplace_back(work);
-    work();
-  }
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
-}
-
-/// Lower values first, NaN and infinity last, and ties in the order of the starts. Points that miss
-/// their constraints follow those that meet them.
-template <Parameter V, class Run>
-bool sorts_before(const StartResult<V, Run>& a, const StartResult<V, Run>& b) {
-  if (is_finite(a.value) != is_finite(b.value)) return is_finite(a.value);
-  if constexpr (requires { a.feasible; }) {
-    if (a.feasible != b.feasible) return a.feasible;
-    if (!a.feasible && is_finite(a.value) && a.violation != b.violation) {
-      return a.violation < b.violation;
-    }
-  }
-  if (is_finite(a.value) && a.value != b.value) return a.value < b.value;
-  return a.start_index < b.start_index;
-}
-
-/// The sorted results of `run(start)`. The ranks of a sum must make their collective calls in one
-/// order, so a run that `is_collective` gets one thread.
-template <Parameter V, std::invocable<const V&> Run>
-auto run_starts(const std::vector<V>& starts, int thread_count, bool is_collective,
-                const Run& run) {
-  using Each = std::invoke_result_t<const Run&, const V&>;
-  at_least("multi_start", "threads", thread_count, 1);
-  at_least("multi_start", "the number of starts", std::ssize(starts), 1);
-  std::vector<StartResult<V, Each>> results(starts.size());
-  const auto threads = is_collective ? 1 : static_cast<std::size_t>(thread_count);
-  parallel_for(starts.size(), threads, [&](std::size_t i) {
-    const SerialOnly scope(threads > 1 ? SerialOnly::Reason::on_threads : SerialOnly::Reason::none);
-    results[i] = {run(starts[i]), starts[i], static_cast<Index>(i)};
-  });
-  std::sort(results.begin(), results.end(), sorts_before<V, Each>);
-  return results;
-}
-
-}  // namespace detail
 
 /// Minimizes `f` from every start, and returns the results from the lowest value to the highest.
 /// Each run has its own fresh copy of the optimizer and its own copy of `f`, so the results do not

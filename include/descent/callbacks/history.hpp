@@ -25,7 +25,7 @@ class History {
 
     bool operator==(const Row&) const = default;
 
-    void remember(const StateVisitor& keep) {
+    DESCENT_ON_DEMAND void remember(const StateVisitor& keep) {
       keep(epoch);
       keep(iteration);
       keep(loss);
@@ -59,7 +59,7 @@ class History {
     detail::write_text_file(path, [this](std::ostream& file) { write_csv(file); });
   }
 
-  void remember(const StateVisitor& keep) { keep(rows_); }
+  DESCENT_ON_DEMAND void remember(const StateVisitor& keep) { keep(rows_); }
 
  private:
   std::vector<Row> rows_;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iomanip>
 #include <iostream>
 #include <sstream>
 #include <string>
@@ -77,6 +76,7 @@ class Progress {
     const double done =
         run_.total > 0 ? static_cast<double>(run_.iteration) / static_cast<double>(run_.total) : 1;
     std::ostringstream line;
+    line.precision(4);
     const bool has_end = run_.total > 0 || run_.epoch == 0;
     if (bar_ && has_end) {
       std::string bar(static_cast<std::size_t>(done * bar_width), '#');
@@ -86,9 +86,10 @@ class Progress {
     if (run_.epoch > 0) line << "epoch " << run_.epoch << ' ';
     line << run_.iteration;
     if (has_end) line << '/' << run_.total;
-    line << (run_.epoch > 0 ? "  loss " : "  f ") << std::setprecision(4) << run_.value;
+    line << (run_.epoch > 0 ? "  loss " : "  f ") << run_.value;
     if (const double rate = speed(seconds); rate > 0) {
-      line << "  " << std::fixed << std::setprecision(rate < 10 ? 2 : 0) << rate << " it/s";
+      line.precision(rate < 10 ? 2 : 0);
+      line << "  " << std::fixed << rate << " it/s";
     }
     if (!status.empty()) line << "  " << status;
     std::string text = line.str();

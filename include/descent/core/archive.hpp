@@ -5,12 +5,10 @@
 #include <concepts>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
-#include "descent/core/learning_rate.hpp"
 #include "descent/core/parameters.hpp"
 #include "descent/support/function_ref.hpp"
 
@@ -60,9 +58,6 @@ class Archive {
 
   /// Refuses a length that the rest of the file is too short for.
   virtual void expect_items(std::uint64_t /*count*/) {}
-
-  /// The schedule that a formula stands for.
-  virtual LearningRate schedule_from(std::span<const double> /*formula*/) { return 0; }
 
   /// The message for a failure, which names the file.
   [[nodiscard]] virtual std::string message(std::string_view cause) const {

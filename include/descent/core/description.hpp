@@ -30,7 +30,8 @@ inline std::string difference(std::string_view theirs, std::string_view ours) {
 }
 
 /// Says how the lines of `theirs` first differ from `ours`, if they do.
-inline std::optional<std::string> first_difference(std::string_view theirs, std::string_view ours) {
+DESCENT_ON_DEMAND std::optional<std::string> first_difference(std::string_view theirs,
+                                                              std::string_view ours) {
   if (theirs == ours) return std::nullopt;
   const auto differ = std::mismatch(theirs.begin(), theirs.end(), ours.begin(), ours.end()).first;
   const std::string_view same = theirs.substr(0, static_cast<std::size_t>(differ - theirs.begin()));

@@ -50,9 +50,8 @@ struct Block {
   /// An entry of the flat vector, in words.
   [[nodiscard]] std::string place_of(Index index) const {
     const Index at = index - offset;
-    return (cols == 1 ? detail::join({"entry ", at})
-                      : detail::join({"row ", at % rows, ", column ", at / rows})) +
-           " of block \"" + name + "\"";
+    if (cols == 1) return detail::join({"entry ", at, " of block \"", name, "\""});
+    return detail::join({"row ", at % rows, ", column ", at / rows, " of block \"", name, "\""});
   }
 
   void require_within(Index entries) const {
@@ -71,7 +70,7 @@ struct Block {
 /// Lays the tensors of a model end to end in one vector.
 class Layout {
  public:
-  Block add(std::string name, Index rows, Index cols = 1) {
+  DESCENT_ON_DEMAND Block add(std::string name, Index rows, Index cols = 1) {
     detail::at_least("Layout", "rows", rows, 0);
     detail::at_least("Layout", "cols", cols, 0);
     if (find(name) != nullptr) detail::reject({"Layout: \"", name, "\" was added before"});
@@ -83,7 +82,8 @@ class Layout {
   Block operator[](std::string_view name) const {
     if (const Block* block = find(name)) return *block;
     std::string known;
-    for (const Block& block : blocks_) known += (known.empty() ? "" : ", ") + block.name;
+    for (const Block& block : blocks_)
+      known += detail::join({known.empty() ? "" : ", ", block.name});
     detail::reject({"Layout: no block is named \"", name, "\"; the blocks are: ", known});
   }
 

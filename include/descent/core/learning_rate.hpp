@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "descent/support/compiler.hpp"
 #include "descent/support/real.hpp"
 
 namespace descent {
@@ -38,8 +39,7 @@ struct Automatic {};
 
 inline namespace tags {  // or GCC's -Wshadow objects to Progress::Style::automatic
 
-/// The learning rate that `minimize` chooses at every step, for GradientDescent, Momentum and
-/// Nesterov.
+/// A rate that `minimize` chooses at every step, for GradientDescent, Momentum and Nesterov.
 inline constexpr Automatic automatic{};
 
 }  // namespace tags
@@ -72,7 +72,7 @@ class LearningRate {
   [[nodiscard]] bool is_automatic() const { return automatic_; }
 
   /// The kind and the arguments of a built-in schedule, for checkpoints. Empty for any other.
-  [[nodiscard]] std::vector<double> formula() const {
+  DESCENT_ON_DEMAND [[nodiscard]] std::vector<double> formula() const {
     if (schedule_) return formula_;
     if (automatic_) return {static_cast<double>(detail::Formula::automatic), 0};
     return {static_cast<double>(detail::Formula::constant), constant_};

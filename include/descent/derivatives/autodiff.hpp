@@ -65,8 +65,7 @@ class AutoDiffObjective : public detail::ValueWrapper<Value> {
  private:
   template <Parameter V, class... Batch>
   ScalarOf<V> differentiate(const V& x, V& g, Batch&... batch) const {
-    // Eigen claims that any matrix converts to any other, so the result has to give the functor
-    // away.
+    // Any Eigen matrix converts to any other, so only the result shows if the functor is generic.
     constexpr bool generic =
         requires(Value& value, const DualParameters<V>& duals, Batch&... rest) {
           requires !Number<std::remove_cvref_t<decltype(value(duals, rest...))>>;
@@ -101,8 +100,7 @@ AutoDiffObjective<Value> autodiff(Value value) {
   return AutoDiffObjective<Value>(std::move(value));
 }
 
-/// The plain value of a number, with or without derivatives. What is computed from it counts as
-/// a constant.
+/// The value of a number without its derivatives. What is computed from it is a constant.
 template <class N>
   requires detail::ad::Passive<N> || detail::ad::ActiveNumber<N>
 constexpr auto value_of(const N& number) {

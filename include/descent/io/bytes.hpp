@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstdint>
 #include <istream>
-#include <list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -99,12 +98,12 @@ class Reader {
   /// cannot tell its length, such as a pipe, is read ahead piece by piece.
   void expect(std::uint64_t count, std::uint64_t item_size) {
     if (item_size > 0 && count > left_.value_or(largest) / item_size) fail_truncated();
-    while (!left_ && ahead_size_ < count * item_size) {
-      constexpr std::uint64_t piece_size = 4096;
-      std::string piece((std::min)((count * item_size) - ahead_size_, piece_size), '\0');
-      fetch(piece.data(), piece.size());
-      ahead_size_ += piece.size();
-      ahead_.push_back(std::move(piece));
+    while (!left_ && unread() < count * item_size) {
+      constexpr std::uint64_t largest_piece = 4096;
+      const auto piece =
+          static_cast<std::size_t>((std::min)((count * item_size) - unread(), largest_piece));
+      ahead_.append(piece, '\0');
+      fetch(&ahead_[ahead_.size() - piece], piece);
     }
   }
 
@@ -112,7 +111,7 @@ class Reader {
   void bytes(char* to, std::size_t count) {
     if (to == nullptr) return skip(count);
     while (count > 0) {
-      const std::size_t got = (std::min)(count, ahead_.empty() ? io_chunk : ahead_.front().size());
+      const std::size_t got = (std::min)(count, ahead_.empty() ? io_chunk : unread());
       ahead_.empty() ? fetch(to, got) : take_ahead(to, got);
       crc_.add(to, got);
       to += got;
@@ -169,17 +168,20 @@ class Reader {
     if (left_) *left_ -= (std::min<std::uint64_t>)(count, *left_);
   }
 
+  [[nodiscard]] std::size_t unread() const { return ahead_.size() - taken_; }
+
   void take_ahead(char* to, std::size_t count) {
-    ahead_.front().copy(to, count);
-    if (ahead_.front().erase(0, count).empty()) ahead_.pop_front();
-    ahead_size_ -= count;
+    taken_ += ahead_.copy(to, count, taken_);
+    if (unread() > 0) return;
+    std::string().swap(ahead_);
+    taken_ = 0;
   }
 
   std::streambuf* source_;
   std::string name_;
   std::optional<std::uint64_t> left_;
-  std::list<std::string> ahead_;
-  std::uint64_t ahead_size_ = 0;
+  std::string ahead_;
+  std::size_t taken_ = 0;  ///< from `ahead_`
   Crc32 crc_;
 };
 

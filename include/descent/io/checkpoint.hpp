@@ -20,8 +20,9 @@ namespace detail {
 inline constexpr std::string_view stream_name = "in the stream";
 
 /// Replaces the file with what `write(sink)` gives.
-inline void write_file(const std::filesystem::path& path, FunctionRef<void(ByteSink)> write) {
-  AtomicFile file(path);
+DESCENT_ON_DEMAND void write_file(const std::filesystem::path& path,
+                                  FunctionRef<void(ByteSink)> write) {
+  AtomicFile<> file(path);
   write([&file](std::string_view bytes) { file.write(bytes); });
   file.commit();
 }
@@ -43,9 +44,11 @@ template <Parameter V, class X>
 void load_point(Reader& reader, bool is_whole_file, X& x, const auto& read) {
   std::optional<Shape> shape = checked_shape<V>(x, "x");
   if (std::same_as<X, V> && shape->size() == 0) shape.reset();
-  const auto in = open_records(reader);
-  V point = read(*in, shape);
-  for (std::string part = in->next_part(); part != "end";) part = in->skip_part();
+  V point = read_records(reader, [&](RecordReader& in) {
+    V found = read(in, shape);
+    for (std::string part = in.next_part(); part != "end";) part = in.skip_part();
+    return found;
+  });
   if (is_whole_file) reader.require_end();
   if constexpr (Real<X>) {
     x = point;

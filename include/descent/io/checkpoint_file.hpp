@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -86,16 +86,22 @@ void write_checkpoint(ByteSink sink, const O& optimizer, const X& x, const Param
   out.part("end");
 }
 
-/// Reads the signature, and gives the reader for the file's version.
-inline std::unique_ptr<RecordReader> open_records(Reader& in) {
+/// Reads the signature, and returns `read(records)` with the reader for the file's version.
+auto read_records(std::same_as<Reader> auto& file, const std::invocable<RecordReader&> auto& read) {
   for (const char expected : checkpoint_signature) {
-    if (in.number<char>() != expected) in.fail({"is not a checkpoint of descent's"});
+    if (file.template number<char>() != expected) file.fail({"is not a checkpoint of descent's"});
   }
-  const auto version = in.number<std::uint32_t>();
-  if (version == 1) return std::make_unique<Version1Reader>(in);
-  if (version == checkpoint_version) return std::make_unique<RecordReader>(in);
-  in.fail({"has format version ", version, ", but this release reads up to version ",
-           checkpoint_version, "; it is damaged or comes from a later release"});
+  const auto version = file.template number<std::uint32_t>();
+  if (version == 1) {
+    Version1Reader records(file);
+    return read(records);
+  }
+  if (version != checkpoint_version) {
+    file.fail({"has format version ", version, ", but this release reads up to version ",
+               checkpoint_version, "; it is damaged or comes from a later release"});
+  }
+  RecordReader records(file);
+  return read(records);
 }
 
 inline void require_part(RecordReader& in, std::string_view found, std::string_view wanted) {

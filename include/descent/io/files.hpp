@@ -25,7 +25,7 @@
 
 namespace descent::detail {
 
-inline std::ifstream open_checkpoint(const std::filesystem::path& path) {
+DESCENT_ON_DEMAND std::ifstream open_checkpoint(const std::filesystem::path& path) {
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::status(path, error);
   if (is_directory(status)) fail_checkpoint(quoted(path), {"is a folder"});
@@ -39,8 +39,8 @@ inline std::ifstream open_checkpoint(const std::filesystem::path& path) {
 }
 
 /// Writes NAME.partial and renames it to NAME once it is on the disk, so that NAME is always whole.
-/// What a killed writer leaves behind is reused by the next, and writers take turns.
-class AtomicFile {
+/// A lock serializes writers, and the partial file of a killed writer is reused.
+DESCENT_ON_DEMAND class AtomicFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path) : name_(quoted(path)) {
     namespace fs = std::filesystem;

@@ -10,8 +10,6 @@
 #include "descent/core/archive.hpp"
 #include "descent/core/description.hpp"
 #include "descent/io/bytes.hpp"
-#include "descent/io/schedule_formula.hpp"
-#include "descent/support/exceptions.hpp"
 
 // A checkpoint is a list of records, each a setting or an array. docs/checkpoints.md has the bytes.
 
@@ -118,13 +116,6 @@ class RecordReader : public Archive {
   }
 
   void expect_items(std::uint64_t count) final { in_.expect(count, 1); }
-
-  LearningRate schedule_from(std::span<const double> formula) final {
-    std::optional<LearningRate> schedule;
-    catching<std::invalid_argument>([&] { schedule = detail::schedule_from(formula); });
-    if (!schedule) in_.fail({"is damaged or comes from a later release: its schedule is unknown"});
-    return *schedule;
-  }
 
   [[nodiscard]] std::string message(std::string_view cause) const final {
     return checkpoint_message(in_.name(), {cause});

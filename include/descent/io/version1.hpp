@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <concepts>
 #include <cstdint>
-#include <cstring>
 #include <list>
 #include <optional>
 #include <sstream>
@@ -13,21 +13,23 @@
 #include <utility>
 #include <vector>
 
+#include "descent/core/learning_rate.hpp"
 #include "descent/io/records.hpp"
 
 namespace descent::detail {
 
 /// Presents a file of format version 1 as the records of today's. That version keeps settings apart
 /// from arrays, so there is a queue of each. x and the slots are read only when their turn comes.
+template <std::same_as<Reader> File>
 class Version1Reader final : public RecordReader {
  public:
-  explicit Version1Reader(Reader& file) : RecordReader(file), lines_(lines_of(file.text())) {
-    const auto rows = file.number<std::int64_t>();
-    const auto cols = file.number<std::int64_t>();
-    steps_ = file.number<std::int64_t>();
+  explicit Version1Reader(File& file) : RecordReader(file), lines_(lines_of(file.text())) {
+    const auto rows = file.template number<std::int64_t>();
+    const auto cols = file.template number<std::int64_t>();
+    steps_ = file.template number<std::int64_t>();
     file.array(rates_.data(), 5);
     rates_[5] = not_a_number();
-    rate_was_set_ = file.number<std::uint8_t>() != 0;
+    rate_was_set_ = file.template number<std::uint8_t>() != 0;
     file.verify_checksum();
     scalar_size_ = number_in(line_named("scalar"), " in ");
     if (scalar_size_ == 0) file.fail({"is damaged: it names no scalar type"});

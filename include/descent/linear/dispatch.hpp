@@ -9,7 +9,7 @@
 
 namespace descent::detail {
 
-/// Up to this many entries, plain arithmetic beats setting up SIMD.
+/// Up to this many entries, scalar code is faster than SIMD.
 inline constexpr Index few_entries = 4;
 
 /// Whether a size is known to be that small, in which case no SIMD code is even compiled.

@@ -39,16 +39,14 @@ DESCENT_COLD inline InstructionSet widest_supported() {
   return widest;
 }
 
-inline std::atomic<InstructionSet>& chosen_instruction_set() {
-  static std::atomic<InstructionSet> chosen = widest_supported();
-  return chosen;
-}
+/// Before its initialization it is `portable`, which gives the same results.
+inline std::atomic<InstructionSet> chosen_instruction_set = widest_supported();
 
 }  // namespace detail
 
 /// The set in use: the widest that is supported, unless another was pinned.
 inline InstructionSet instruction_set() {
-  return detail::chosen_instruction_set().load(std::memory_order_relaxed);
+  return detail::chosen_instruction_set.load(std::memory_order_relaxed);
 }
 
 /// Pins the set for every optimizer in the process.
@@ -56,7 +54,7 @@ inline void set_instruction_set(InstructionSet set) {
   if (!is_supported(set)) {
     detail::reject({"instruction set ", to_string(set), " is not supported by this CPU or build"});
   }
-  detail::chosen_instruction_set().store(set, std::memory_order_relaxed);
+  detail::chosen_instruction_set.store(set, std::memory_order_relaxed);
 }
 
 }  // namespace descent

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "descent/linear/passes.hpp"
+#include "descent/support/compiled.hpp"
 
 // Matrix products on packs. Eigen's use wide registers only if the program is built for them, round
 // differently from one -march to another, and allocate.
@@ -108,6 +109,7 @@ void multiply_panel(const MatrixProduct<T>& p, Index first_row) {
               p.c + (first_row * p.stride), p.stride);
   }
 }
+DESCENT_COMPILED_FUNCTION(multiply_panel);
 
 /// Of a symmetric C, the panels are computed only up to the diagonal.
 template <Real T>

@@ -48,7 +48,8 @@ struct NamedRule {
   double default_decay;
 };
 
-template <Rule... Rules>
+/// Unconstrained, since checking that a class is a Rule instantiates its update.
+template <class... Rules>
 struct RuleList {
   static constexpr std::array<std::string_view, sizeof...(Rules)> names{Rules::name...};
 
@@ -93,8 +94,8 @@ class AnyOptimizer : public detail::OptimizerBase<detail::AnyRule<ScalarOf<V>>, 
   template <Rule R>
   AnyOptimizer(const RuleOptimizer<R, V>& optimizer) : Base(optimizer) {}
 
-  /// A built-in rule with its default options, and its default rate unless one is given. The name
-  /// may be in any letter case and have separators; "GD" and "SGD" mean GradientDescent, "NAG"
+  /// A built-in rule with its default options, and its default rate unless one is given. Letter
+  /// case and separators are ignored. "GD" and "SGD" mean GradientDescent, and "NAG" means
   /// Nesterov.
   explicit AnyOptimizer(std::string_view rule_name, std::optional<LearningRate> rate = {},
                         StepOptions options = {})
@@ -104,8 +105,8 @@ class AnyOptimizer : public detail::OptimizerBase<detail::AnyRule<ScalarOf<V>>, 
  private:
   AnyOptimizer(const detail::NamedRule<ScalarOf<V>>& named, std::optional<LearningRate> rate,
                StepOptions options)
-      : Base(named.rule, std::move(rate).value_or(named.default_rate),
-             {named.rule.name(), std::move(options), named.default_decay}) {}
+      : Base(named.rule, std::move(rate).value_or(named.default_rate), named.default_decay,
+             std::move(options)) {}
 };
 
 }  // namespace descent

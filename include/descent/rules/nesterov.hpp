@@ -5,8 +5,7 @@
 namespace descent {
 namespace rules {
 
-/// Accelerated gradient (Nesterov, 1983), written for the look-ahead point (Sutskever et al.,
-/// 2013).
+/// Accelerated gradient (Nesterov, 1983), in the look-ahead form of Sutskever et al. (2013).
 struct Nesterov : Momentum {
   struct Memory {
     double lead = 0;  ///< x is this many velocities ahead of the textbook iterate

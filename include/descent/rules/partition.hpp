@@ -34,7 +34,7 @@ class Partition
 
   /// Takes copies of the optimizers, which must not have stepped yet.
   Partition(const AnyOptimizer<V>& rest, const std::vector<Part>& parts)
-      : Base({}, 1, {owner, options_for_all(rest, parts), 0}) {
+      : Base({}, 1, 0, options_for_all(rest, parts)) {
     add(rest, gaps_between(parts), {});
     for (const Part& part : parts) {
       Ranges ranges;

@@ -48,12 +48,12 @@ struct ScheduleFreeAdamW {
     const T epsilon = safe_epsilon<T>(o.epsilon * root, o.beta2);
     const Average<T> second(o.beta2);
     const T kept = T(1 - share);
-    const T pull = T(o.beta1 * share);  // the average moves by `share` of its way to the new z
+    const T averaging = T(o.beta1 * share);  // the average moves by `share` of its way to the new z
     const T follow = T(1 - detail::product(o.beta1, 1 - share));
     return [=](const auto& decay, const auto& g, auto& offset, auto& v) {
       v = second(v, g * g);
       const auto z_step = (rate * g / (sqrt(v) + epsilon)) + decay;
-      const auto change = (follow * z_step) - (pull * offset);
+      const auto change = (follow * z_step) - (averaging * offset);
       offset = kept * (offset - z_step);
       return change;
     };

@@ -8,13 +8,13 @@
 
 #include "descent/step/kernel.hpp"
 #include "descent/step/plan.hpp"
+#include "descent/support/compiled.hpp"
 
-// The parts of a step that change nothing: measuring g, and making sure that x and the state will
-// stay finite.
+// The read-only part of a step: it measures g, and checks that x and the state will stay finite.
 //
 // While the gradient, the rate and the state are all below the limits here, a step is far smaller
-// than the spacing of the largest numbers. Then nothing can overflow, and one scan of g is proof
-// enough. Otherwise the step is first taken on copies.
+// than the spacing of the largest numbers. Then nothing can overflow, and one scan of g
+// suffices. Otherwise the step is first taken on copies.
 
 namespace descent::detail {
 
@@ -46,13 +46,13 @@ struct Refusal {
 template <Real T>
 DESCENT_COLD std::string explain(Refusal refusal, const Plan<T>& plan) {
   const std::string entry = plan.entry_name(refusal.index);
-  if (!refusal.overflow) return "the gradient is NaN or infinite at " + entry;
-  return "the step would overflow at " + entry +
-         "; clip the gradient with clip_norm or clip_value, or lower the rate";
+  if (!refusal.overflow) return join({"the gradient is NaN or infinite at ", entry});
+  return join({"the step would overflow at ", entry,
+               "; clip the gradient with clip_norm or clip_value, or lower the rate"});
 }
 
-/// Scans g. The sum of squares is taken only if `with_squares`. The residual counts l1
-/// only if `with_l1`, since a step itself does not need that.
+/// Scans g. It sums the squares only if `with_squares`, and counts l1 in the residual only if
+/// `with_l1`, which a step itself does not need.
 template <Extent E, Real T>
 DESCENT_INLINE Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& operands,
                                     const Box<T>& box, bool with_squares, bool with_l1 = true) {
@@ -62,24 +62,26 @@ DESCENT_INLINE Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& oper
                          .reads_x = reads_x,
                          .tiled = with_squares};
   return sum_over_runs<E>(operands, how, [&](Runs<T> runs) {
-    Magnitude<T> size = reads_x ? scan_with_x<E>(runs, box) : scan_gradient<E>(runs);
-    if (with_squares) size.squares = sum_of_squares<E>(runs, box);
+    Magnitude<T> size = reads_x ? scan_with_x<T, E>(runs, box) : scan_gradient<T, E>(runs);
+    if (with_squares) size.squares = sum_of_squares<T, E>(runs, box);
     return size;
   });
 }
 
 /// The first entry of g that is NaN or infinite.
-template <Extent E, Real T>
-DESCENT_COLD Refusal find_non_finite(const Plan<T>& plan, const Operands<T>& operands) {
-  return sum_over_runs<E>(operands, Traversal<T>{plan.segments()}, [](Runs<T> runs) {
+template <Real T>
+DESCENT_COLD Refusal find_non_finite(Segments<T> segments, const Operands<T>& operands) {
+  Refusal first;
+  visit_runs<T>(operands, {segments}, 0, operands.shape.size(), [&](Runs<T> runs) {
     for (const Run<T>& run : runs) {
-      for (Index i = 0; i < run.count; ++i) {
-        if (!is_finite(run.g[i])) return Refusal{run.index + i};
+      for (Index i = 0; i < run.count && !first; ++i) {
+        if (!is_finite(run.g[i])) first = {run.index + i};
       }
     }
-    return Refusal{};
   });
+  return first;
 }
+DESCENT_COMPILED_FUNCTION(find_non_finite);
 
 /// A Euclidean norm, `unit` times `multiple`, in a form that neither overflows nor underflows.
 template <Real T>
@@ -150,19 +152,28 @@ struct Inspection {
 
 /// Measures g, unless its magnitude is `known`, and works out the clipping.
 template <Extent E, Real T>
-DESCENT_INLINE Inspection<T> inspect(const Plan<T>& plan, const Operands<T>& operands,
-                                     const Magnitude<T>* known, const Box<T>& box) {
+Inspection<T> inspect(const Plan<T>& plan, const Operands<T>& operands, const Magnitude<T>* known,
+                      const Box<T>& box) {
   const bool guarded = known != nullptr || plan.options().check_finite;
   Magnitude<T> size = known != nullptr ? *known : Magnitude<T>{};
   if (known == nullptr && (guarded || plan.needs_norm())) {
     size = measure<E>(plan, operands, box, plan.needs_norm(), false);
   }
-  if (guarded && !size.finite()) return {guarded, size, find_non_finite<E>(plan, operands)};
+  if (guarded && !size.finite()) return {guarded, size, find_non_finite(plan.segments(), operands)};
   return {guarded, size, {}, clipping_for<E>(plan, operands, box, size)};
 }
 
-/// Whether the rate, and the gradient after clipping, l2 and l1, are too small to cause an
-/// overflow.
+/// The same for a plan with the default StepOptions.
+template <Extent E, Real T>
+DESCENT_INLINE Inspection<T> inspect_by_default(const Plan<T>& plan, const Operands<T>& operands,
+                                                const Magnitude<T>* known) {
+  const auto scan = [](Runs<T> runs) { return scan_gradient<T, E>(runs); };
+  const Traversal<T> how{.segments = plan.segments(), .reads_x = false};
+  const Magnitude<T> size = known != nullptr ? *known : sum_over_runs<E>(operands, how, scan);
+  return {true, size, size.finite() ? Refusal{} : find_non_finite(how.segments, operands)};
+}
+
+/// Whether the rate and the gradient, after clipping, l2 and l1, are too small to overflow.
 template <Real T>
 DESCENT_INLINE bool is_overflow_safe(const Plan<T>& plan, const Magnitude<T>& size,
                                      const Clipping<T>& clip, double rate) {
@@ -189,7 +200,7 @@ struct DryRun {
 };
 
 /// Takes the step on copies of x and the state, a piece at a time. This works for any rule.
-template <Extent E, Real T>
+template <Real T, Extent E = Extent::any>
 DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelArguments<T>& with) {
   constexpr Index piece = E == Extent::few ? few_entries : tile_size<T> / (2 + most_slots);
   alignas(cache_line) std::array<T, (1 + most_slots) * piece> buffer;
@@ -206,7 +217,7 @@ DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelA
       kernel({&copy, 1}, {with.rate, with.clipping, copies, no_driver_work<T>});
       for (Index k = -1; k < copies.count; ++k) {  // x, then each slot
         copy.g = copies[k];
-        const T largest = scan_gradient<E, T>({&copy, 1}).largest;
+        const T largest = scan_gradient<T, E>({&copy, 1}).largest;
         if (k >= 0) outcome.largest_state = larger(outcome.largest_state, largest);
         for (Index i = 0; !is_finite(largest); ++i) {
           if (!is_finite(copy.g[i])) return {{run.index + at + i, true}};
@@ -216,5 +227,6 @@ DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelA
   }
   return outcome;
 }
+DESCENT_COMPILED_FUNCTION(dry_run);
 
 }  // namespace descent::detail

@@ -12,6 +12,8 @@
 #include "descent/core/learning_rate.hpp"
 #include "descent/core/state.hpp"
 #include "descent/step/automatic_rate.hpp"
+#include "descent/step/schedule_formula.hpp"
+#include "descent/support/exceptions.hpp"
 #include "descent/support/setting.hpp"
 
 namespace descent::detail {
@@ -19,15 +21,19 @@ namespace descent::detail {
 /// More steps than any run can take, and far enough from overflow to count on from.
 inline constexpr std::int64_t longest_run = std::int64_t{1} << 62U;
 
+[[noreturn]] DESCENT_COLD inline void reject_rate(std::string_view owner, double rate,
+                                                  std::int64_t steps) {
+  reject({owner, ": learning_rate is ", rate, steps > 0 ? join({" after ", steps, " steps"}) : "",
+          ", but must be ", range::non_negative.description});
+}
+
 DESCENT_INLINE double checked_rate(std::string_view owner, double rate, std::int64_t steps) {
-  if (!is_finite(rate) || rate < 0) {
-    reject({owner, ": learning_rate is ", rate, steps > 0 ? join({" after ", steps, " steps"}) : "",
-            ", but must be ", range::non_negative.description});
-  }
+  if (!is_finite(rate) || rate < 0) reject_rate(owner, rate, steps);
   return rate;
 }
 
-inline LearningRate checked_rate(std::string_view owner, LearningRate rate, bool may_be_automatic) {
+DESCENT_NOINLINE inline LearningRate checked_rate(std::string_view owner, const LearningRate& rate,
+                                                  bool may_be_automatic) {
   if (rate.is_automatic() && !may_be_automatic) reject_automatic(owner);
   if (rate.is_constant()) checked_rate(owner, rate(0), 0);
   return rate;
@@ -57,15 +63,15 @@ struct Clock {
     first_rate.reset();
   }
 
-  void replace(LearningRate next) {
+  DESCENT_ON_DEMAND void replace(LearningRate next) {
     if (steps > 0) first_rate = rate_of_first_step();
     replacement = std::move(next);
     factor = 1;
   }
 
-  /// The schedule in the options is code, so it is only compared, at a few steps. A rate that the
-  /// run set for itself is state.
-  void remember(const StateVisitor& keep) {
+  /// The schedule in the options cannot be saved, so its rates are compared at a few steps. A rate
+  /// that was set during the run is saved.
+  DESCENT_ON_DEMAND void remember(const StateVisitor& keep) {
     Saved saved{steps};
     if (!keep.is_loading()) saved = to_save(keep.archive().steps_ahead);
     keep(saved.steps);
@@ -77,8 +83,8 @@ struct Clock {
  private:
   struct Saved {
     std::int64_t steps;
-    /// The next rate by the options; the rates at `sampled_steps`; the factor; `first_rate`, or
-    /// NaN.
+    /// The next rate by the options, the rates at `sampled_steps`, the factor, and `first_rate`
+    /// (NaN if unset).
     std::array<double, 6> numbers{};
     std::vector<double> formula{};  ///< of the replacement
   };
@@ -101,7 +107,7 @@ struct Clock {
     return first_rate ? *first_rate : schedule()(0);
   }
 
-  [[nodiscard]] Saved to_save(std::int64_t steps_ahead) const {
+  DESCENT_ON_DEMAND [[nodiscard]] Saved to_save(std::int64_t steps_ahead) const {
     const auto [next, middle, first] = sampled_steps(steps);
     Saved saved{steps,
                 {configured(steps), schedule()(next), schedule()(middle), schedule()(first), factor,
@@ -117,7 +123,7 @@ struct Clock {
     return saved;
   }
 
-  void restore(const Saved& saved, const StateVisitor& keep) {
+  DESCENT_ON_DEMAND void restore(const Saved& saved, const StateVisitor& keep) {
     const auto [next_configured, next, middle, first, saved_factor, saved_first_rate] =
         saved.numbers;
     if (saved.steps < 0 || saved.steps >= longest_run ||
@@ -138,7 +144,11 @@ struct Clock {
     first_rate = was_set_in_run ? std::optional(saved_first_rate) : std::nullopt;
     if (extends_table(saved.formula)) return;
     if (!saved.formula.empty() && started_alike) {
-      replacement = keep.archive().schedule_from(saved.formula);
+      replacement.reset();
+      catching<std::invalid_argument>([&] { replacement = schedule_from(saved.formula); });
+      if (!replacement) {
+        keep.refuse("is damaged or comes from a later release: its schedule is unknown");
+      }
     } else if (k < rates.size()) {
       const std::int64_t step = sampled_steps(steps)[k];
       keep.refuse(
@@ -149,7 +159,8 @@ struct Clock {
     }
   }
 
-  /// Whether the formula is a table of the schedule that the user has set here. That goes further.
+  /// Whether the formula is a table of the schedule set here, which is then kept since it is
+  /// longer.
   [[nodiscard]] bool extends_table(const std::vector<double>& formula) const {
     bool matches = replacement && !replacement->is_constant() && formula.size() > 2 &&
                    formula[0] == static_cast<double>(Formula::table) && formula[1] >= 0 &&

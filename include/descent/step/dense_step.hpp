@@ -37,8 +37,7 @@ bool follows_rate([[maybe_unused]] const M& method) {
   return true;
 }
 
-/// One view serves all phases of a step. Only a commit writes through it, to an x that is not
-/// const.
+/// The view of x for all phases of a step. Only a commit writes to it, and its x is not const.
 template <Parameter V>
 View<ScalarOf<V>> view_for_step(const V& x) {
   return {const_cast<ScalarOf<V>*>(data_of(x))};  // NOLINT(*-const-cast)
@@ -71,8 +70,8 @@ class DenseStep {
     const bool needs_box = box_ && (projected || plan().needs_norm());
     if (!plan().plain()) return measure_with_options(x, g, needs_box ? box_ : Box<T>{});
     const Run<T> whole{0, size_of(x), view_for_step(x).data, data_of(g), plan().segments().first};
-    return needs_box ? scan_with_x<extent, T>({&whole, 1}, box_)
-                     : scan_gradient<extent, T>({&whole, 1});
+    return needs_box ? scan_with_x<T, extent>({&whole, 1}, box_)
+                     : scan_gradient<T, extent>({&whole, 1});
   }
 
   /// The norm that `clip_norm` uses.
@@ -82,14 +81,14 @@ class DenseStep {
 
   /// Why a step on this g, which is not finite, would be refused.
   [[nodiscard]] Refusal refusal(const V& x, const V& g) const {
-    return find_non_finite<extent>(plan(), operands(x, g));
+    return find_non_finite(plan().segments(), operands(x, g));
   }
 
   /// `size` is the measure of g. After a refusal, x and g are as they were.
   DESCENT_INLINE Refusal operator()(V& x, V& g, const Magnitude<T>& size, T* average = nullptr,
                                     T average_weight = 0) {
     if constexpr (BuiltInOptimizer<O>) {
-      // The two buffers of a dynamic x trade places. Their frozen entries are equal from the start.
+      // A dynamic x is swapped with `previous_`. Their frozen entries are always equal.
       constexpr bool swaps = fixed_size<V> == Eigen::Dynamic;
       if (!swaps) previous_ = x;
       const DriverWork<T> work{box_, swaps ? data_of(previous_) : nullptr, data_of(g), average,
@@ -121,10 +120,10 @@ class DenseStep {
 
   /// Whether the last step changed x. The search starts at the entry that moved last time.
   [[nodiscard]] DESCENT_INLINE bool moved(const V& x) {
-    if (size_of(x) > 0 && data_of(x)[mover_] != data_of(previous_)[mover_]) return true;
+    if (size_of(x) > 0 && data_of(x)[last_moved_] != data_of(previous_)[last_moved_]) return true;
     const T* const end = data_of(x) + size_of(x);
     const T* const found = std::mismatch(data_of(x), end, data_of(previous_)).first;
-    if (found != end) mover_ = found - data_of(x);
+    if (found != end) last_moved_ = found - data_of(x);
     return found != end;
   }
 
@@ -158,8 +157,7 @@ class DenseStep {
 
   Refusal step_in_passes(V& x, V& g, T* average, T average_weight) {
     const auto passes = passes_over(x);
-    // The optimizer does not know the box, so its clipping would count the entries that are
-    // blocked.
+    // The optimizer does not know the box, so its clipping would count blocked entries.
     if (box_ && plan().needs_norm()) {
       passes.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
         at.set(data_of(g), box_.projected_gradient(at, at(data_of(x)), at(data_of(g))));
@@ -183,7 +181,7 @@ class DenseStep {
   O& optimizer_;
   const Box<T> box_;
   V previous_;
-  Index mover_ = 0;
+  Index last_moved_ = 0;
   std::conditional_t<BuiltInOptimizer<O>, None, Plan<T>> own_plan_;
 };
 

@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <string>
 
 #include "descent/step/clock.hpp"
 #include "descent/step/rule_kernel.hpp"
@@ -43,6 +42,8 @@ class Engine {
   State<T, capacity> state{};
   bool state_is_safe = true;  ///< whether no entry exceeds `largest_safe_entry`
   bool row_major = false;     ///< the storage order of a matrix x
+  /// Null unless StepOptions were given, so that other programs do not compile their scans.
+  decltype(&inspect<extent, T>) inspect_with_options = nullptr;
 
   [[nodiscard]] double rate() const { return rule.adjust_rate(clock.rate(), clock.steps); }
   [[nodiscard]] bool has_constant_rate() const { return clock.schedule().is_constant(); }
@@ -63,7 +64,7 @@ class Engine {
                                 const DriverWork<T>& work = no_driver_work<T>) {
     const Tick tick = next_tick();
     fit_state(operands);
-    // With nothing to clip, a rule's sums can come first, and their bound on g spares the scan.
+    // Without clipping, the sums can come first. They bound |g|, which replaces the scan.
     const bool sums_first = rule.traits().takes_sums && known == nullptr && plan.plain();
     Reduction reduction;
     if (sums_first) reduction = reduce(operands, work.box, tick, {});
@@ -71,7 +72,9 @@ class Engine {
     if (sums_first && plan.options().check_finite && is_overflow_safe(bound.largest))
       known = &bound;
 
-    const Inspection<T> gradient = inspect<extent>(plan, operands, known, work.box);
+    const Inspection<T> gradient = inspect_with_options != nullptr
+                                       ? inspect_with_options(plan, operands, known, work.box)
+                                       : inspect_by_default<extent>(plan, operands, known);
     if (gradient.refusal) return gradient.refusal;
     if (!sums_first) reduction = reduce(operands, work.box, tick, gradient.clipping);
     const CheckedStep<T> checked_step = check(operands, tick, gradient, reduction);
@@ -79,8 +82,8 @@ class Engine {
     return checked_step.refusal;
   }
 
-  /// The same for adjacent entries, if no option and no doubt about overflow stands in the way.
-  /// Up to a few thousand entries, the general route takes as long as the arithmetic.
+  /// The same for adjacent entries, if there are no step options and overflow is impossible. Up to
+  /// a few thousand entries, the overhead of `step` equals the arithmetic.
   template <std::same_as<DriverWork<T>>... Work>
   DESCENT_INLINE bool try_plain_step(T* x, const T* g, Shape shape, bool scans,
                                      const Work&... work) {
@@ -182,7 +185,7 @@ class Engine {
     state_is_safe = true;
     for (Index k = 0; k < rule.traits().saved_count; ++k) {
       const Run<T> slot{0, state.size(), nullptr, state.arrays()[k], nullptr};
-      state_is_safe &= is_overflow_safe(scan_gradient<extent, T>({&slot, 1}).largest);
+      state_is_safe &= is_overflow_safe(scan_gradient<T, extent>({&slot, 1}).largest);
     }
   }
 
@@ -191,9 +194,9 @@ class Engine {
     const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), no_driver_work<T>};
     DryRun<T> outcome;
     rule.template with_kernel<extent>(step.tick, false, [&](Kernel<T> kernel) {
-      outcome =
-          sum_over_runs<extent>(operands, Traversal<T>{plan.segments(), plan.options().threads},
-                                [&](Runs<T> runs) { return dry_run<extent>(kernel, runs, with); });
+      outcome = sum_over_runs<extent>(
+          operands, Traversal<T>{plan.segments(), plan.options().threads},
+          [&](Runs<T> runs) { return dry_run<T, extent>(kernel, runs, with); });
     });
     return outcome;
   }

@@ -89,8 +89,7 @@ struct SegmentOptions {
   }
 };
 
-/// What a driver has done in the step's pass, where it costs little. Each array is like x, and may
-/// be null.
+/// The work that a driver adds to the pass of a step. Each array is like x, or null.
 template <Real T>
 struct DriverWork {
   Box<T> box{};           ///< the new x is projected into it
@@ -170,8 +169,7 @@ DESCENT_INLINE void update_run(const auto& update, const SegmentOptions<T>& opti
   });
 }
 
-/// Starts the cache misses of scattered runs all at once. The processor finds the rest of a long
-/// run.
+/// Prefetches the start of each run, so that the cache misses of scattered runs overlap.
 template <Real T>
 void prefetch(Runs<T> runs, const Slots<T>& state) {
   constexpr Index most_entries = 4 * line_size<T>;

@@ -7,6 +7,7 @@
 #include "descent/core/parameters.hpp"
 #include "descent/linear/dispatch.hpp"
 #include "descent/step/runs.hpp"
+#include "descent/support/compiled.hpp"
 
 namespace descent::detail {
 
@@ -40,22 +41,15 @@ struct Traversal {
   int threads = 1;
   bool reads_x = true;
   bool writes_x = false;
-  /// Goes tile by tile, or run by run if lazy, so that a sum has the same bits on any number of
-  /// threads.
+  /// Sums tile by tile, or run by run if lazy, for the same bits on any number of threads.
   bool tiled = false;
 };
 
-/// Adds up `work(runs)` over the entries from `begin` to `end`.
-template <Real T, class Sum>
-Sum sum_over_range(const Operands<T>& operands, const Traversal<T>& how, Index begin, Index end,
-                   FunctionRef<Sum(Runs<T>)> work) {
-  Sum total{};
-  const auto consume = [&](Runs<T> runs) {
-    const std::size_t together = how.tiled && operands.lazy ? 1 : runs.size();
-    for (std::size_t k = 0; k < runs.size(); k += together)
-      total += work(runs.subspan(k, together));
-  };
-  RunList<T> list(how.reads_x ? &operands.x : nullptr, how.writes_x, how.segments, consume);
+/// Calls `visit` with the runs of the entries from `begin` to `end`, several at a time.
+template <Real T>
+void visit_runs(const Operands<T>& operands, const Traversal<T>& how, Index begin, Index end,
+                FunctionRef<void(Runs<T>)> visit) {
+  RunList<T> list(how.reads_x ? &operands.x : nullptr, how.writes_x, how.segments, visit);
   for (Index count = 0; begin < end; begin += count) {
     count = how.tiled && !operands.lazy ? (std::min)(end - begin, tile_size<T>) : end - begin;
     if (operands.list != nullptr) {
@@ -65,6 +59,19 @@ Sum sum_over_range(const Operands<T>& operands, const Traversal<T>& how, Index b
     }
     list.flush();
   }
+}
+DESCENT_COMPILED_FUNCTION(visit_runs);
+
+/// Adds up `work(runs)` over the entries from `begin` to `end`.
+template <Real T, class Sum>
+Sum sum_over_range(const Operands<T>& operands, const Traversal<T>& how, Index begin, Index end,
+                   FunctionRef<Sum(Runs<T>)> work) {
+  Sum total{};
+  visit_runs<T>(operands, how, begin, end, [&](Runs<T> runs) {
+    const std::size_t together = how.tiled && operands.lazy ? 1 : runs.size();
+    for (std::size_t k = 0; k < runs.size(); k += together)
+      total += work(runs.subspan(k, together));
+  });
   return total;
 }
 
@@ -103,7 +110,7 @@ DESCENT_INLINE Sum sum_over_runs(const Operands<T>& operands, const Traversal<T>
                                  const Work& work) {
   const Index size = operands.shape.size();
   if constexpr (E == Extent::any) {
-    if (size > tile_size<T> && !operands.lazy && (how.tiled || how.threads > 1)) {
+    if (size > tile_size<T> && !operands.lazy && (how.tiled || (has_openmp && how.threads > 1))) {
       return sum_over_shares<T, Sum>(operands, how, work);
     }
     if (operands.list == nullptr && operands.x.contiguous() && how.segments.count == 1) {

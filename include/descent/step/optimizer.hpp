@@ -69,7 +69,6 @@ template <Rule R, Parameter V>
 class RuleOptimizer : public detail::OptimizerBase<detail::RuleKernel<R, ScalarOf<V>>, V> {
   using Kernel = detail::RuleKernel<R, ScalarOf<V>>;
   using Base = detail::OptimizerBase<Kernel, V>;
-  using Plan = detail::Plan<ScalarOf<V>>;
 
  public:
   using Options = typename R::Options;
@@ -78,10 +77,10 @@ class RuleOptimizer : public detail::OptimizerBase<detail::RuleKernel<R, ScalarO
   RuleOptimizer() : RuleOptimizer(Options{}) {}
   explicit RuleOptimizer(detail::EmptyBraces /*defaults*/) : RuleOptimizer() {}
   explicit RuleOptimizer(const Options& rule_options)
-      : Base(Kernel(rule_options), rule_options.learning_rate, Plan(Kernel::default_decay())) {}
+      : Base(Kernel(rule_options), rule_options.learning_rate, Kernel::default_decay()) {}
   RuleOptimizer(const Options& rule_options, StepOptions around_rule)
-      : Base(Kernel(rule_options), rule_options.learning_rate,
-             Plan(R::name, std::move(around_rule), Kernel::default_decay())) {}
+      : Base(Kernel(rule_options), rule_options.learning_rate, Kernel::default_decay(),
+             std::move(around_rule)) {}
 
   /// A template, so that it is chosen only if the rule's own options do not match.
   template <std::same_as<detail::MistakenOptions> M = detail::MistakenOptions>

@@ -13,13 +13,12 @@
 
 namespace descent::detail {
 
-/// What can be an x or a g at all. Finer mistakes get a message of their own.
+/// Anything that resembles an x or a g. `accepts` then names the exact mistake.
 template <class E, class Plain = std::remove_cvref_t<E>>
 concept Operand =
     Number<Plain> || DenseExpression<Plain> || SparseExpression<Plain> || Container<Plain>;
 
-/// The interface that the built-in optimizers share. It checks Eigen's types and hands views to an
-/// Engine.
+/// The interface of the built-in optimizers. It checks Eigen types and passes views to an Engine.
 template <class Holder, Parameter V, class E = Engine<Holder, ScalarOf<V>, fixed_size<V>>>
 class OptimizerBase {
   using T = ScalarOf<V>;
@@ -86,8 +85,8 @@ class OptimizerBase {
   [[nodiscard]] bool has_automatic_rate() const { return engine_.clock.schedule().is_automatic(); }
 
   /// Replaces the rate or schedule, and any scaling of it.
-  void set_learning_rate(LearningRate rate) {
-    engine_.clock.replace(checked_rate(name(), std::move(rate), is_classic(engine_.rule)));
+  void set_learning_rate(const LearningRate& rate) {
+    engine_.clock.replace(checked_rate(name(), rate, is_classic(engine_.rule)));
   }
 
   /// Multiplies every later rate, scheduled or not.
@@ -127,10 +126,20 @@ class OptimizerBase {
   void remember(const StateVisitor& keep) { engine_.remember(keep); }
 
  protected:
-  DESCENT_NOINLINE OptimizerBase(const Holder& rule, LearningRate rate, Plan<T> plan)
-      : engine_{
-            rule, {checked_rate(rule.name(), std::move(rate), is_classic(rule))}, std::move(plan)} {
-    if constexpr (is_row_major<V> && RuleHolder<Holder>) engine_.row_major = true;
+  DESCENT_NOINLINE OptimizerBase(const Holder& rule, const LearningRate& rate, double default_decay)
+      : engine_{rule, {checked_rate(rule.name(), rate, is_classic(rule))}, Plan<T>(default_decay)} {
+    engine_.row_major = is_row_major<V>;
+  }
+
+  DESCENT_NOINLINE OptimizerBase(const Holder& rule, const LearningRate& rate, double default_decay,
+                                 StepOptions options)
+      : engine_{rule,
+                {checked_rate(rule.name(), rate, is_classic(rule))},
+                {rule.name(), std::move(options), default_decay}} {
+    if constexpr (RuleHolder<Holder>) {
+      engine_.row_major = is_row_major<V>;
+      engine_.inspect_with_options = &inspect<extent_of<V>, T>;
+    }
   }
 
   /// Continues the run of another kind of OptimizerBase.
@@ -140,6 +149,7 @@ class OptimizerBase {
     engine_.state.assign(other.engine_.state);
     engine_.state_is_safe = other.engine_.state_is_safe;
     engine_.row_major = other.engine_.row_major;
+    engine_.inspect_with_options = other.engine_.inspect_with_options;
   }
 
  private:
@@ -196,11 +206,7 @@ class OptimizerBase {
     } else {
       const Shape shape = matching_shape(x, g);
       return with_view_of(x, [&](const View<T>& view) DESCENT_INLINE_LAMBDA {
-        if constexpr (StoredAs<G, V>) {
-          const View<const T> stored = view_as<V>(g);
-          if (!may_clobber(view, stored, shape.size())) return step_dense(view, stored, shape);
-        }
-        return step_by_value_of(g, view, shape);
+        return step_dense(view, view_of_gradient(g, view, shape), shape);
       });
     }
   }
@@ -216,11 +222,20 @@ class OptimizerBase {
     return engine_.step({x, shape, g.data});
   }
 
-  /// For a g that is an expression, or that writing x would change.
+  /// Copies a g that is an expression, or that writing x would change.
   template <Operand G>
-  DESCENT_NOINLINE Refusal step_by_value_of(const G& g, const View<T>& x, Shape shape) {
+  DESCENT_INLINE View<const T> view_of_gradient(const G& g, const View<T>& x, Shape shape) {
+    if constexpr (StoredAs<G, V>) {
+      const View<const T> stored = view_as<V>(g);
+      if (!may_clobber(x, stored, shape.size())) return stored;
+    }
+    evaluate_gradient(g);
+    return view_as<V>(std::as_const(evaluated_gradient_));
+  }
+
+  template <Operand G>
+  DESCENT_NOINLINE void evaluate_gradient(const G& g) {
     evaluate_into(evaluated_gradient_, g, "the gradient");
-    return step_dense(x, view_as<V>(std::as_const(evaluated_gradient_)), shape);
   }
 
   template <Operand X>

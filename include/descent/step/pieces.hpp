@@ -78,8 +78,7 @@ class Pieces {
   }
 
  private:
-  /// A radix sort, a byte at a time. It is stable, and a batch's worth takes a fifth of the time
-  /// of std::sort.
+  /// A stable radix sort by bytes. On one batch it takes a fifth of the time of std::sort.
   void sort_by_index() {
     constexpr unsigned digit_bits = 8;
     std::uint64_t varying = 0;

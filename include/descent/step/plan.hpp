@@ -15,8 +15,8 @@
 namespace descent::detail {
 
 /// The blocks that have entries, by their offsets. They must not overlap.
-DESCENT_COLD inline std::vector<Block> in_order(std::string_view owner,
-                                                const std::vector<Block>& blocks) {
+DESCENT_ON_DEMAND std::vector<Block> in_order(std::string_view owner,
+                                              const std::vector<Block>& blocks) {
   std::vector<Block> sorted;
   for (const Block& block : blocks) {
     block.require_within(Block::most_entries);
@@ -147,7 +147,8 @@ class Plan {
   /// An entry's index, with its place in the block of a group if one holds it.
   [[nodiscard]] DESCENT_COLD std::string entry_name(Index index) const {
     const Block* const block = block_holding(index);
-    return join({"index ", index, block != nullptr ? " (" + block->place_of(index) + ")" : ""});
+    if (block == nullptr) return join({"index ", index});
+    return join({"index ", index, " (", block->place_of(index), ")"});
   }
 
   /// Of a group, or null.
@@ -201,13 +202,13 @@ class Plan {
     std::vector<std::pair<const Block*, const Group*>> blocks;
     for_each_block([&](const Block& block, const Group& group) {
       block.require_within(Block::most_entries);
-      if (block.size() > 0) blocks.emplace_back(&block, &group);
+      auto place = blocks.end();
+      while (place != blocks.begin() && place[-1].first->offset > block.offset) --place;
+      if (block.size() > 0) blocks.insert(place, {&block, &group});
       if (group.blocks.empty() && block.name.empty() && block.size() == 0) {
         reject({owner, ": a group has no block"});
       }
     });
-    std::sort(blocks.begin(), blocks.end(),
-              [](const auto& a, const auto& b) { return a.first->offset < b.first->offset; });
     const Block* previous = nullptr;
     for (const auto& [block, group] : blocks) {
       const Index covered = previous != nullptr ? previous->end() : 0;

@@ -25,14 +25,13 @@ struct StepInputs {
 
   /// Visits the entries from `begin` to `end` that are not frozen.
   void for_each_run(Index begin, Index end, FunctionRef<void(const Run<T>&)> visit) const {
-    sum_over_range<T, Magnitude<T>>(operands, {plan.segments()}, begin, end, [&](Runs<T> runs) {
+    visit_runs<T>(operands, {plan.segments()}, begin, end, [&](Runs<T> runs) {
       for (const Run<T>& run : runs) {  // a lazy gradient lists all of its entries
         const Index before = (std::max)(begin - run.index, Index{0});
         const Index count = (std::min)(run.count, end - run.index) - before;
         if (count > 0)
           visit({run.index + before, count, run.x + before, run.g + before, run.segment});
       }
-      return Magnitude<T>{};
     });
   }
 

@@ -104,9 +104,8 @@ class Average {
   T gained_;
 };
 
-/// An epsilon to add to the root of a mean square that decays by `decay`. Terms below the smallest
-/// normal number are lost from that mean, so epsilon must be no less than a gradient that gives
-/// one.
+/// An epsilon to add to the root of a mean square that decays by `decay`. Subnormal terms are lost
+/// from that mean, so epsilon is raised to the largest gradient whose term is subnormal.
 template <Real T>
 T safe_epsilon(double epsilon, double decay = 0) {
   constexpr T least = detail::power_of_two<T>((std::numeric_limits<T>::min_exponent - 1) / 2);

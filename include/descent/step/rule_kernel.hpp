@@ -136,7 +136,7 @@ class RuleKernel {
     return result;
   }
 
-  /// Hands this step's kernel to `use`. The rule's memory moves on only if `commits`.
+  /// Calls `use` with the kernel of this step. The memory of the rule is updated only if `commits`.
   template <Extent E>
   DESCENT_INLINE void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) {
     typename R::Memory memory = memory_;
@@ -149,7 +149,7 @@ class RuleKernel {
   }
 
   /// The scan and the kernel in one call, with no tests for options in the loop. Returns false,
-  /// with nothing changed, if the scan objects. `work` is a DriverWork or nothing.
+  /// with nothing changed, if g is too large or not finite. `work` is a DriverWork or nothing.
   template <Extent E, std::same_as<DriverWork<T>>... Work>
     requires(!reduces)
   DESCENT_INLINE bool try_plain_step(Tick tick, const PlainStep<T>& step, const Work&... work) {

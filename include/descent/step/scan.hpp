@@ -8,6 +8,7 @@
 #include "descent/linear/box.hpp"
 #include "descent/step/magnitude.hpp"
 #include "descent/step/runs.hpp"
+#include "descent/support/compiled.hpp"
 
 // The read-only passes that come before a step: is the gradient finite, and how large is it?
 
@@ -38,19 +39,33 @@ DESCENT_INLINE P largest_in_lanes(const T* entries, Index count) {
   return larger(a, b);
 }
 
+template <class P, Real T>
+DESCENT_INLINE T largest_in_runs(Runs<T> runs) {
+  P lanes;
+  for (const Run<T>& run : runs) lanes = larger(lanes, largest_in_lanes<P>(run.g, run.count));
+  return lanes.largest_lane();
+}
+
+template <Real T>
+T largest_in_packs(Runs<T> runs) {
+  return dispatch<T>([runs]<class P>() DESCENT_INLINE_LAMBDA { return largest_in_runs<P>(runs); });
+}
+DESCENT_COMPILED_FUNCTION(largest_in_packs);
+
 /// max |g|.
-template <Extent E, Real T>
+template <Real T, Extent E>
 DESCENT_INLINE Magnitude<T> scan_gradient(Runs<T> runs) {
-  const T largest = dispatch<T, E>([runs]<class P>() DESCENT_INLINE_LAMBDA {
-    P lanes;
-    for (const Run<T>& run : runs) lanes = larger(lanes, largest_in_lanes<P>(run.g, run.count));
-    return lanes.largest_lane();
-  });
+  T largest = 0;
+  if constexpr (E == Extent::few) {
+    largest = largest_in_runs<Single<T>>(runs);
+  } else {
+    largest = largest_in_packs(runs);
+  }
   return {.largest = largest, .residual = largest};
 }
 
 /// max |g|, and the maxima that depend on x.
-template <Extent E, Real T>
+template <Real T, Extent E = Extent::any>
 Magnitude<T> scan_with_x(Runs<T> runs, const Box<T>& box) {
   return dispatch<T, E>([&]<class P>() DESCENT_INLINE_LAMBDA {
     P largest;
@@ -77,6 +92,7 @@ Magnitude<T> scan_with_x(Runs<T> runs, const Box<T>& box) {
     return Magnitude<T>{largest.largest_lane(), largest_x.largest_lane(), residual.largest_lane()};
   });
 }
+DESCENT_COMPILED_FUNCTION(scan_with_x);
 
 /// Σ (g / unit)² entry by entry, without the entries that a bound blocks.
 template <Real T>
@@ -120,7 +136,7 @@ DESCENT_INLINE T sum_of_squares_in_packs(Runs<T> runs, const Box<T>& box) {
 }
 
 /// In packs, unless the entries are few or their sum overflows.
-template <Extent E, Real T>
+template <Real T, Extent E = Extent::any>
 Wide<T> sum_of_squares(Runs<T> runs, const Box<T>& box) {
   if constexpr (E == Extent::any) {
     if (runs.size() > 1 || runs[0].count > few_entries) {
@@ -132,5 +148,6 @@ Wide<T> sum_of_squares(Runs<T> runs, const Box<T>& box) {
   }
   return sum_of_squares_in(T{1}, runs, box);
 }
+DESCENT_COMPILED_FUNCTION(sum_of_squares);
 
 }  // namespace descent::detail

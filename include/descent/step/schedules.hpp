@@ -44,7 +44,7 @@ inline double along_cosine(double from, double to, double part) {
 namespace descent::schedule {
 
 /// A straight line.
-inline LearningRate linear(double from, double to, std::int64_t steps) {
+DESCENT_ON_DEMAND LearningRate linear(double from, double to, std::int64_t steps) {
   detail::check_rates("linear", {{"from", from}, {"to", to}});
   detail::at_least("linear", "steps", steps, 1);
   const auto rate = [=](std::int64_t t) {
@@ -54,7 +54,7 @@ inline LearningRate linear(double from, double to, std::int64_t steps) {
 }
 
 /// Half a cosine, from the peak down to `last`.
-inline LearningRate cosine(double peak, std::int64_t steps, double last = 0) {
+DESCENT_ON_DEMAND LearningRate cosine(double peak, std::int64_t steps, double last = 0) {
   detail::check_rates("cosine", {{"peak", peak}, {"last", last}});
   detail::at_least("cosine", "steps", steps, 1);
   const auto rate = [=](std::int64_t t) {
@@ -64,7 +64,7 @@ inline LearningRate cosine(double peak, std::int64_t steps, double last = 0) {
 }
 
 /// A straight rise from 0 to the first rate of `next`, which then starts from its own step 0.
-inline LearningRate warmup(std::int64_t steps, LearningRate next) {
+DESCENT_ON_DEMAND LearningRate warmup(std::int64_t steps, LearningRate next) {
   detail::at_least("warmup", "steps", steps, 0);
   if (next.is_automatic()) detail::reject_automatic("warmup");
   detail::check_rates("warmup", {{"the next rate", next(0)}});
@@ -78,7 +78,7 @@ inline LearningRate warmup(std::int64_t steps, LearningRate next) {
 }
 
 /// initial / (1 + decay t).
-inline LearningRate inverse_time(double initial, double decay) {
+DESCENT_ON_DEMAND LearningRate inverse_time(double initial, double decay) {
   detail::check_rates("inverse_time", {{"initial", initial}, {"decay", decay}});
   const auto rate = [=](std::int64_t t) {
     return initial / (1 + (decay * static_cast<double>(t)));
@@ -87,7 +87,7 @@ inline LearningRate inverse_time(double initial, double decay) {
 }
 
 /// Falls smoothly by `factor` over every `steps` steps.
-inline LearningRate exponential(double initial, double factor, std::int64_t steps = 1) {
+DESCENT_ON_DEMAND LearningRate exponential(double initial, double factor, std::int64_t steps = 1) {
   detail::check_rates("exponential", {{"initial", initial}});
   detail::checked("exponential", {"factor", factor, range::up_to_one});
   detail::at_least("exponential", "steps", steps, 1);
@@ -104,7 +104,7 @@ struct Change {
 };
 
 /// Constant between changes: `piecewise(0.1, {{100, 0.01}, {150, 0.001}})`.
-inline LearningRate piecewise(double initial, std::vector<Change> changes) {
+DESCENT_ON_DEMAND LearningRate piecewise(double initial, std::vector<Change> changes) {
   detail::check_rates("piecewise", {{"initial", initial}});
   std::vector<double> arguments{initial};
   std::int64_t previous = -1;
@@ -123,8 +123,8 @@ inline LearningRate piecewise(double initial, std::vector<Change> changes) {
 }
 
 /// Cosines that each start again from the peak, each `growth` times as long as the one before.
-inline LearningRate cosine_restarts(double peak, std::int64_t period, std::int64_t growth = 1,
-                                    double last = 0) {
+DESCENT_ON_DEMAND LearningRate cosine_restarts(double peak, std::int64_t period,
+                                               std::int64_t growth = 1, double last = 0) {
   detail::check_rates("cosine_restarts", {{"peak", peak}, {"last", last}});
   detail::at_least("cosine_restarts", "period", period, 1);
   detail::at_least("cosine_restarts", "growth", growth, 1);
@@ -142,7 +142,7 @@ inline LearningRate cosine_restarts(double peak, std::int64_t period, std::int64
 
 /// PyTorch's OneCycleLR for the rate: up from peak / 25 over the `rising` part of the steps, then
 /// down to peak / 250000, both along cosines.
-inline LearningRate one_cycle(double peak, std::int64_t steps, double rising = 0.3) {
+DESCENT_ON_DEMAND LearningRate one_cycle(double peak, std::int64_t steps, double rising = 0.3) {
   detail::check_rates("one_cycle", {{"peak", peak}});
   detail::at_least("one_cycle", "steps", steps, 2);
   detail::checked("one_cycle", {"rising", rising, range::below_one});
@@ -157,9 +157,9 @@ inline LearningRate one_cycle(double peak, std::int64_t steps, double rising = 0
 }
 
 /// A straight rise from 0, a plateau at the peak, and a straight fall to `last`.
-inline LearningRate warmup_stable_decay(double peak, std::int64_t warmup_steps,
-                                        std::int64_t stable_steps, std::int64_t decay_steps,
-                                        double last = 0) {
+DESCENT_ON_DEMAND LearningRate warmup_stable_decay(double peak, std::int64_t warmup_steps,
+                                                   std::int64_t stable_steps,
+                                                   std::int64_t decay_steps, double last = 0) {
   detail::check_rates("warmup_stable_decay", {{"peak", peak}, {"last", last}});
   detail::at_least("warmup_stable_decay", "warmup_steps", warmup_steps, 0);
   detail::at_least("warmup_stable_decay", "stable_steps", stable_steps, 0);

@@ -18,6 +18,10 @@
 #define DESCENT_COLD
 #endif
 
+/// Makes a function or class a template. Otherwise every file that includes it would instantiate
+/// the standard containers and algorithms that it uses.
+#define DESCENT_ON_DEMAND template <class = void>
+
 // GCC 12 does not flatten a call to a function that it has cloned.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__NVCC__)
 #define DESCENT_NOCLONE __attribute__((noclone))

@@ -39,9 +39,11 @@ class Phrase {
  private:
   enum class Kind : std::uint8_t { text, integer, single, real };
   Kind kind_ = Kind::text;
-  std::string_view text_;
-  std::int64_t integer_ = 0;
-  double real_ = 0;
+  union {
+    std::string_view text_;
+    std::int64_t integer_;
+    double real_;
+  };
 };
 
 DESCENT_COLD inline std::string join(std::initializer_list<Phrase> phrases) {
@@ -64,7 +66,7 @@ template <std::derived_from<std::exception> Error>
 
 /// Reports a mistake of the caller's.
 [[noreturn]] DESCENT_COLD inline void reject(std::initializer_list<Phrase> phrases) {
-  raise(std::invalid_argument("descent: " + join(phrases)));
+  raise(std::invalid_argument(join({"descent: ", join(phrases)})));
 }
 
 }  // namespace descent::detail

@@ -61,8 +61,7 @@ bool is_finite(const T& value) {
 template <Real T>
 using BitsOf = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
 
-/// The larger of two absolute values, where NaN counts as the largest. That is the order of their
-/// bits.
+/// The larger of two absolute values, in the order of their bits, so NaN is the largest.
 template <Real T>
 T larger(T a, T b) {
   if constexpr (sizeof(T) > sizeof(double)) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "descent/support/random.hpp"
@@ -15,7 +14,8 @@ class AliasTable {
  public:
   AliasTable() = default;
 
-  explicit AliasTable(std::span<const double> weights) : cells_(weights.size()) {
+  DESCENT_ON_DEMAND explicit AliasTable(const std::vector<double>& weights)
+      : cells_(weights.size()) {
     std::size_t heaviest = 0;
     for (std::size_t i = 0; i < weights.size(); ++i) {
       if (!range::non_negative.contains(weights[i])) {

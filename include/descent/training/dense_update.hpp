@@ -35,7 +35,7 @@ class DenseUpdate {
   }
   [[nodiscard]] Refusal refusal_of_batch(const V& x) const { return step_.refusal(x, *latest_); }
 
-  /// Takes in a further batch, which has `samples` of the `total` so far.
+  /// Adds a further batch, which has `samples` of the `total` so far.
   void accumulate(Index samples, Index total) {
     // A running mean, which cannot overflow as a sum could.
     const T share = static_cast<T>(samples) / static_cast<T>(total);
@@ -58,7 +58,7 @@ class DenseUpdate {
                               std::int64_t now) {
     const Refusal refusal = step_(x, sum_, size, average.data(), average.weight_at(now));
     if (refusal) return refusal;
-    average.mark_taken_in(now);
+    average.mark_added(now);
     sum_is_zero_ = true;
     return {};
   }

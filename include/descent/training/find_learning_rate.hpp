@@ -24,7 +24,7 @@ struct RangeTestOptions {
 
 struct RangeTest {
   std::vector<double> rates{};
-  std::vector<double> losses{};        ///< smoothed; they end early if the run blows up
+  std::vector<double> losses{};        ///< smoothed; they end early if the run diverges
   std::optional<double> suggestion{};  ///< unset if the loss never fell by more than its noise
 
   std::optional<FailedBatch> failed{};  ///< a batch that is non-finite even at the start
@@ -38,8 +38,7 @@ struct RangeTest {
       return out;
     }
     return out << "The loss did not clearly fall at any rate. Try more steps, a wider range or "
-                  "larger batches, "
-                  "and check the gradient.";
+                  "larger batches, and check the gradient.";
   }
 };
 
@@ -62,7 +61,8 @@ struct Baseline {
 /// A third of the rate with the lowest loss, or less if the loss had done nearly all its falling
 /// before that. On the tuning problems of benchmarks/rules, the best peak of a cosine is typically
 /// half of that rate, and some runs diverge at the rate itself.
-inline std::optional<double> suggest_rate(const RangeTest& test, const Baseline& baseline) {
+DESCENT_ON_DEMAND std::optional<double> suggest_rate(const RangeTest& test,
+                                                     const Baseline& baseline) {
   const auto first = test.losses.begin() + static_cast<Index>(baseline.count);
   if (first == test.losses.end()) return std::nullopt;
   const auto lowest = std::min_element(first, test.losses.end());
@@ -88,7 +88,7 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
   detail::at_least(name, "steps", options.steps, 50);
   detail::require_given_rate(name, optimizer);
   if (!detail::follows_rate(optimizer)) {
-    detail::reject({name, ": ", "this optimizer chooses its own step sizes"});
+    detail::reject({name, ": this optimizer chooses its own step sizes"});
   }
   if constexpr (detail::BuiltInOptimizer<O>) {
     if (detail::Access::engine(optimizer).estimates_rate()) {
@@ -115,16 +115,16 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
     test.rates.push_back(rate_at(at.iteration));
     test.losses.push_back(smoothed);
     if (at.iteration < options.steps / 10) baseline.include(static_cast<double>(at.value));
-    const bool blown_up =
+    const bool diverged =
         at.iteration >= options.steps / 10 &&
         smoothed - baseline.mean > 3 * (std::abs(baseline.mean) + baseline.noise());
-    return blown_up || at.iteration + 1 == options.steps ? Control::stop : Control::proceed;
+    return diverged || at.iteration + 1 == options.steps ? Control::stop : Control::proceed;
   };
   const auto run = train(
       trial, loss, start, sample_count,
       {.epochs = options.steps, .batch_size = options.batch_size, .seed = options.seed}, watch);
   if (run.failed) {
-    // Blowing up ends most range tests, but bad data says nothing about the rate.
+    // Most range tests end by diverging. A batch that also fails at the start is bad data.
     const auto again = [&](const ParametersOf<O>& x, ParametersOf<O>& g) {
       return loss(x, Batch(run.failed->samples), g);
     };

@@ -11,9 +11,8 @@ namespace descent::detail {
 
 /// The mean of the iterates x₁ ... xₜ with weights in proportion to decay^(t - k).
 ///
-/// An iterate is taken in when a step is about to leave it, after a batch has shown it to be good.
-/// The current one is added on request. Under sparse steps each entry is brought up to date only
-/// when it is about to change.
+/// An iterate is added during the step from it, after a batch was finite there. `write` includes
+/// the current one. Under sparse steps an entry is updated only when it is about to change.
 template <Parameter V>
 class MovingAverage {
   using T = ScalarOf<V>;
@@ -29,14 +28,14 @@ class MovingAverage {
   [[nodiscard]] bool is_on() const { return decay_ > 0; }
   T* data() { return is_on() ? data_of(mean_) : nullptr; }
 
-  /// For a dense step from iterate `now`: the weight with which its pass takes that iterate in.
+  /// The weight with which a dense step adds iterate `now`.
   [[nodiscard]] T weight_at(std::int64_t now) const { return is_on() ? weight(times_[0], now) : 0; }
-  void mark_taken_in(std::int64_t now) {
+  void mark_added(std::int64_t now) {
     if (is_on()) times_[0] = now;
   }
 
-  /// For a sparse step from iterate `now`: takes in some of its entries.
-  void take_in(const V& x, Index begin, Index count, std::int64_t now) {
+  /// Adds some entries of iterate `now`, before a sparse step changes them.
+  void add_entries(const V& x, Index begin, Index count, std::int64_t now) {
     blend(x, begin, count, now, mean_);
     std::fill_n(times_.begin() + begin, count, now);
   }
@@ -81,7 +80,7 @@ class MovingAverage {
   double decay_;
   double log_decay_;
   V mean_;
-  std::vector<std::int64_t> times_;  // the last iterate taken in: for all entries, or for each
+  std::vector<std::int64_t> times_;  // the last iterate added: for all entries, or for each
 };
 
 }  // namespace descent::detail

@@ -21,12 +21,12 @@ namespace descent::detail {
 
 /// The batches of `train`: indices of samples. A batch depends on its place alone. Checkpoints
 /// resume in the middle of an epoch, so how it is drawn is part of their format.
+template <Parameter V>
 class SampleBatches {
  public:
   using Type = Batch;
   static constexpr bool can_repeat = true;  ///< whether a batch can be drawn again from its place
 
-  template <Parameter V>
   SampleBatches(Index sample_count, const TrainOptions<V>& options)
       : updates_per_epoch_(
             descent::updates_per_epoch(sample_count, options.batch_size, options.accumulate)),
@@ -101,7 +101,6 @@ class SampleBatches {
   }
 
   /// The options that decide which batch comes next.
-  template <Parameter V>
   void remember_settings(const StateVisitor& keep, const TrainOptions<V>& options) const {
     std::string seed;
     append(seed, seed_);
@@ -146,7 +145,7 @@ class SampleBatches {
   Index count_;
   Index batch_size_;
   std::uint64_t seed_;
-  std::span<const double> weights_;
+  const std::vector<double>& weights_;
   bool shuffles_;
   AliasTable table_;
   std::vector<Eigen::Index> indices_;  // the order of an epoch if it is shuffled, else one batch

@@ -10,8 +10,7 @@
 
 namespace descent::detail {
 
-/// The batches of `train_on`: whatever the user's source gives. Its members mean what they mean in
-/// SampleBatches.
+/// The batches of `train_on`, from the user's source. It has the interface of SampleBatches.
 template <BatchSource Source>
 class SourceBatches {
  public:

@@ -9,8 +9,7 @@
 
 namespace descent::detail {
 
-/// DenseUpdate for a loss that writes a SparseGradient. Nothing in an update costs in proportion
-/// to x.
+/// DenseUpdate for a loss that writes a SparseGradient. Its cost does not grow with x.
 template <BuiltInOptimizer O>
 class SparseUpdate {
   using V = ParametersOf<O>;
@@ -39,7 +38,7 @@ class SparseUpdate {
 
   [[nodiscard]] Refusal refusal_of_batch(const V& x) const {
     return with_operands(x, *latest_,
-                         [&](const auto& all) { return find_non_finite<extent>(plan(), all); });
+                         [&](const auto& all) { return find_non_finite(plan().segments(), all); });
   }
 
   /// Batches are weighted by their samples, and `measure_sum` divides by the total.
@@ -79,7 +78,7 @@ class SparseUpdate {
     for (const auto& piece : Access::pieces(sum_).merged()) {
       std::copy_n(data_of(x) + piece.index, piece.count,
                   previous_.append(piece.index, piece.count));
-      if (average.is_on()) average.take_in(x, piece.index, piece.count, now);
+      if (average.is_on()) average.add_entries(x, piece.index, piece.count, now);
     }
     const DriverWork<T> work{box_};
     return with_operands(x, sum_, [&](const auto& all) {

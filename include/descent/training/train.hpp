@@ -99,8 +99,7 @@ constexpr bool is_sound_state() {
   return fits;
 }
 
-/// Explains, in one short error each, the usual mistakes in a call of `train` with batches of type
-/// B.
+/// Gives one short error for each usual mistake in a call of `train`. B is the type of a batch.
 template <class O, class F, class X, class B, class... Callbacks>
 constexpr bool is_sound_training() {
   using V = ParametersOf<O>;
@@ -137,9 +136,9 @@ TrainResult<ParametersOf<O>> train(O&& optimizer, F&& loss, const X& start, Inde
                                    const TrainOptions<ParametersOf<O>>& options = {},
                                    Callbacks&&... callbacks) {
   if constexpr (detail::is_sound_training<O, detail::Callable<F>, X, Batch, Callbacks...>()) {
-    return detail::run_train<detail::SampleBatches>(detail::Serial{}, optimizer,
-                                                    detail::unwrapped(loss), start, sample_count,
-                                                    options, detail::unwrapped(callbacks)...);
+    return detail::run_train<detail::SampleBatches<ParametersOf<O>>>(
+        detail::Serial{}, optimizer, detail::unwrapped(loss), start, sample_count, options,
+        detail::unwrapped(callbacks)...);
   } else {
     return {};
   }

@@ -58,7 +58,7 @@ class TrainCheckpoint {
   using T = ScalarOf<V>;
   using Batches = std::remove_reference_t<decltype(Trainer::batches)>;
   using LossFunction = std::remove_reference_t<decltype(Trainer::loss)>;
-  static constexpr bool can_go_back = Batches::can_repeat || Stateful<Batches>;
+  static constexpr bool can_redraw = Batches::can_repeat || Stateful<Batches>;
 
  public:
   explicit TrainCheckpoint(Trainer& trainer) : run_(trainer), path_(trainer.options.checkpoint) {}
@@ -73,10 +73,10 @@ class TrainCheckpoint {
     std::ifstream file;
     if (present) file = open_checkpoint(path_);
     run_.processes.broadcast(present ? &file : nullptr, [this](std::istream& in) { read(in); });
-    // Better to learn now than after the first epoch that the file cannot be written.
+    // Fails before the first epoch if the file cannot be written.
     const bool finished =
         run_.state.stopped_early || run_.state.place.epochs >= run_.options.epochs;
-    if (is_root && !(present && finished)) AtomicFile{path_};
+    if (is_root && !(present && finished)) AtomicFile<>{path_};
   }
 
   void request() {
@@ -94,13 +94,14 @@ class TrainCheckpoint {
     last_known_ = {{run_.state.place, sum.loss}};
   }
 
-  /// After an exception. The work up to a checkpoint that is due is not to be lost, and the first
-  /// error is the one to report.
+  /// Writes a checkpoint that is due after an exception. An error in writing is dropped, so that
+  /// the first exception is the one reported.
   void save_if_due() {
     if (due_) catching<CheckpointError>([this] { write(loss_at_last_good_point(), true); });
   }
 
-  /// Checks x on the next batches and saves it. Returns how the run has ended after all.
+  /// Checks x on the next batches and saves it. Returns `stop`, or `non_finite` if that check
+  /// fails.
   Stop finish(Stop stop) {
     if (path_.empty() || stop == Stop::non_finite) return stop;
     const bool stopped_early = stop == Stop::early_stopping;
@@ -109,7 +110,8 @@ class TrainCheckpoint {
       return stop;
     run_.state.stopped_early = stopped_early;
     request();
-    const BatchSum<T> sum = can_go_back ? look_ahead(run_.x, run_.state.place) : BatchSum<T>{};
+    const BatchSum<T> sum =
+        can_redraw ? evaluate_next_update(run_.x, run_.state.place) : BatchSum<T>{};
     run_.processes.agree({});
     if (sum.is_usable()) {
       run_.mark_checked();
@@ -141,7 +143,7 @@ class TrainCheckpoint {
   using Known = std::optional<KnownLoss<Wide<T>>>;
 
   /// The first update from `place` on that is not skipped, within its epoch.
-  BatchSum<T> look_ahead(V& point, const Place& place) {
+  BatchSum<T> evaluate_next_update(V& point, const Place& place) {
     BatchSum<T> sum{place};
     restoring_state_of(*this, [&] {
       while (sum.samples == 0 && !sum.failed && !sum.ends_epoch)
@@ -155,8 +157,8 @@ class TrainCheckpoint {
     return Batches::can_repeat && !Stateful<LossFunction> ? last_known_ : std::nullopt;
   }
 
-  /// `is_doubtful` if the batches after x failed, and did not just run out.
-  void write(Known known, bool is_doubtful) {
+  /// `failed_at_x` if the batches after x failed, and did not just run out.
+  void write(Known known, bool failed_at_x) {
     if (!due_) return;
     TrainState<Wide<T>> state = *due_;
     due_.reset();
@@ -164,7 +166,7 @@ class TrainCheckpoint {
     std::optional<V> fallback;
     if (!run_.x_is_checked) fallback = run_.last_good_point();
     const V* weights = run_.callbacks.best_point();
-    if (weights == nullptr && fallback && is_doubtful) {
+    if (weights == nullptr && fallback && failed_at_x) {
       weights = run_.average_at(*fallback, state.place.iterations - 1);
       if (weights == nullptr) weights = &*fallback;
     }
@@ -196,25 +198,25 @@ class TrainCheckpoint {
     const auto users_state = [this](const StateVisitor& keep) { remember(keep); };
     StateSnapshot before;
     before.take(users_state);
-    on_exception([&] { read_and_verify(file); },
-                 [&](const std::exception*) { before.restore(users_state); });
+    Reader reader(file, quoted(path_));
+    on_exception(
+        [&] { read_records(reader, [&](RecordReader& in) { read_and_verify(reader, in); }); },
+        [&](const std::exception*) { before.restore(users_state); });
   }
 
-  void read_and_verify(std::istream& file) {
-    Reader reader(file, quoted(path_));
-    const auto in = open_records(reader);
-    const StateVisitor keep(*in);
+  void read_and_verify(const Reader& reader, RecordReader& in) {
+    const StateVisitor keep(in);
     auto optimizer = run_.optimizer;
     const Shape shape = shape_as<V>(run_.x);
-    run_.x = read_optimizer(*in, optimizer, shape);
-    if (in->next_part() != "training") {
+    run_.x = read_optimizer(in, optimizer, shape);
+    if (in.next_part() != "training") {
       keep.refuse("was written by save, not by train; use load to start from it");
     }
-    in->expect("is for another training run", "; remove it to start afresh");
+    in.expect("is for another training run", "; remove it to start afresh");
     Known known;
-    remember_run(keep, in->version(), run_.state, known, run_.fallback);
+    remember_run(keep, in.version(), run_.state, known, run_.fallback);
     remember(keep);
-    require_part(*in, in->next_part(), "end");
+    require_part(in, in.next_part(), "end");
     reader.require_end();
 
     const V* const best = run_.callbacks.best_point();
@@ -236,14 +238,15 @@ class TrainCheckpoint {
   void require_same_data(const StateVisitor& keep, const Known& known) {
     constexpr const char* advice =
         ". Remove the file to start afresh, or set resume_on_new_data to go on regardless";
-    if (!can_go_back) {
+    if (!can_redraw) {
       keep.refuse(join({"cannot be resumed: the source has no member remember(keep), so its place ",
                         "in the data is unknown", advice}));
     }
     if (!known) return;
-    const BatchSum<T> sum = look_ahead(run_.fallback ? *run_.fallback : run_.x, known->place);
+    const BatchSum<T> sum =
+        evaluate_next_update(run_.fallback ? *run_.fallback : run_.x, known->place);
     run_.processes.agree({});
-    // Another machine or number of ranks rounds differently, and a loss near 0 is all rounding.
+    // Another machine or number of ranks rounds differently, and near 0 that error is absolute.
     constexpr T tolerance = root_of_epsilon<T>(3) * root_of_epsilon<T>(3);
     const Wide<T> allowed = (tolerance * std::abs(known->value)) +
                             (std::numeric_limits<T>::epsilon() * std::abs(run_.state.first_loss));

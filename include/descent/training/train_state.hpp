@@ -15,7 +15,7 @@ struct Place {
   std::int64_t iterations = 0;
 };
 
-/// How far a run of `train` has got. It only ever stands between updates.
+/// The progress of a run of `train`, between two updates.
 template <Real Value>
 struct TrainState {
   Place place;
@@ -43,8 +43,8 @@ struct TrainState {
     loss_sum = 0;
   }
 
-  /// The loss has taught the run nothing, or its last epoch had a rate of 0. One idle update is how
-  /// a schedule may end, and does not count.
+  /// No update had a gradient or moved x, or the last epoch had a rate of 0. A schedule may end
+  /// with one update at a rate of 0, which does not count.
   [[nodiscard]] bool stalled() const {
     return place.iterations > 0 &&
            (!had_gradient || !moved || (active_epoch < place.epochs && idle_updates > 1));

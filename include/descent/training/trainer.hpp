@@ -255,7 +255,7 @@ struct Trainer {
     return prevailing(stop, verdict);
   }
 
-  /// Nothing where each update has shown it already. The state of the loss is left as it was.
+  /// Unset if each update covers all samples already. The state of the loss is left as it was.
   std::optional<Wide<T>> loss_over_all_samples(V& point) {
     if (batches.updates_per_epoch() == 1 && options.sampling_weights.values().empty()) return {};
     Wide<T> sum = 0;

@@ -103,8 +103,8 @@ class VectorBlock<VectorType, Size> : public descent::detail::ad::SegmentBase<Ve
   VectorBlock(VectorType& vector, Index start)
       : Base(vector, is_row ? 0 : start, is_row ? start : 0) {}
 
-  /// Every QR omits the reflection of a column whose tail is zero. Nearby it is needed, and this is
-  /// its limit.
+  /// Eigen omits the reflection of a column whose tail is zero. The derivative needs it, so this
+  /// gives the limit of the reflection as the tail goes to zero.
   void makeHouseholderInPlace(Scalar& tau, Scalar& beta) {
     const Scalar first = this->coeff(0);
     auto rest = this->tail(this->size() - 1);

@@ -96,7 +96,7 @@ class ReverseMode {
 
     const auto [seed, output] = result.derivative();
     Sweep outcome = tape_.template sweep<false>(output, seed, data_of(g));
-    if (outcome != Sweep::sound) outcome = tape_.template sweep<true>(output, seed, data_of(g));
+    if (outcome != Sweep::ok) outcome = tape_.template sweep<true>(output, seed, data_of(g));
     if (outcome == Sweep::unrecorded) gradient_without_tape(f, x, g);
     return result.value();
   }
@@ -114,7 +114,8 @@ class ReverseMode {
     use(std::as_const(constants), entries);
   }
 
-  /// A number of the enclosing call refers to another tape. With none, f of constants is constant.
+  /// Refuses a functor that captures a variable of an enclosing autodiff call, which is on another
+  /// tape. Without one, f of constants has a derivative of 0.
   template <class F>
   DESCENT_COLD static void require_no_enclosing_number(const F& f, const V& x) {
     without_tape(x, [&](const auto& constants, const Reverse<V>* /*entries*/) {

@@ -5,8 +5,7 @@
 #include "descent/derivatives/autodiff/active.hpp"
 
 // The functions of <cmath> and <algorithm> that have kinks or jumps. At a kink the derivative is
-// the mean of the two sides, so kinks that cancel, as in max(z, 0) + log1p(exp(-abs(z))), do so
-// exactly.
+// the mean of the two sides, so the kinks in max(z, 0) + log1p(exp(-abs(z))) cancel exactly.
 
 namespace descent::detail::ad {
 

@@ -9,8 +9,7 @@
 
 namespace descent::detail::ad {
 
-/// Defines `name(n, x)`, whose derivative is an expression in n, x, its value y, and f(n) at this
-/// x.
+/// Defines `name(n, x)`. Its derivative is an expression in n, x, the value y, and f(n) at x.
 #define DESCENT_FAMILY(name, Order, derivative)                       \
   template <class D, class T = typename D::Scalar>                    \
   Active<D> name(std::type_identity_t<Order> n, const Active<D>& a) { \

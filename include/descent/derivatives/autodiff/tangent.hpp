@@ -24,7 +24,7 @@ class Tangent {
 
   /// The derivative of variable k, or of a constant if k is not below the width.
   DESCENT_INLINE static Tangent unit(Index k) {
-    // A window on zeros around a one, which avoids storing a lane and loading the packet.
+    // Loads from a table of zeros around a one: storing a lane and loading the packet stalls.
     static constexpr auto table = [] {
       std::array<T, 2 * packet_count * lanes> entries{};
       entries[packet_count * lanes] = 1;

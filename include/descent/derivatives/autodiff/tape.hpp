@@ -61,7 +61,7 @@ class MatrixOperations {
 };
 
 enum class Sweep : std::uint8_t {
-  sound,
+  ok,
   has_nan,
   unrecorded,  ///< in a guarded sweep: the result depends on a thread that had no tape
 };
@@ -107,8 +107,7 @@ class Tape {
     return true;
   }
 
-  /// Writes the adjoints of the variables, given that of one node. Only a guarded sweep takes 0 × ∞
-  /// for 0.
+  /// Writes the adjoints of the variables, given that of one node. If `Guarded`, 0 × ∞ is 0.
   template <bool Guarded>
   Sweep sweep(NodeIndex output, T seed, T* gradient) {
     T* const adjoints = adjoints_.get();
@@ -132,7 +131,7 @@ class Tape {
     }
     zeroed_ = (std::max)(zeroed, size_);
     if (is_nan(std::exchange(adjoints[0], T{0}))) return Sweep::unrecorded;
-    return has_nan ? Sweep::has_nan : Sweep::sound;
+    return has_nan ? Sweep::has_nan : Sweep::ok;
   }
 
  private:
@@ -147,7 +146,7 @@ class Tape {
     const auto times = [](T partial, T adjoint) {
       return Guarded ? chain(partial, adjoint) : partial * adjoint;
     };
-    // Most nodes use the one before them. Its adjoint then waits in a register, not in memory.
+    // Most nodes use the one before them. That adjoint is kept in a register.
     T carried = 0;
     for (std::size_t i = end; i-- > begin;) {
       const Node<T>& node = nodes[i];
@@ -207,7 +206,7 @@ struct TapeLink {
   T scale = 0;
   NodeIndex node = 0;
 
-  /// What a thread with no tape gives. It shows as a NaN in the adjoint of node 0.
+  /// The result on a thread with no tape. It makes the adjoint of node 0 NaN.
   static TapeLink unrecorded() { return {static_cast<T>(not_a_number()), 0}; }
 
   [[nodiscard]] bool is_zero() const { return is_plain_zero(scale); }

@@ -140,8 +140,7 @@ class TapedProducts final : public MatrixOperations<T> {
   }
 
   std::vector<Product> products_;
-  std::vector<TapedMatrix<T>>
-      operands_;  // those past the count keep their memory for the next call
+  std::vector<TapedMatrix<T>> operands_;  // those past the count keep their memory for reuse
   std::size_t operand_count_ = 0;
   Vector scratch_;
   void (*multiply_matrices_)(Factor, Factor, Eigen::Map<Matrix>) = nullptr;

@@ -11,7 +11,8 @@
 namespace descent::detail {
 
 /// The rates of a user's schedule from step `first` on, as far as a checkpoint holds them.
-inline LearningRate tabulated_schedule(std::int64_t first, std::span<const double> rates) {
+DESCENT_ON_DEMAND LearningRate tabulated_schedule(std::int64_t first,
+                                                  std::span<const double> rates) {
   std::vector<double> arguments{static_cast<double>(first)};
   for (const double rate : rates) arguments.push_back(rate);  // NOLINT: GCC -O3 warns about copy
   const auto look_up = [first, table = std::vector(rates.begin(), rates.end())](std::int64_t t) {
@@ -28,7 +29,8 @@ inline LearningRate tabulated_schedule(std::int64_t first, std::span<const doubl
 
 /// The inverse of `LearningRate::formula`. Nothing if the numbers are not a formula; a schedule
 /// throws std::invalid_argument if they are not its arguments.
-inline std::optional<LearningRate> schedule_from(std::span<const double> formula, int depth = 0) {
+DESCENT_ON_DEMAND std::optional<LearningRate> schedule_from(std::span<const double> formula,
+                                                            int depth = 0) {
   constexpr int deepest = 64;  // of warm-ups within warm-ups
   const auto is_count = [](double n) { return is_finite(n) && n >= 0 && n <= 0x1p63; };
   if (formula.size() < 2 || depth > deepest || !is_count(formula[0]) || formula[0] > 255) return {};
