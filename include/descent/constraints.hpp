@@ -7,8 +7,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/minimize.hpp"
-#include "descent/solvers/constraints/search.hpp"
+#include "descent/lbfgs.hpp"
+#include "descent/solvers/constrained_search.hpp"
 
 namespace descent {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <optional>
 
 #include "descent/minimize.hpp"
@@ -21,6 +23,8 @@ struct LBFGSOptions {
 /// learned for a call that goes on where the last one ended.
 template <Parameter V>
 class LBFGS {
+  using T = ScalarOf<V>;
+
  public:
   using Parameters = V;
   using Options = LBFGSOptions;
@@ -38,39 +42,39 @@ class LBFGS {
   /// As new.
   void reset() { shape_.reset(); }
 
-  template <Objective<V> F>
-  friend detail::QuasiNewtonSearch<V, F> start_search(LBFGS& self, detail::Problem<V, F>& problem,
-                                                      detail::Point<V>& point) {
-    const auto l1 = self.l1_segment(detail::size_of(point.x));
-    self.fit(point.x);
-    return {self.state_, l1, problem, point};
+  // The rest is for `minimize`.
+
+  static constexpr std::size_t workspace_bytes =
+      detail::Direction<T, -1>::workspace_bytes(detail::size_on_stack<V>);
+
+  friend auto start_search(LBFGS& self, detail::TypedEvaluator<V>& f) {
+    self.fit(f.x);
+    return self.method_.search(f, {self.segments_.data(), 2});
   }
 
-  /// The next search keeps the curvature, though its objective has changed a little.
-  friend void keep_curvature(LBFGS& self) { self.state_.keeps_curvature = true; }
+  friend void keep_curvature_of(LBFGS& self) { self.method_.keep_curvature(); }
 
  private:
-  [[nodiscard]] detail::Segment<ScalarOf<V>> l1_segment(Index size) const {
+  void fit(const V& x) {
+    const Index size = detail::size_of(x);
     if (options_.unpenalized > size) {
       detail::reject({"LBFGS: unpenalized is ", options_.unpenalized, ", but x has size ", size});
     }
-    return {.end = size - options_.unpenalized, .l1 = static_cast<ScalarOf<V>>(options_.l1)};
-  }
-
-  void fit(const V& x) {
     if (shape_) {
       detail::require_shape<V>(x, "the start", *shape_,
                                "the x of earlier runs (reset() starts afresh)");
     } else {
-      const Index size = detail::size_of(x);
-      state_.hessian.resize(size, options_.memory.value_or(detail::default_memory(size)));
+      method_.resize(size, options_.memory.value_or(detail::default_memory(size)));
       shape_ = detail::shape_as<V>(x);
     }
+    segments_ = {
+        {{.end = size - options_.unpenalized, .l1 = static_cast<T>(options_.l1)}, {.end = size}}};
   }
 
   Options options_;
   std::optional<detail::Shape> shape_;
-  detail::QuasiNewtonState<ScalarOf<V>, detail::fixed_size<V>> state_;
+  std::array<detail::Segment<T>, 2> segments_{};  // with l1, and without
+  detail::QuasiNewton<T, detail::size_if_small<V>> method_;
 };
 
 }  // namespace descent

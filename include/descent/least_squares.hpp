@@ -1,7 +1,7 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,17 +9,17 @@
 #include "descent/core/plain_type.hpp"
 #include "descent/multi_start.hpp"
 #include "descent/solvers/least_squares/fit_result.hpp"
-#include "descent/solvers/least_squares/robust_loss.hpp"
-#include "descent/solvers/least_squares/search.hpp"
-#include "descent/solvers/least_squares/uncertainty.hpp"
+#include "descent/solvers/least_squares/levenberg_marquardt.hpp"
+#include "descent/solvers/least_squares/objective.hpp"
+#include "descent/solvers/minimize.hpp"
 
 namespace descent {
 
 /// The first four are as in MinimizeOptions.
 template <Parameter V>
 struct LeastSquaresOptions {
-  std::int64_t max_iterations = 10'000;
-  std::int64_t max_evaluations = (std::numeric_limits<std::int64_t>::max)();
+  std::int64_t max_iterations = detail::default_max_iterations;
+  std::int64_t max_evaluations = detail::no_limit;
   std::optional<double> gradient_tolerance{};
   Bounds<V> bounds{};
   RobustLoss loss{};
@@ -33,6 +33,27 @@ struct LeastSquaresOptions {
 
 namespace detail {
 
+/// What `minimize` is given in place of an optimizer. `Rows` is the number of residuals, or
+/// negative.
+template <Parameter V, Index Rows>
+struct FitMethod {
+  using Parameters = V;
+  using T = ScalarOf<V>;
+
+  /// A dynamic number of residuals gets room for a small fit.
+  static constexpr std::size_t workspace_bytes =
+      LevenbergMarquardt<T>::workspace_bytes(size_on_stack<V>, Rows > 0 ? Rows : 128);
+
+  Residuals<T>& latest;
+  FitReport<T> report;
+
+  void reset() {}
+
+  friend LevenbergMarquardt<T> start_search(FitMethod& self, TypedEvaluator<V>& f) {
+    return {f, self.latest, self.report};
+  }
+};
+
 template <class F, Parameter V, Callback<V>... Callbacks>
 FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V>& options,
                                Callbacks&... callbacks) {
@@ -43,35 +64,24 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
   const MinimizeOptions<V> limits{options.max_iterations, options.max_evaluations,
                                   options.gradient_tolerance, options.bounds};
   SumOfSquares<F, V> sum(f, options.loss, options.weights);
-  FitMethod<V> method{{LinearModel<ScalarOf<V>>(size, EstimatesGradient<F>)}};
-  FitState<ScalarOf<V>>& state = method.state;
   FitResult<V> fit;
-  {
-    const ObjectiveRun<F> run(f);
-    static_cast<Result<V>&>(fit) = run_minimize(Serial{}, method, sum, start, limits, callbacks...);
-  }
   fit.names = options.names;
-  fit.wrong_column = state.wrong_column;
-  if (fit.stop == Stop::non_finite && fit.evaluations == 1) {
-    fit.non_finite_residual = sum.latest().first_non_finite();
-  }
-  const Box<ScalarOf<V>> box = limits.bounds.box_for(fit.x);
-  clear_uncertainty(fit, box);
-  if (!state.has_model || state.wrong_column >= 0) return fit;
+  fit.covariance.resize(static_cast<Eigen::Index>(size), static_cast<Eigen::Index>(size));
+  fit.standard_errors = start;
+  fit.undetermined.resize(static_cast<Eigen::Index>(size));
+  fit.at_bound.resize(static_cast<Eigen::Index>(size));
+  FitMethod<V, SumOfSquares<F, V>::R::MaxSizeAtCompileTime> method{sum.latest(),
+                                                                   {options.absolute_sigma,
+                                                                    {fit.covariance.data(), size},
+                                                                    data_of(fit.standard_errors),
+                                                                    fit.undetermined.data(),
+                                                                    fit.at_bound.data()}};
 
-  // The model of a robust fit has weights that suit the search. Known errors call for those of
-  // reweighting, so that an outlier adds little, and Huber's variance for none.
-  if (options.loss.is_robust() || state.is_stale) {
-    if (fit.evaluations == options.max_evaluations) return fit;
-    V unused = fit.x;
-    sum.write_gradient(false);
-    sum.evaluate_within(box, fit.x, unused);
-    ++fit.evaluations;
-    Residuals<ScalarOf<V>> at = sum.latest();
-    if (!options.absolute_sigma) at.loss = {};
-    if (!state.model.factor(at, 1, box, data_of(fit.x))) return fit;
-  }
-  estimate_uncertainty(fit, state, sum.latest(), options.absolute_sigma);
+  const ObjectiveRun<F> run(f);
+  static_cast<Result<V>&>(fit) = run_minimize(Serial{}, method, sum, start, limits, callbacks...);
+  fit.degrees_of_freedom = method.report.degrees_of_freedom;
+  fit.non_finite_residual = method.report.non_finite_residual;
+  fit.wrong_column = method.report.wrong_column;
   return fit;
 }
 

@@ -57,3 +57,6 @@ target_compile_definitions(headers_together PRIVATE EIGEN_INITIALIZE_MATRICES_BY
 target_link_libraries(headers_together PRIVATE descent::descent descent_warnings Threads::Threads)
 target_compile_options(headers_together PRIVATE ${descent_unoptimized})
 add_test(NAME headers COMMAND headers_together)
+
+add_test(NAME headers.layers COMMAND "${CMAKE_COMMAND}"
+  "-DSOURCE=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")

@@ -5,8 +5,6 @@
 #include "solve/problems.hpp"
 #include "support/errors.hpp"
 
-template class descent::detail::Solver<double, Eigen::Dynamic>;
-
 namespace solve {
 
 template <class T>

@@ -8,8 +8,6 @@
 
 #include "support/numbers.hpp"
 
-extern template class descent::detail::Solver<double, Eigen::Dynamic>;
-
 namespace solve {
 
 using support::Vector;

@@ -8,7 +8,7 @@
 
 namespace descent {
 
-/// Stops a run at the first iteration after the time is up: `TimeLimit(std::chrono::seconds(5))`.
+/// Stops a run after the evaluation in which the time is up: `TimeLimit(std::chrono::seconds(5))`.
 class TimeLimit {
  public:
   static constexpr Stop stop_reason() { return Stop::time_limit; }
@@ -18,9 +18,13 @@ class TimeLimit {
 
   void on_start() { watch_ = {}; }
 
+  [[nodiscard]] Control on_evaluation() const {
+    return watch_.seconds() >= seconds_ ? Control::stop : Control::proceed;
+  }
+
   template <Parameter V>
   Control operator()(const Iterate<V>& /*at*/) const {
-    return watch_.seconds() >= seconds_ ? Control::stop : Control::proceed;
+    return on_evaluation();
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
 #include <string_view>
@@ -89,10 +90,15 @@ Passes<ScalarOf<V>, fixed_size<V>> passes_over(const V& x) {
 /// Moves x to the nearest point of the box.
 template <Parameter V>
 void project(const Box<ScalarOf<V>>& box, V& x) {
-  if (!box) return;
-  passes_over(x).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
-    at.set(data_of(x), box.project(at, at(data_of(x))));
-  });
+  for (Index i = 0; box && i < size_of(x); ++i) {
+    data_of(x)[i] = std::clamp(data_of(x)[i], box.lower[i], box.upper[i]);
+  }
+}
+
+/// The same for the start of a run. An Optimizer has an overload of its own.
+template <class M, Parameter V>
+void project_start(const M& /*method*/, const Box<ScalarOf<V>>& box, V& x) {
+  project(box, x);
 }
 
 }  // namespace detail

@@ -14,6 +14,7 @@
 // What a callback sees. Besides being callable, one may have any of these members:
 //   on_start([run])              before the run
 //   on_epoch(epoch[, optimizer]) after each epoch of `train`
+//   on_evaluation()              between the evaluations of one iteration of `minimize`
 //   on_end(stop)                 after the run
 //   remember(keep)               for checkpoints: see StateVisitor
 //   best_point()                 a pointer to the x that `train` is to return, or null
@@ -71,6 +72,13 @@ template <Parameter V>
 using Validation = std::function<Wide<ScalarOf<V>>(const V&)>;
 
 namespace detail {
+
+/// False if scaling the rate has no effect.
+template <class M>
+bool follows_rate([[maybe_unused]] const M& method) {
+  if constexpr (requires { method.follows_rate(); }) return method.follows_rate();
+  return true;
+}
 
 /// Sees through std::ref, which would hide a callable's other members.
 template <class C>

@@ -15,6 +15,9 @@ concept StopsAtIterates = requires(C& callback, const Iterate<V>& at) {
   { callback(at) } -> std::same_as<Control>;
 };
 
+template <class C>
+concept WatchesEvaluations = requires(C& callback) { callback.on_evaluation(); };
+
 /// A generic callback could take an Epoch too, but is for iterates. It cannot deduce its argument
 /// from braces, so those find only an overload that names the Epoch.
 template <class C, class V>
@@ -31,7 +34,9 @@ template <Parameter V, class... Callbacks>
 class CallbackList {
  public:
   static constexpr bool watches_iterates = (Callback<Callbacks, V> || ...);
+  static constexpr bool watches_evaluations = (WatchesEvaluations<Callbacks> || ...);
   static constexpr bool may_stop =
+      watches_evaluations ||
       ((StopsAtIterates<Callbacks, V> || CalledWithEpoch<Callbacks, V>) || ...);
   static constexpr bool needs_loss_at_x = (NeedsLossAtX<Callbacks> || ...);
 
@@ -56,6 +61,16 @@ class CallbackList {
     std::optional<Stop> stop;
     for_each([&]<class C>(C& callback) {
       if constexpr (Callback<C, V>) call(callback, stop, [&] { return callback(at); });
+    });
+    return stop;
+  }
+
+  std::optional<Stop> on_evaluation() {
+    std::optional<Stop> stop;
+    for_each([&]<class C>(C& callback) {
+      if constexpr (WatchesEvaluations<C>) {
+        call(callback, stop, [&] { return callback.on_evaluation(); });
+      }
     });
     return stop;
   }

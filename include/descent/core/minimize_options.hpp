@@ -7,11 +7,17 @@
 #include "descent/core/bounds.hpp"
 
 namespace descent {
+namespace detail {
+
+inline constexpr std::int64_t default_max_iterations = 10'000;
+inline constexpr std::int64_t no_limit = (std::numeric_limits<std::int64_t>::max)();
+
+}  // namespace detail
 
 template <Parameter V>
 struct MinimizeOptions {
-  std::int64_t max_iterations = 10'000;
-  std::int64_t max_evaluations = (std::numeric_limits<std::int64_t>::max)();
+  std::int64_t max_iterations = detail::default_max_iterations;
+  std::int64_t max_evaluations = detail::no_limit;
   /// On the largest gradient entry; 0 turns the test off. Unset, the test suits the scalar type and
   /// the scale of the objective.
   std::optional<double> gradient_tolerance{};

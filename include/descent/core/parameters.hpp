@@ -39,6 +39,10 @@ using MatrixOf = std::conditional_t<Real<V>, Eigen::Matrix<V, 1, 1>, V>;
 template <Parameter V>
 using ScalarOf = typename detail::MatrixOf<V>::Scalar;
 
+/// The type of x that an optimizer works on.
+template <class O>
+using ParametersOf = typename std::remove_cvref_t<O>::Parameters;
+
 namespace detail {
 
 /// The number of entries if the type fixes it, else Eigen::Dynamic.

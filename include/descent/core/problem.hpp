@@ -1,31 +1,24 @@
 #pragma once
 
-#include <concepts>
-#include <cstdint>
-#include <limits>
-#include <optional>
+#include <type_traits>
 #include <utility>
 
-#include "descent/core/bounds.hpp"
 #include "descent/core/call_within.hpp"
+#include "descent/core/evaluator.hpp"
 #include "descent/core/minimize_options.hpp"
 #include "descent/core/objective.hpp"
-#include "descent/core/result.hpp"
 #include "descent/core/serial.hpp"
 #include "descent/support/setting.hpp"
 
-// What `minimize` hands to a search, and what it asks of one.
+// The typed side of an Evaluator: the only code of a run that knows the objective.
 
 namespace descent::detail {
 
-/// The current iterate. Its members always belong together.
-template <Parameter V>
-struct Point {
-  V x;
-  V gradient;
-  Wide<ScalarOf<V>> value = 0;
-  Wide<ScalarOf<V>> gradient_norm = 0;
-};
+template <class F>
+concept ComputesGradient = std::remove_cvref_t<F>::computes_gradient;
+
+template <class F>
+concept EstimatesGradient = std::remove_cvref_t<F>::estimates_gradient;
 
 /// Tells an objective that keeps state from one evaluation to the next where a run starts and ends.
 template <class F>
@@ -44,66 +37,107 @@ class ObjectiveRun {
   F& f_;
 };
 
-/// The objective with its limits. It counts evaluations.
-template <Parameter V, Objective<V> F>
-class Problem {
+/// An evaluator's two points, as parameters of type V. All objectives share this part.
+template <Parameter V>
+class TypedEvaluator : public Evaluator<ScalarOf<V>> {
  public:
-  using Parameters = V;
+  void bind() final {
+    if (size_of(trial_x_) != size_of(x)) trial_x_ = x, trial_gradient_ = x;
+    point_at_arrays();
+  }
 
-  Problem(F& f, const MinimizeOptions<V>& options, const V& x)
-      : f_(&f),
-        box_(options.bounds.box_for(x)),
-        has_tolerance_(options.gradient_tolerance.has_value()),
-        tolerance_(options.gradient_tolerance.value_or(0)),
-        max_evaluations_(at_least("minimize", "max_evaluations", options.max_evaluations, 1)) {
+  V x;  ///< the iterate's
+  V gradient;
+
+ protected:
+  DESCENT_NOINLINE TypedEvaluator(Workspace& memory, V&& start, const MinimizeOptions<V>& options,
+                                  bool is_computed)
+      : Evaluator<ScalarOf<V>>(memory, size_of(start), options.bounds.box_for(start),
+                               at_least("minimize", "max_evaluations", options.max_evaluations, 1),
+                               options.gradient_tolerance, is_computed),
+        x(std::move(start)),
+        gradient(x) {
     at_least("minimize", "max_iterations", options.max_iterations, 0);
-    checked("minimize", {"gradient_tolerance", tolerance_, range::non_negative});
+    checked("minimize",
+            {"gradient_tolerance", options.gradient_tolerance.value_or(0), range::non_negative});
+    point_at_arrays();
+  }
+  ~TypedEvaluator() = default;
+
+  void exchange_points() final {
+    std::swap(x, trial_x_);
+    std::swap(gradient, trial_gradient_);
+    if constexpr (fixed_size<V> == Eigen::Dynamic) point_at_arrays();
   }
 
-  /// The value at x, with the gradient in g, which must have the shape of x. g is zeroed
-  /// first unless it `is_zero`. x changes only where MPI ranks disagree on it.
-  DESCENT_INLINE Wide<ScalarOf<V>> evaluate(V& x, V& g, bool is_zero = false) {
-    const Wide<ScalarOf<V>> value = processes_of(*f_).evaluate(x, [&]() DESCENT_INLINE_LAMBDA {
-      return with_fresh_gradient(x, g, [&] { return call_within(*f_, box_, x, g); }, is_zero);
-    });
-    if (!processes_of(*f_).interrupted()) ++evaluations_;
-    return value;
+  V trial_x_ = blank<V>();
+  V trial_gradient_ = blank<V>();
+
+ private:
+  void point_at_arrays() {
+    this->iterate.x = data_of(x);
+    this->iterate.g = data_of(gradient);
+    this->trial.x = data_of(trial_x_);
+    this->trial.g = data_of(trial_gradient_);
+  }
+};
+
+template <Parameter V, Objective<V> F>
+class Problem final : public TypedEvaluator<V> {
+  using T = ScalarOf<V>;
+
+ public:
+  /// The options must outlive it.
+  Problem(Workspace& memory, F& f, V&& start, const MinimizeOptions<V>& options)
+      : TypedEvaluator<V>(memory, std::move(start), options, ComputesGradient<F>), f_(f) {}
+
+  [[nodiscard]] F& objective() const { return f_; }
+
+  /// Evaluates at x, for a start or after a rule's step, and returns the value. An evaluation must
+  /// be left. The gradient is zeroed first unless it `is_zero`.
+  DESCENT_INLINE Wide<T> evaluate_iterate(bool is_zero = false) {
+    return call(this->x, this->gradient, is_zero);
   }
 
-  [[nodiscard]] bool can_evaluate() const {
-    return evaluations_ < max_evaluations_ && !processes_of(*f_).interrupted();
+  bool refine_gradient() override {
+    if constexpr (EstimatesGradient<F>) return f_.refine_gradient();
+    return false;
   }
-  [[nodiscard]] std::int64_t evaluations() const { return evaluations_; }
-  [[nodiscard]] std::int64_t evaluations_left() const { return max_evaluations_ - evaluations_; }
-  [[nodiscard]] F& objective() const { return *f_; }
-  [[nodiscard]] const Box<ScalarOf<V>>& box() const { return box_; }
-  [[nodiscard]] std::optional<double> tolerance() const {
-    return has_tolerance_ ? std::optional(tolerance_) : std::nullopt;
+
+  [[nodiscard]] Wide<T> value_noise() const override {
+    if constexpr (EstimatesGradient<F>) return f_.value_noise();
+    return 0;
+  }
+
+  [[nodiscard]] EntryAccuracy<T> accuracy([[maybe_unused]] Index i) const override {
+    if constexpr (EstimatesGradient<F>) {
+      return {static_cast<T>(f_.gradient_error(i)), static_cast<T>(f_.difference_step(i))};
+    }
+    return {};
   }
 
  private:
-  F* f_;
-  Box<ScalarOf<V>> box_;
-  bool has_tolerance_;  // GCC warns that the copy of an empty optional may be uninitialized
-  double tolerance_;
-  std::int64_t max_evaluations_;
-  std::int64_t evaluations_ = 0;
-};
+  /// The point changes only where MPI ranks disagree on it.
+  DESCENT_INLINE Wide<T> call(V& at, V& g, bool is_zero) {
+    const Wide<T> value = processes_of(f_).evaluate(at, [&]() DESCENT_INLINE_LAMBDA {
+      return with_fresh_gradient(
+          at, g, [&] { return call_within(f_, this->bounds, at, g); }, is_zero);
+    });
+    if (processes_of(f_).interrupted()) {
+      this->interrupt(Stop::callback);
+    } else {
+      this->count_evaluation();
+    }
+    return value;
+  }
 
-/// One method's way from point to point, made by `start_search(optimizer, problem, point)`, which
-/// is found by argument-dependent lookup. The point arrives inside the box and evaluated, with a
-/// finite value or not. The search sets its `gradient_norm`, to NaN if the gradient is not finite.
-///
-/// `advance` is called only while an evaluation is left. It either moves the point by one iteration
-/// and returns nothing, or leaves it and returns why the run ends. An optional `stop_at_limit` may
-/// give a better reason than a limit, and `diagnose` is called once, at the end.
-template <class S>
-concept Search = requires(S& search) {
-  { search.converged() } -> std::same_as<bool>;
-  { search.advance() } -> std::same_as<std::optional<Stop>>;
-  { search.learning_rate() } -> std::same_as<double>;
-  { search.diagnose(Stop{}) } -> std::same_as<Diagnosis>;
-  { search.has_learning_rate } -> std::convertible_to<bool>;
+  void call_at_trial() override {
+    this->trial.value = call(this->trial_x_, this->trial_gradient_, false);
+    this->trial.g =
+        data_of(this->trial_gradient_);  // the objective may have moved a vector into it
+  }
+
+  F& f_;
 };
 
 }  // namespace descent::detail

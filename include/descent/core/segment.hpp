@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "descent/support/compiler.hpp"
 #include "descent/support/real.hpp"
 
@@ -56,6 +58,10 @@ struct Segments {
 
   [[nodiscard]] const Segment<T>* begin() const { return first; }
   [[nodiscard]] const Segment<T>* end() const { return first + count; }
+
+  [[nodiscard]] bool penalize() const {
+    return std::any_of(begin(), end(), [](const Segment<T>& s) { return s.l1 > 0 || s.l2 > 0; });
+  }
 
   [[nodiscard]] const Segment<T>* holding(Index index) const {
     const Segment<T>* found = first;

@@ -7,7 +7,7 @@
 namespace descent {
 namespace detail {
 
-/// Up to this many parameters a fit and its covariance need no heap.
+/// Up to this many parameters of a fixed size, a run needs no heap.
 inline constexpr Index parameters_inside = 24;
 
 template <Parameter V>

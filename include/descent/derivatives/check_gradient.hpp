@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <ostream>
 #include <string>
@@ -10,8 +11,9 @@
 #include "descent/core/layout.hpp"
 #include "descent/core/plain_type.hpp"
 #include "descent/core/problem.hpp"
-#include "descent/derivatives/differences/directions.hpp"
 #include "descent/derivatives/differences/noise.hpp"
+#include "descent/derivatives/differences/suspect_search.hpp"
+#include "descent/derivatives/differences/wrong_slope.hpp"
 
 namespace descent {
 
@@ -47,7 +49,7 @@ inline constexpr Index most_checked_singly = 256;
 /// estimate could explain, and the estimate. Each sample of f leaves its gradient in `sampled`.
 template <Real T>
 std::pair<Wide<T>, T> compare_entry(const Samples<T>& f, Wide<T> noise, Index i, T analytic,
-                                    const T* sampled) {
+                                    const Point<T>& sampled) {
   return f.along(i, noise, [&](const Differences<T>& line) -> std::pair<Wide<T>, T> {
     const Parabola<T> p = line.estimate();
     const auto numeric = static_cast<T>(p.slope);
@@ -56,13 +58,16 @@ std::pair<Wide<T>, T> compare_entry(const Samples<T>& f, Wide<T> noise, Index i,
     Wide<T> allowed = (root_of_epsilon<T>(3) * std::abs(p.slope)) + (4 * line.slope_error(p)) +
                       smallest_normal<T>;
     const auto allow = [&](Wide<T> more) { allowed += is_finite(more) ? std::abs(more) : 0; };
-    if (gap > allowed) allow(4 * (line.parabola(3 * p.step).slope - p.slope));  // truncation
+    const auto misfit_at = [&](Wide<T> k) {
+      return k * (line.parabola(k * p.step).slope - analytic);
+    };
+    if (gap > allowed && !is_slope_wrong<Wide<T>>(p.slope - analytic, {0.5}, misfit_at)) allow(gap);
     if (gap > allowed) {
       // Across a kink, any slope between those of its two sides is right. A kink shows as a change
       // of the gradient that is not linear. Two pairs of points, in case two kinks balance.
       const auto change = [&](T entry) {
         return void(line.f(std::clamp(entry, line.lower, line.upper))),
-               Wide<T>{sampled[i]} - analytic;
+               Wide<T>{sampled.g[i]} - analytic;
       };
       Wide<T> jump = 0;
       Wide<T> spread = std::abs(p.curvature) * p.step / 2;
@@ -79,14 +84,20 @@ std::pair<Wide<T>, T> compare_entry(const Samples<T>& f, Wide<T> noise, Index i,
 }
 
 template <Real T>
-GradientCheck<T> compare_gradient(const Samples<T>& f, const T* gradient, const T* sampled,
-                                  const std::vector<Block>& blocks) {
+GradientCheck<T> compare_gradient(Evaluator<T>& evaluator, const std::vector<Block>& blocks) {
+  evaluator.bind();
+  const Point<T>& point = evaluator.iterate;
+  const Point<T>& trial = evaluator.trial;
+  std::copy_n(point.x, evaluator.size, trial.x);
+  const auto sample = [&] { return evaluator.evaluate(), trial.value; };
+  const Samples<T> f{sample, point.x, trial.x, evaluator.size, evaluator.bounds, point.value};
+  const T* const gradient = point.g;
   const Wide<T> noise = is_finite(f.value) ? NoiseEstimator<T>(f).fine() : 0;
   GradientCheck<T> check;
   Wide<T> worst = -1;
   const auto compare = [&](Index i) {
-    if (f.lower(i) == f.upper(i)) return;
-    const auto [error, numeric] = compare_entry(f, noise, i, gradient[i], sampled);
+    if (f.box.lowest(i) == f.box.highest(i)) return;
+    const auto [error, numeric] = compare_entry(f, noise, i, gradient[i], trial);
     if (error <= worst) return;
     worst = error;
     check = {error <= 1, i, gradient[i], numeric};
@@ -98,7 +109,7 @@ GradientCheck<T> compare_gradient(const Samples<T>& f, const T* gradient, const 
     ends.reserve(blocks.size() + 1);
     for (const Block& block : blocks) ends.push_back(block.end());
     ends.push_back(f.size);
-    for (const Index i : SuspectSearch<T>(f, noise, gradient, sampled).suspects(ends)) compare(i);
+    for (const Index i : SuspectSearch<T>(f, noise, gradient, trial).suspects(ends)) compare(i);
   }
   for (const Block& block : blocks) {
     if (check.index >= block.offset && check.index < block.end()) check.block = block.name;
@@ -115,26 +126,15 @@ template <class F, class X, Parameter V = detail::PlainOf<X>, std::same_as<Layou
   requires Objective<F, V>
 GradientCheck<ScalarOf<V>> check_gradient(F&& f, const X& point, const L& layout,
                                           const Bounds<std::type_identity_t<V>>& bounds = {}) {
-  using detail::data_of;
-  V x = detail::checked_start<V>(point);
-  for (const Block& block : layout.blocks()) block.require_within(detail::size_of(x));
+  using T = ScalarOf<V>;
   const MinimizeOptions<V> options{.bounds = bounds};
-  detail::Problem<V, std::remove_reference_t<F>> problem(f, options, x);
-  detail::project(problem.box(), x);
-
-  V gradient = x;
-  const Wide<ScalarOf<V>> value = problem.evaluate(x, gradient);
-  V probe = x;
-  V fresh = x;
-  V sampled = x;  // stays in place, even if the objective moves a new vector into g
-  const auto sample = [&] {
-    const auto at_probe = problem.evaluate(probe, fresh);
-    std::copy_n(data_of(fresh), detail::size_of(x), data_of(sampled));
-    return at_probe;
-  };
-  return detail::compare_gradient<ScalarOf<V>>(
-      {sample, data_of(x), data_of(probe), detail::size_of(x), problem.box(), value},
-      data_of(gradient), data_of(sampled), layout.blocks());
+  detail::Workspace none;
+  detail::Problem<V, std::remove_reference_t<F>> problem(none, f, detail::checked_start<V>(point),
+                                                         options);
+  for (const Block& block : layout.blocks()) block.require_within(problem.size);
+  detail::project(problem.bounds, problem.x);
+  problem.iterate.value = problem.evaluate_iterate();
+  return detail::compare_gradient<T>(problem, layout.blocks());
 }
 
 /// The same without a layout.

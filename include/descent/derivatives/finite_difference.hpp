@@ -120,14 +120,16 @@ class FiniteDifferenceObjective : public detail::ValueWrapper<Value> {
 
   template <Real T, class Store>
   void estimate(const detail::Samples<T>& f, bool uses_curvature, const Store& store) const {
-    detail::GradientEstimator<T> estimator(f, step_, store);
-    auto* const run = histories_.find<detail::DifferenceHistory>();
-    if (run != nullptr && run->running) return estimator.estimate(*run, uses_curvature);
-    estimator.estimate();
+    auto* const run = histories_.find<detail::DifferenceRun>();
+    if (run == nullptr || !run->running) {
+      return detail::estimate_gradient<T>(f, step_, store, nullptr, nullptr, uses_curvature);
+    }
+    run->variables.resize(static_cast<std::size_t>(f.size));
+    detail::estimate_gradient<T>(f, step_, store, run, run->variables.data(), uses_curvature);
   }
 
-  [[nodiscard]] detail::DifferenceHistory& history() const {
-    return histories_.get<detail::DifferenceHistory>();
+  [[nodiscard]] detail::DifferenceRun& history() const {
+    return histories_.get<detail::DifferenceRun>();
   }
 
   double step_;

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "descent/linear/passes.hpp"
+#include <algorithm>
+
+#include "descent/linear/vectors.hpp"
 
 namespace descent::detail {
 
@@ -32,9 +34,22 @@ struct Box {
             {upper.entries + (index & upper.mask), upper.mask}};
   }
 
+  /// The limits of entry i, which are finite even where it has none.
+  [[nodiscard]] T lowest(Index i) const {
+    return *this ? (std::max)(lower[i], -largest_finite<T>) : -largest_finite<T>;
+  }
+  [[nodiscard]] T highest(Index i) const {
+    return *this ? (std::min)(upper[i], largest_finite<T>) : largest_finite<T>;
+  }
+
+  [[nodiscard]] bool contains(Index i, T x) const { return x >= lowest(i) && x <= highest(i); }
+  [[nodiscard]] bool touches(Index i, T x) const {
+    return *this && (x <= lower[i] || x >= upper[i]);
+  }
+
   /// Whether a step against g would push entry i through a bound that it touches.
   [[nodiscard]] bool blocks(Index i, T x, T g) const {
-    return g > 0 ? x <= lower[i] : x >= upper[i];
+    return *this && (g > 0 ? x <= lower[i] : x >= upper[i]);
   }
 
   /// The nearest point inside.
@@ -61,9 +76,9 @@ struct Box {
 /// An infinite slope does no harm where a bound blocks it, as for sqrt(x) at 0, so it becomes 0.
 template <Real T>
 void zero_blocked_infinities(const Box<T>& box, const T* x, T* g, Index size) {
-  for (Index i = 0; box && i < size; ++i) {
-    if (is_finite(g[i]) || is_nan(g[i])) continue;
-    if (g[i] > 0 ? x[i] <= box.lower[i] : x[i] >= box.upper[i]) g[i] = 0;
+  if (!box || is_finite(dot(g, g, size))) return;
+  for (Index i = 0; i < size; ++i) {
+    if (!is_finite(g[i]) && !is_nan(g[i]) && box.blocks(i, x[i], g[i])) g[i] = 0;
   }
 }
 

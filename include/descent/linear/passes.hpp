@@ -112,6 +112,9 @@ struct Widths {};
 template <Real T, Index Size>
 class Passes {
  public:
+  /// Up to this length plain numbers are quicker than packs.
+  static constexpr Index short_size = 3;
+
   explicit Passes(Index size = 0) : size_(size) {}
 
   [[nodiscard]] Index size() const { return Size < 0 ? size_ : Size; }
@@ -168,9 +171,6 @@ class Passes {
   }
 
  private:
-  /// Up to this length plain numbers are quicker than packs.
-  static constexpr Index short_size = 3;
-
   [[nodiscard]] bool is_short() const { return size() <= short_size; }
 
   template <class Job>

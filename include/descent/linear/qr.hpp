@@ -4,9 +4,8 @@
 #include <array>
 #include <cmath>
 
-#include "descent/core/square_matrix.hpp"
 #include "descent/linear/passes.hpp"
-#include "descent/termination/tolerance.hpp"
+#include "descent/support/precision.hpp"
 
 // The R of a QR factorization, updated by Householder reflections with one block of rows at a time
 // (Demmel, Grigori, Hoemmen and Langou, 2012). A block stays in the cache, and Q is never stored.
@@ -14,16 +13,18 @@
 
 namespace descent::detail {
 
-template <Real T>
-using ParameterVector = Table<T, parameters_inside + 1, 1>;
-
 /// Rows of a matrix, column by column, with zeros below them up to a whole cache line.
 template <Real T>
 class RowBlock {
  public:
-  explicit RowBlock(Index columns)
-      : capacity_(std::clamp(cache_share / columns / line * line, least_rows, most_rows)),
-        cells_(capacity_ * columns, 1) {}
+  /// For a matrix of `rows` by `columns`.
+  static constexpr Index capacity_for(Index rows, Index columns) {
+    return (std::min)(std::clamp(cache_share / columns / line * line, least_rows, most_rows),
+                      whole_lines<T>(rows));
+  }
+
+  RowBlock(Workspace& workspace, Index rows, Index columns)
+      : capacity_(capacity_for(rows, columns)), cells_(workspace, capacity_ * columns) {}
 
   [[nodiscard]] Index capacity() const { return capacity_; }
   [[nodiscard]] Index padded_rows() const { return padded_rows_; }
@@ -31,7 +32,7 @@ class RowBlock {
 
   /// Makes room for `rows`, at most the capacity, which the caller then writes.
   void start(Index rows, Index columns) {
-    padded_rows_ = (rows + line - 1) / line * line;
+    padded_rows_ = whole_lines<T>(rows);
     for (Index j = 1; j <= columns && rows < padded_rows_; ++j) {
       std::fill_n((*this)[j] - line, line, T{0});
     }
@@ -46,7 +47,7 @@ class RowBlock {
 
   Index capacity_;
   Index padded_rows_ = 0;
-  Table<T, (parameters_inside + 1) * (cache_share / (parameters_inside + 1) + line), 1> cells_;
+  Table<T> cells_;
 };
 
 /// An upper triangle [R b] of `size` rows and one more column, stored by rows.
@@ -56,12 +57,12 @@ class Triangle {
   /// A sum of squares below this has lost digits to underflow, and counts as 0.
   static constexpr T least_square = smallest_normal<T> / epsilon_of<T>;
 
-  explicit Triangle(Index size) : size_(size), rows_(size + 1, size + 1) {}
+  Triangle(Workspace& workspace, Index size) : size_(size), rows_(workspace, size + 1, size + 1) {}
 
   T* operator[](Index row) { return rows_[row]; }
   const T* operator[](Index row) const { return rows_[row]; }
 
-  void set_zero() { std::fill_n(rows_[0], rows_.stride() * size_, T{0}); }
+  void set_zero() { std::fill_n(rows_[0], rows_.stride * size_, T{0}); }
 
   /// Becomes the factor of itself stacked on the block, which is overwritten.
   DESCENT_NOINLINE void absorb(RowBlock<T>& block) {
@@ -84,7 +85,7 @@ class Triangle {
     for (Index k = size_ - 1; k >= 0; --k) {
       const T* row = rows_[k];
       T sum = x[k];
-      for (Index j = size_ - 1; j > k; --j) sum -= row[j] * x[j];
+      for (Index j = size_ - 1; j > k; --j) sum -= product(row[j], x[j]);
       x[k] = sum / row[k];
     }
   }
@@ -94,14 +95,14 @@ class Triangle {
     for (Index k = 0; k < size_; ++k) {
       const T* row = rows_[k];
       const T entry = x[k] /= row[k];
-      for (Index j = k + 1; j < size_; ++j) x[j] -= row[j] * entry;
+      for (Index j = k + 1; j < size_; ++j) x[j] -= product(row[j], entry);
     }
   }
 
   /// Entry k of R x.
   [[nodiscard]] T row_times(Index k, const T* x) const {
     T sum = 0;
-    for (Index j = k; j < size_; ++j) sum += rows_[k][j] * x[j];
+    for (Index j = k; j < size_; ++j) sum += product(rows_[k][j], x[j]);
     return sum;
   }
 
@@ -163,7 +164,7 @@ class Triangle {
   }
 
   Index size_;
-  Table<T, parameters_inside + 1, parameters_inside + 1> rows_;  // the last is scratch
+  Table<T> rows_;  // the last is scratch
 };
 
 }  // namespace descent::detail

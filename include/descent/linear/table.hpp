@@ -6,63 +6,137 @@
 
 #include "descent/support/allocator.hpp"
 
+// Memory for the solvers, which know a problem's size only at run time. The typed side lends them
+// as much of the stack as a fixed size needs, and the heap takes what does not fit.
+
 namespace descent::detail {
 
 /// How many numbers fill a cache line, which is also the widest register.
 template <Real T>
 inline constexpr Index line_size = cache_line / sizeof(T);
 
-/// Columns of numbers, each starting on a cache line if it is long enough to gain from that. Up to
-/// `Rows` by `Columns` they lie inside the object; beyond, or if `Rows` is negative, on the heap.
-template <Real T, Index Rows, Index Columns>
-class Table {
+template <Real T>
+constexpr Index whole_lines(Index count) {
+  return (count + line_size<T> - 1) / line_size<T> * line_size<T>;
+}
+
+/// Borrowed columns of numbers. Each starts on a cache line if it is long enough to gain from that.
+template <Real T>
+struct ColumnView {
+  static constexpr Index stride_for(Index rows) {
+    return rows < line_size<T> ? rows : whole_lines<T>(rows);
+  }
+  static constexpr Index cells_for(Index rows, Index columns) {
+    return whole_lines<T>(stride_for(rows) * columns);
+  }
+
+  /// The columns that start at `next`, which moves past them.
+  static ColumnView take(T*& next, Index rows, Index columns) {
+    const ColumnView view{next, stride_for(rows)};
+    next += cells_for(rows, columns);
+    return view;
+  }
+
+  T* operator[](Index column) const { return cells + (column * stride); }
+
+  T* cells = nullptr;
+  Index stride = 0;
+};
+
+/// The part of a borrowed block that no Table has taken.
+struct Workspace {
+  std::byte* next = nullptr;
+  std::byte* end = nullptr;
+};
+
+template <std::size_t Bytes>
+class StackWorkspace : public Workspace {
  public:
-  // NOLINTNEXTLINE(*-member-init, *-equals-default): cells are written before they are read
-  Table() {}
-  Table(Index rows, Index columns) { resize(rows, columns); }
-  Table(const Table& other) { copy(other); }
-  Table& operator=(const Table& other) {
-    if (this != &other) copy(other);
-    return *this;
+  // NOLINTNEXTLINE(*-member-init): cells are written before they are read
+  StackWorkspace() {
+    next = block_.data();
+    end = next + Bytes;
   }
-  ~Table() { release(); }
-
-  /// Leaves the contents undefined.
-  void resize(Index rows, Index columns) {
-    if (const Index count = stride_for(rows) * columns; count > room_) {
-      T* cells = StateAllocator<T>().allocate(static_cast<std::size_t>(count));
-      release();
-      cells_ = cells;
-      room_ = count;
-    }
-    stride_ = stride_for(rows);
-    columns_ = columns;
-  }
-
-  T* operator[](Index column) { return cells_ + (column * stride_); }
-  const T* operator[](Index column) const { return cells_ + (column * stride_); }
-  [[nodiscard]] Index stride() const { return stride_; }
+  StackWorkspace(const StackWorkspace&) = delete;
+  StackWorkspace& operator=(const StackWorkspace&) = delete;
+  ~StackWorkspace() = default;
 
  private:
-  static constexpr Index stride_for(Index rows) {
-    return rows < line_size<T> ? rows : (rows + line_size<T> - 1) / line_size<T> * line_size<T>;
-  }
-  static constexpr Index inside_size = Rows < 0 ? 0 : stride_for(Rows) * Columns;
+  alignas(cache_line) std::array<std::byte, Bytes> block_;
+};
 
-  void copy(const Table& other) {
-    resize(other.stride_, other.columns_);
-    std::memcpy(cells_, other.cells_, static_cast<std::size_t>(stride_ * columns_) * sizeof(T));
+/// What a workspace needs for `columns` columns of `rows` numbers, divided among `tables` tables.
+template <Real T>
+constexpr std::size_t workspace_for(Index rows, Index columns, Index tables) {
+  return static_cast<std::size_t>(ColumnView<T>::cells_for(rows, columns)) * sizeof(T) +
+         (static_cast<std::size_t>(tables) * cache_line);
+}
+
+/// Columns that are not initialized, from a workspace or else from the heap.
+template <Real T>
+class Table : public ColumnView<T> {
+ public:
+  DESCENT_NOINLINE Table(Workspace& workspace, Index rows, Index columns = 1)
+      : count_(static_cast<std::size_t>(this->cells_for(rows, columns))) {
+    this->stride = this->stride_for(rows);
+    if (count_ * sizeof(T) <= static_cast<std::size_t>(workspace.end - workspace.next)) {
+      workspace_ = &workspace;
+      this->cells = reinterpret_cast<T*>(workspace.next);
+      workspace.next += count_ * sizeof(T);
+    } else {
+      this->cells = StateAllocator<T>().allocate(count_);
+    }
   }
+  Table(const Table&) = delete;
+  Table& operator=(const Table&) = delete;
+
+  /// A workspace gets back only the table that it gave last.
+  DESCENT_NOINLINE ~Table() {
+    if (workspace_ == nullptr) {
+      StateAllocator<T>().deallocate(this->cells, count_);
+    } else if (workspace_->next == reinterpret_cast<std::byte*>(this->cells + count_)) {
+      workspace_->next -= count_ * sizeof(T);
+    }
+  }
+
+ private:
+  std::size_t count_;
+  Workspace* workspace_ = nullptr;
+};
+
+/// Numbers that outlive a run: up to `Inside` of them in the object, and more on the heap.
+template <Real T, Index Inside>
+class Buffer {
+ public:
+  // NOLINTNEXTLINE(*-member-init, *-equals-default): cells are written before they are read
+  Buffer() {}
+  Buffer(const Buffer& other) { *this = other; }  // NOLINT(*-member-init)
+  Buffer& operator=(const Buffer& other) {
+    if (this != &other) std::memcpy(resize(other.size_), other.cells_, other.bytes());
+    return *this;
+  }
+  ~Buffer() { release(); }
+
+  /// Keeps the contents only if the size is the same.
+  T* resize(Index size) {
+    if (size == size_) return cells_;
+    T* const cells = size > Inside ? StateAllocator<T>().allocate(static_cast<std::size_t>(size))
+                                   : inside_.data();
+    release();
+    size_ = size;
+    return cells_ = cells;
+  }
+
+ private:
+  [[nodiscard]] std::size_t bytes() const { return static_cast<std::size_t>(size_) * sizeof(T); }
+
   void release() {
-    if (room_ > inside_size)
-      StateAllocator<T>().deallocate(cells_, static_cast<std::size_t>(room_));
+    if (size_ > Inside) StateAllocator<T>().deallocate(cells_, static_cast<std::size_t>(size_));
   }
 
-  alignas(cache_line) std::array<T, static_cast<std::size_t>(inside_size) + 1> inside_;
+  alignas(cache_line) std::array<T, static_cast<std::size_t>(Inside) + 1> inside_;
   T* cells_ = inside_.data();
-  Index room_ = inside_size;
-  Index stride_ = 0;
-  Index columns_ = 0;
+  Index size_ = 0;
 };
 
 }  // namespace descent::detail

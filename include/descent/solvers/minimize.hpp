@@ -1,5 +1,7 @@
 #pragma once
 
+#include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <type_traits>
@@ -7,10 +9,11 @@
 
 #include "descent/core/callback_list.hpp"
 #include "descent/core/problem.hpp"
-#include "descent/core/result.hpp"
-#include "descent/solvers/automatic/search.hpp"
-#include "descent/solvers/first_order.hpp"
+#include "descent/core/square_matrix.hpp"
 #include "descent/termination/advice.hpp"
+#include "descent/termination/termination.hpp"
+
+// The one loop of `minimize`, `least_squares` and `subject_to`.
 
 namespace descent {
 
@@ -21,14 +24,57 @@ concept Minimizer =
 
 namespace detail {
 
-/// Shows the current iterate to the callbacks.
+/// One method's way from point to point, made by `start_search(method, problem)`, which is found by
+/// argument-dependent lookup. The iterate arrives inside the bounds and evaluated, with a finite
+/// value or not. The search sets its `gradient_norm`.
+///
+/// `advance` is called only while an evaluation is left. It either moves the iterate and returns
+/// nothing, or leaves it and returns why the run ends. The optional members are `stop_at_limit`,
+/// which may give a better reason than a limit, `value`, if callbacks are not to see the iterate's,
+/// `euclidean_norm`, and `finish`, which comes last.
+template <class S>
+concept Search = requires(S& search) {
+  { search.converged() } -> std::same_as<bool>;
+  { search.advance() } -> std::same_as<std::optional<Stop>>;
+  { search.diagnose(Stop{}) } -> std::same_as<Diagnosis>;
+  { search.has_rate() } -> std::same_as<bool>;
+  { search.learning_rate() } -> std::same_as<double>;
+};
+
+/// The number of variables that a run's stack has room for. A dynamic size gets enough for the
+/// small problems, where the heap would cost a good part of the time.
+template <Parameter V>
+inline constexpr Index size_on_stack = size_if_small<V> > 0 ? size_if_small<V> : 10;
+
+/// A method that needs a workspace of its own has a member `workspace_bytes`.
+template <Minimizer M, Parameter V = ParametersOf<M>>
+constexpr std::size_t workspace_bytes() {
+  constexpr std::size_t bytes = Termination<ScalarOf<V>>::workspace_bytes(size_on_stack<V>);
+  if constexpr (requires { M::workspace_bytes; }) {
+    return bytes + M::workspace_bytes;
+  } else {
+    return bytes;
+  }
+}
+
+/// Whether anything can end a run between two evaluations: a callback here, or on another rank.
+template <Processes P, class List>
+inline constexpr bool needs_polls =
+    List::watches_evaluations || !std::same_as<std::decay_t<P>, Serial>;
+
+/// Shows the iterate to the callbacks.
 template <Search S, Parameter V, class... Callbacks>
-DESCENT_INLINE std::optional<Stop> show(S& search, const Point<V>& point,
+DESCENT_INLINE std::optional<Stop> show(S& search, const TypedEvaluator<V>& f,
                                         CallbackList<V, Callbacks...>& callbacks,
                                         std::int64_t iteration, std::int64_t max_iterations) {
-  Iterate<V> at{
-      iteration,           point.x,       point.value, point.gradient, search.learning_rate(),
-      point.gradient_norm, max_iterations};
+  Iterate<V> at{iteration,
+                f.x,
+                f.iterate.value,
+                f.gradient,
+                search.learning_rate(),
+                f.iterate.gradient_norm,
+                max_iterations};
+  if constexpr (requires { search.value(); }) at.value = search.value();
   if constexpr (requires { search.euclidean_norm(); }) {
     const auto norm = [&] { return search.euclidean_norm(); };
     at.compute_norm = norm;
@@ -48,59 +94,62 @@ Stop at_limit([[maybe_unused]] S& search, Stop limit) {
   }
 }
 
-/// The one loop of `minimize`. Returns why it ended.
-template <Search S, Parameter V, Objective<V> F, class... Callbacks>
-DESCENT_INLINE Stop iterate(S& search, const Problem<V, F>& problem, const Point<V>& point,
-                            Processes auto& processes, CallbackList<V, Callbacks...>& callbacks,
-                            std::int64_t max_iterations, std::int64_t& iterations) {
-  if (!is_finite(point.value) || is_nan(point.gradient_norm)) return Stop::non_finite;
+/// Returns why the run ended.
+template <Search S, Parameter V, Processes P, class... Callbacks>
+DESCENT_INLINE Stop iterate(S& search, TypedEvaluator<V>& f, P& processes,
+                            CallbackList<V, Callbacks...>& callbacks, std::int64_t max_iterations,
+                            std::int64_t& iterations) {
+  if (!is_finite(f.iterate.value) || is_nan(f.iterate.gradient_norm)) return Stop::non_finite;
   for (;; ++iterations) {
     const std::optional<Stop> stop = processes.poll([&]() -> std::optional<Stop> {
       if constexpr (sizeof...(Callbacks) == 0) {
         return std::nullopt;
       } else {
-        return show(search, point, callbacks, iterations, max_iterations);
+        return show(search, f, callbacks, iterations, max_iterations);
       }
     });
+    if constexpr (needs_polls<P, CallbackList<V, Callbacks...>>) f.skip_poll();
     if (search.converged()) return Stop::converged;
     if (stop) return *stop;
     if (iterations == max_iterations) return at_limit(search, Stop::max_iterations);
-    if (!problem.can_evaluate()) return at_limit(search, Stop::max_evaluations);
+    if (f.is_at_limit()) return at_limit(search, f.limit());
     if (const std::optional<Stop> end = search.advance()) return *end;
   }
 }
 
 template <Processes P, Minimizer M, Parameter V, Objective<V> F, Like<V> X,
           Callback<V>... Callbacks>
-Result<V> run_minimize(P&& processes, M& optimizer, F& f, const X& start,
+Result<V> run_minimize(P&& processes, M& method, F& f, const X& start,
                        const MinimizeOptions<V>& options, Callbacks&... each_callback) {
   using List = CallbackList<V, Callbacks...>;
   Result<V> result;
   processes.run([&]() DESCENT_INLINE_LAMBDA {
-    Point<V> point{checked_start<V>(start), blank<V>()};
-    Problem<V, F> problem(f, options, point.x);
+    StackWorkspace<workspace_bytes<M>()> workspace;
+    Problem<V, F> problem(workspace, f, checked_start<V>(start), options);
     List callbacks(processes.is_root(), each_callback...);
-    processes.start(point.x, sizeof...(Callbacks) > 0, optimizer, options);
-    project_start(optimizer, problem.box(), point.x);
-    point.gradient = point.x;
-    callbacks.on_start({.follows_rate = follows_rate(optimizer)});
+    processes.start(problem.x, sizeof...(Callbacks) > 0, method, options);
+    project_start(method, problem.bounds, problem.x);
+    callbacks.on_start({.follows_rate = follows_rate(method)});
+    const auto poll = [&] { return processes.poll([&] { return callbacks.on_evaluation(); }); };
+    if constexpr (needs_polls<P, List>) problem.poll_with(poll);
 
     const ObjectiveRun<F> objective_run(f);
-    point.value = evaluate_stoppable<List::may_stop, P>(
-        [&] { return problem.evaluate(point.x, point.gradient); });
-    auto search = start_search(optimizer, problem, point);
-    const Stop stop = iterate(search, problem, point, processes, callbacks, options.max_iterations,
-                              result.iterations);
+    problem.iterate.value =
+        evaluate_stoppable<List::may_stop, P>([&] { return problem.evaluate_iterate(); });
+    auto search = start_search(method, problem);
+    const Stop stop =
+        iterate(search, problem, processes, callbacks, options.max_iterations, result.iterations);
     const Diagnosis diagnosis = search.diagnose(stop);
     result.stop = processes.agree(stop).value_or(stop);
     if (result.stop == stop) result.diagnosis = diagnosis;
     result.advice =
-        advice_for(result.stop, result.diagnosis, {search.has_learning_rate, ComputesGradient<F>});
+        advice_for(result.stop, result.diagnosis, {search.has_rate(), ComputesGradient<F>});
 
     callbacks.on_end(result.stop);
-    result.x = std::move(point.x);
-    result.value = point.value;
-    result.gradient_norm = point.gradient_norm;
+    if constexpr (requires { search.finish(); }) search.finish();
+    result.x = std::move(problem.x);
+    result.value = problem.iterate.value;
+    result.gradient_norm = problem.iterate.gradient_norm;
     result.evaluations = problem.evaluations();
   });
   return result;

@@ -30,13 +30,6 @@ Plan<T> plan_of([[maybe_unused]] const O& optimizer) {
   }
 }
 
-/// False if scaling the rate has no effect.
-template <class M>
-bool follows_rate([[maybe_unused]] const M& method) {
-  if constexpr (requires { method.follows_rate(); }) return method.follows_rate();
-  return true;
-}
-
 /// The view of x for all phases of a step. Only a commit writes to it, and its x is not const.
 template <Parameter V>
 View<ScalarOf<V>> view_for_step(const V& x) {
@@ -185,13 +178,13 @@ class DenseStep {
   std::conditional_t<BuiltInOptimizer<O>, None, Plan<T>> own_plan_;
 };
 
-/// Projects a start into the box. Frozen entries cannot move, so they must be inside already.
-template <class M, Parameter V>
-void project_start([[maybe_unused]] const M& optimizer, const Box<ScalarOf<V>>& box, V& x) {
+/// Frozen entries cannot move, so they must be inside the box already.
+template <Optimizer O, Parameter V>
+void project_start(const O& optimizer, const Box<ScalarOf<V>>& box, V& x) {
   if (!box) return;
-  if constexpr (BuiltInOptimizer<M>) {
+  if constexpr (BuiltInOptimizer<O>) {
     Access::engine(optimizer).plan.require_frozen_inside(box, data_of(x), size_of(x));
-  } else if constexpr (Optimizer<M>) {
+  } else {
     plan_of(optimizer).require_frozen_inside(box, data_of(x), size_of(x));
   }
   project(box, x);

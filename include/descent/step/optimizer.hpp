@@ -20,10 +20,6 @@ concept Optimizer =
       optimizer.reset();
     };
 
-/// The type of x that an optimizer works on.
-template <class O>
-using ParametersOf = typename std::remove_cvref_t<O>::Parameters;
-
 namespace detail {
 
 /// One of the library's optimizers, whose engine a driver may use in place of `step`. A class that

@@ -6,6 +6,9 @@
 
 namespace descent::detail {
 
+template <Real T>
+inline constexpr T epsilon_of = std::numeric_limits<T>::epsilon();
+
 /// The n-th root of T's epsilon, as a power of two, so that it is the same with any math library.
 template <Real T>
 constexpr T root_of_epsilon(int n) {

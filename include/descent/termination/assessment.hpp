@@ -15,10 +15,11 @@ enum class Verdict : std::uint8_t {
   out_of_evaluations,
 };
 
+/// What the stopping test has found.
 template <Real T>
 struct Assessment {
   Verdict verdict = Verdict::not_yet;
-  const T* step = nullptr;    ///< valid until the next test
+  const T* step = nullptr;    ///< Newton's, or the move to a lower point; null if none was measured
   bool found_lower = false;   ///< f was evaluated at x + step, and is lower there
   bool at_precision = false;  ///< what is left to gain is near the noise, or x is too coarse for f
   Wide<T> noise = 0;          ///< in f, as measured
@@ -30,10 +31,11 @@ struct Assessment {
 /// The state of the run that asks for a test.
 template <Real T>
 struct RunState {
-  std::int64_t evaluations = 0;  ///< so far; a long run can afford a thorough test
-  bool stuck = false;            ///< the method can get no closer
-  bool trusts_gradient = false;  ///< the library computed it
-  Wide<T> value_noise = 0;       ///< its standard deviation, if the objective reports one
+  const T* start;
+  Wide<T> start_value;
+  std::int64_t evaluations;  ///< so far; a long run can afford a thorough test
+  bool stuck;                ///< the method can get no closer
+  bool trusts_gradient;
 };
 
 }  // namespace descent::detail

@@ -19,33 +19,33 @@ class DenseHessian {
   using W = Wide<T>;
 
  public:
-  /// Up to this many variables it needs no heap.
-  static constexpr Index size_inside = 24;
-
   explicit DenseHessian(LocalModel<T>& model)
-      : model_(model), size_(model.f.size), basis_(size_, size_), matrix_(size_, size_ + 1) {}
+      : model_(model),
+        size_(model.f.size),
+        basis_(model.f.workspace, size_, size_ + 3),
+        matrix_(model.f.workspace, size_, size_ + 1) {}
 
   /// Measures the Hessian in the free variables, and corrects their scales.
   void measure_axes() {
-    for (Index i = 0; i < size_ && !model_.is_settled(); ++i) {
-      if (!model_.is_free(i)) continue;
+    for (Index i = 0; i < size_ && !model_.is_decided(); ++i) {
+      if (!model_.axes.is_free(i)) continue;
       T* axis = basis_[count_];
       std::fill_n(axis, size_, T{0});
-      Curvature<T> c;
       const auto measure = [&](T scale) {
-        model_.scale[i] = scale;
-        axis[i] = model_.step_for(i);
-        return c = model_.differences.multiply(axis, model_.change, model_.scratch);
+        model_.axes.set_scale(i, scale);
+        axis[i] = model_.axes.step(i);
+        return model_.probes.multiply(axis, change_, scratch_);
       };
-      resolving_scale<T>(model_.scale[i], model_.negligible(), measure);
-      model_.check_values(axis, c);
-      model_.response[i] = std::abs(model_.change[i]) / axis[i] * model_.scale[i];
-      std::copy_n(model_.change, size_, matrix_[count_]);
+      const Curvature<T> c =
+          resolve_curvature<T>(model_.axes.scale(i), model_.values.negligible(), measure);
+      model_.values.record(model_.probes, axis, c);
+      model_.axes.record_response(i, change_[i], axis[i]);
+      std::copy_n(change_, size_, matrix_[count_]);
       error(count_++) = c.error;
     }
-    if (model_.is_settled()) return;
+    if (model_.is_decided()) return;
     for (Index i = 0, row = 0; i < size_; ++i) {
-      if (!model_.is_free(i)) continue;
+      if (!model_.axes.is_free(i)) continue;
       for (Index j = 0; j < count_; ++j) matrix_[j][row] = matrix_[j][i] * basis_[row][i];
       ++row;
     }
@@ -58,9 +58,9 @@ class DenseHessian {
     factor();
     bool too_long = false;
     for (const T length : {T{1}, 1 / growth, 1 / (growth * growth), growth, growth * growth}) {
-      if (first_ == count_ || model_.is_settled()) return;
+      if (first_ == count_ || model_.is_decided()) return;
       if (length < 1 && !too_long) continue;
-      too_long = measure_rest(length) > model_.negligible();
+      too_long = measure_rest(length) > model_.values.negligible();
       factor();
     }
     if (first_ < count_) search_flat_directions();
@@ -78,26 +78,27 @@ class DenseHessian {
   W measure_rest(T length) {
     W largest = 0;
     for (Index j = first_; j < count_; ++j) {
-      const T factor = (std::min)(length / model_.length_in_steps(basis_[j]),
-                                  1 / model_.relative_length(basis_[j]));
+      const T factor = (std::min)(length / model_.axes.length_in_steps(basis_[j]),
+                                  1 / model_.axes.relative_length(basis_[j]));
       for (Index i = 0; i < size_; ++i) basis_[j][i] *= factor;
     }
     for (Index j = first_; j < count_; ++j) {
-      const Curvature<T> c = model_.differences.multiply(basis_[j], model_.change, model_.scratch);
+      const Curvature<T> c = model_.probes.multiply(basis_[j], change_, scratch_);
       error(j) = c.error;
       largest = (std::max)(largest, c.error);
-      for (Index k = first_; k < count_; ++k) matrix_[j][k] = dot(basis_[k], model_.change, size_);
+      for (Index k = first_; k < count_; ++k) matrix_[j][k] = dot(basis_[k], change_, size_);
       remove_finished_directions(j);
       if (is_resolved(j)) confirm_curvature(j, c.step);
     }
     return largest;
   }
 
-  /// What is left of a finished direction would pass for curvature. Its coupling is as noisy as its
-  /// pivot. Taking it out of the diagonal does not mend the entries beside it, if there are any.
+  /// Makes direction j conjugate to the finished ones again, since its share of them would pass for
+  /// curvature. Each coupling has the error of its pivot. The correction reaches only the diagonal,
+  /// so it counts as error while other directions are left.
   void remove_finished_directions(Index j) {
     for (Index k = 0; k < first_; ++k) {
-      const W coupling = dot(basis_[k], model_.change, size_);
+      const W coupling = dot(basis_[k], change_, size_);
       add_multiple(basis_[j], -coupling / diagonal(k), basis_[k], size_);
       const W excess = product(coupling / diagonal(k), coupling);
       const W most = std::abs(coupling) + error(k);
@@ -111,10 +112,10 @@ class DenseHessian {
   /// valley that bends, f has a curvature along it that the floor does not have.
   void confirm_curvature(Index j, T step) {
     const auto slope_at = [&](T length) {
-      std::copy_n(model_.step, size_, model_.direction);
-      add_multiple(model_.direction, length, basis_[j], size_);
-      const bool finite = model_.differences.probe(model_.direction, 1, model_.scratch).finite;
-      return finite ? dot(basis_[j], model_.scratch, size_) : W{not_a_number()};
+      std::copy_n(model_.step(), size_, direction_);
+      add_multiple(direction_, length, basis_[j], size_);
+      const bool finite = model_.probes.probe(direction_, 1, scratch_).finite;
+      return finite ? dot(basis_[j], scratch_, size_) : W{not_a_number()};
     };
     const W origin = slope_at(0);
     for (const T length : {3 * step, -7 * step}) {
@@ -179,7 +180,7 @@ class DenseHessian {
   /// two, which finds the saddle of x y.
   void search_negative_curvature() {
     W least = 0;
-    T* d = model_.direction;
+    T* d = direction_;
     for (Index j = first_; j < count_; ++j) {
       for (Index k = first_; k <= j; ++k) {
         const W coupling = j == k ? 0 : matrix_[j][k];
@@ -196,14 +197,14 @@ class DenseHessian {
 
   /// Searches along each, and along two sums of all, which find the saddle of x y z.
   void search_flat_directions() {
-    T* sum = model_.direction;
+    T* sum = direction_;
     std::fill_n(sum, size_, T{0});
-    for (Index j = first_; j < count_ && !model_.is_settled(); ++j) {
+    for (Index j = first_; j < count_ && !model_.is_decided(); ++j) {
       model_.add_flat_direction(basis_[j], model_.point.g);
       model_.search_along(basis_[j]);
       add_multiple(sum, 1, basis_[j], size_);
     }
-    for (int k = 0; k < 2 && first_ + 1 < count_ && !model_.is_settled(); ++k) {
+    for (int k = 0; k < 2 && first_ + 1 < count_ && !model_.is_decided(); ++k) {
       model_.search_along(sum);
       add_multiple(sum, -2, basis_[first_], size_);
     }
@@ -211,9 +212,12 @@ class DenseHessian {
 
   LocalModel<T>& model_;
   Index size_;
-  Table<T, size_inside, size_inside> basis_;
-  Table<W, size_inside, size_inside + 1> matrix_;  // Z'HZ, then the error of its diagonal
-  Index first_ = 0;                                // the directions before it are finished
+  Table<T> basis_;   // Z, then three vectors of scratch
+  Table<W> matrix_;  // Z'HZ, then the error of its diagonal
+  T* direction_ = basis_[size_];
+  T* change_ = basis_[size_ + 1];
+  T* scratch_ = basis_[size_ + 2];
+  Index first_ = 0;  // the directions before it are finished
   Index count_ = 0;
 };
 

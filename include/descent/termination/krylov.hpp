@@ -19,37 +19,35 @@ class KrylovHessian {
 
  public:
   explicit KrylovHessian(LocalModel<T>& model)
-      : model_(model), size_(model.f.size), vectors_(size_, 3) {}
+      : model_(model), size_(model.f.size), vectors_(model.f.workspace, size_, 6) {}
 
   /// Estimates the response of every variable from random probes, and corrects the scales.
   void measure_axes() {
-    T* guess = vectors_[0];
-    std::copy_n(model_.scale, size_, guess);
+    T* guess = residual_;
+    for (Index i = 0; i < size_; ++i) guess[i] = model_.axes.scale(i);
     // Among many variables some are small by accident, so first none counts as less than the mean.
     W sum = 0;
     for (Index i = 0; i < size_; ++i) sum += (std::min)(guess[i], T{1});
     const auto mean = static_cast<T>(sum / static_cast<W>(size_));
-    Curvature<T> c;
     const auto measure = [&](T floor) {
       for (Index i = 0; i < size_; ++i) {
         if (guess[i] == 0) continue;
-        model_.scale[i] = floor < mean ? guess[i] * (floor / mean) : (std::max)(guess[i], floor);
+        model_.axes.set_scale(
+            i, floor < mean ? guess[i] * (floor / mean) : (std::max)(guess[i], floor));
       }
       randomize_direction();
-      return c = model_.differences.multiply(model_.direction, model_.change, model_.scratch);
+      return model_.probes.multiply(direction_, change_, scratch_);
     };
-    resolving_scale<T>(mean, model_.negligible(), measure);
-    model_.check_values(model_.direction, c);
+    const Curvature<T> c = resolve_curvature<T>(mean, model_.values.negligible(), measure);
+    model_.values.record(model_.probes, direction_, c);
 
     // In one probe the terms of a row may cancel.
     constexpr int samples = 3;
     for (int k = 0; k < samples; ++k) {
       if (k > 0) randomize_direction();
-      if (k > 0 && !model_.differences.probe(model_.direction, 1, model_.change).finite) return;
+      if (k > 0 && !model_.probes.probe(direction_, 1, change_).finite) return;
       for (Index i = 0; i < size_; ++i) {
-        if (!model_.is_free(i)) continue;
-        const T response = std::abs(model_.change[i] / model_.direction[i]) * model_.scale[i];
-        model_.response[i] = (std::max)(model_.response[i], response);
+        if (model_.axes.is_free(i)) model_.axes.record_response(i, change_[i], direction_[i]);
       }
     }
   }
@@ -64,24 +62,23 @@ class KrylovHessian {
   Solved solve(Index newton_steps, Index random_steps) {
     // An inexact Newton step: the residual falls by this factor.
     constexpr W forcing = 1.0 / 16;
-    T* residual = vectors_[0];
-    T* preconditioner = vectors_[1];
-    T* random = vectors_[2];
     for (Index i = 0; i < size_; ++i) {
       // A slope without curvature gets a step of its variable's scale.
-      const T response = (std::max)(model_.response[i], std::abs(model_.point.g[i]));
-      const bool responds = model_.is_free(i) && response > smallest_normal<T>;
-      preconditioner[i] = responds ? (std::min)(model_.scale[i] / response, largest_finite<T>) : 0;
-      residual[i] = responds ? model_.point.g[i] : 0;
-      random[i] = responds ? random_number() / std::sqrt(preconditioner[i]) : 0;
+      const T response = (std::max)(model_.axes.response(i), std::abs(model_.point.g[i]));
+      const bool responds = model_.axes.is_free(i) && response > smallest_normal<T>;
+      preconditioner_[i] =
+          responds ? (std::min)(model_.axes.scale(i) / response, largest_finite<T>) : 0;
+      residual_[i] = responds ? model_.point.g[i] : 0;
+      random_residual_[i] = responds ? random_number() / std::sqrt(preconditioner_[i]) : 0;
     }
     // One eigenvector holds about 1 / n of a random vector's squared norm.
     const W one_eigenvector = 1 / (4 * static_cast<W>(size_));
-    if (!conjugate_gradients(residual, newton_steps, forcing * forcing)) return {false, false};
-    const bool spectrum = conjugate_gradients(random, random_steps, one_eigenvector);
-    for (Index i = 0; i < size_ && !model_.is_settled(); ++i) {
+    if (!conjugate_gradients(residual_, newton_steps, forcing * forcing)) return {false, false};
+    const bool spectrum = conjugate_gradients(random_residual_, random_steps, one_eigenvector);
+    for (Index i = 0; i < size_ && !model_.is_decided(); ++i) {
       // A variable that hardly affects f does not count in the residual's norm.
-      if (model_.response[i] > 0) model_.step[i] -= product(preconditioner[i], residual[i]);
+      if (model_.axes.response(i) > 0)
+        model_.add_move(i, -product(preconditioner_[i], residual_[i]));
     }
     return {true, spectrum};
   }
@@ -97,31 +94,29 @@ class KrylovHessian {
   /// Moves each free variable by about a difference step, away from a bound that is near.
   void randomize_direction() {
     for (Index i = 0; i < size_; ++i) {
-      const T move = model_.is_free(i) ? random_number() * model_.step_for(i) : 0;
+      const T move = model_.axes.is_free(i) ? random_number() * model_.axes.step(i) : 0;
       const T there = model_.point.x[i] + move;
-      const bool inside = there >= model_.f.lower(i) && there <= model_.f.upper(i);
-      model_.direction[i] = inside ? move : -move;
+      const bool inside = model_.f.box.contains(i, there);
+      direction_[i] = inside ? move : -move;
     }
   }
 
   /// Scales a vector, and zeroes the variables that the runs leave out.
   void keep_responding(T* vector, T factor) const {
-    for (Index i = 0; i < size_; ++i) vector[i] = vectors_[1][i] > 0 ? vector[i] * factor : 0;
+    for (Index i = 0; i < size_; ++i) vector[i] = preconditioner_[i] > 0 ? vector[i] * factor : 0;
   }
 
   /// Runs on `source` until its squared norm has fallen by `reduction`, and says whether it has.
   /// Every direction also adds its term to the Newton step.
   bool conjugate_gradients(T* source, Index steps, W reduction) {
-    T* residual = vectors_[0];
-    const T* preconditioner = vectors_[1];
-    T* d = model_.direction;
-    T* z = model_.scratch;
+    T* d = direction_;
+    T* z = scratch_;
     std::fill_n(d, size_, T{0});
     W target = 0;
     W last_norm = 0;
     W least_eigenvalue = 1;
-    for (Index k = 0; !model_.is_settled(); ++k) {
-      for (Index i = 0; i < size_; ++i) z[i] = preconditioner[i] * source[i];
+    for (Index k = 0; !model_.is_decided(); ++k) {
+      for (Index i = 0; i < size_; ++i) z[i] = preconditioner_[i] * source[i];
       const W norm = dot(z, source, size_);
       if (k == 0) target = reduction * norm;
       // The error is the residual over the least eigenvalue. The largest is about 1.
@@ -131,28 +126,34 @@ class KrylovHessian {
       for (Index i = 0; i < size_; ++i) d[i] = product(beta, d[i]) - z[i];
       last_norm = norm;
 
-      const T length = 1 / model_.length_in_steps(d);
-      const Probe<T> probe = model_.differences.probe(d, length, model_.change);
+      const T length = 1 / model_.axes.length_in_steps(d);
+      const Probe<T> probe = model_.probes.probe(d, length, change_);
       const W curvature = probe.finite ? probe.curvature / length / length : 0;
       if (!(curvature > 0)) {
-        model_.add_flat_direction(d, residual);
+        model_.add_flat_direction(d, residual_);
         model_.search_along(d, curvature);
         break;
       }
-      keep_responding(model_.change, 1 / length);
-      if (source == residual) least_eigenvalue = (std::min)(least_eigenvalue, curvature / norm);
-      const W slope = dot(d, residual, size_);
+      keep_responding(change_, 1 / length);
+      if (source == residual_) least_eigenvalue = (std::min)(least_eigenvalue, curvature / norm);
+      const W slope = dot(d, residual_, size_);
       model_.add_newton_term(d, slope, curvature);
-      add_multiple(residual, -slope / curvature, model_.change, size_);
-      if (source == residual) continue;
-      add_multiple(source, -dot(d, source, size_) / curvature, model_.change, size_);
+      add_multiple(residual_, -slope / curvature, change_, size_);
+      if (source == residual_) continue;
+      add_multiple(source, -dot(d, source, size_) / curvature, change_, size_);
     }
     return true;
   }
 
   LocalModel<T>& model_;
   Index size_;
-  Table<T, -1, 3> vectors_;
+  Table<T> vectors_;
+  T* residual_ = vectors_[0];  // of the Newton step
+  T* random_residual_ = vectors_[1];
+  T* preconditioner_ = vectors_[2];
+  T* direction_ = vectors_[3];
+  T* change_ = vectors_[4];
+  T* scratch_ = vectors_[5];
   SplitMix64 random_{0};
 };
 

@@ -18,31 +18,31 @@ class PlateauTest {
  public:
   /// `gain` is how far f has fallen since the start.
   PlateauTest(LocalModel<T>& model, const T* start, W gain)
-      : model_(model), start_(start), gain_(gain) {}
+      : model_(model), start_(start), gain_(gain), table_(model.f.workspace, model.f.size) {}
 
   /// A variable that is on a plateau, or -1. The model gets the lowest point that was seen.
   DESCENT_COLD Index find() {
     constexpr int most_candidates = 32;  // bounds the cost where thousands of variables are unused
-    std::fill_n(model_.direction, model_.f.size, T{0});
+    std::fill_n(direction_, model_.f.size, T{0});
     Index found = -1;
     int candidates = 0;
     for (Index i = 0; i < model_.f.size && candidates < most_candidates; ++i) {
-      if (!model_.is_free(i) || !has_small_derivatives(i)) continue;
+      if (!model_.axes.is_free(i) || !has_small_derivatives(i)) continue;
       ++candidates;
-      model_.direction[i] = 1;
+      direction_[i] = 1;
       if (is_exactly_zero(i) ? falls_far_away(i) : is_level(i) && matters_elsewhere(i)) found = i;
-      model_.direction[i] = 0;
-      if (model_.is_settled()) return found;
+      direction_[i] = 0;
+      if (model_.is_decided()) return found;
     }
     if (found >= 0) return found;
-    const Index i = aim_along_runaways();
+    const Index i = set_diverging_direction();
     return i >= 0 && is_level(i) && matters_elsewhere(i) ? i : -1;
   }
 
  private:
   /// A quarter of the variable's size.
-  [[nodiscard]] T reach(Index i) const {
-    return (std::max)({std::abs(model_.point.x[i]), std::abs(start_[i]), model_.scale[i]}) / 4;
+  [[nodiscard]] T probe_length(Index i) const {
+    return (std::max)({std::abs(model_.point.x[i]), std::abs(start_[i]), model_.axes.scale(i)}) / 4;
   }
 
   /// Whether f and its slope are 0, and the run has not gone uphill to get there.
@@ -56,40 +56,42 @@ class PlateauTest {
     constexpr W room = 1024;
     // f has reached 0 exactly, as a penalty does that is met.
     if (is_exactly_zero(i) && gain_ > 0) return false;
-    const W bend = model_.response[i] / model_.scale[i] * reach(i);
-    return (std::max)(slope, bend) * reach(i) <= room * model_.negligible() ||
-           (slope * reach(i) <= room * model_.negligible() && !model_.is_quadratic);
+    const W slope_change = model_.axes.response(i) / model_.axes.scale(i) * probe_length(i);
+    return (std::max)(slope, slope_change) * probe_length(i) <= room * model_.values.negligible() ||
+           (slope * probe_length(i) <= room * model_.values.negligible() &&
+            !model_.values.is_quadratic());
   }
 
-  /// Variables may also run off together, as both sides of a ratio can. Points the direction along
+  /// Variables may also diverge together, as both sides of a ratio can. Sets the direction along
   /// them all, in units of the one that it returns, or -1 if there are not two.
-  Index aim_along_runaways() {
+  Index set_diverging_direction() {
     constexpr T growth = 1 / root_of_epsilon<T>(4);  // f levels off at the square of this or beyond
     Index first = -1;
     int count = 0;
     for (Index i = 0; i < model_.f.size; ++i) {
       const T x = model_.point.x[i];
-      if (!model_.is_free(i) || std::abs(x) <= growth * (start_[i] == 0 ? 1 : std::abs(start_[i])))
+      if (!model_.axes.is_free(i) ||
+          std::abs(x) <= growth * (start_[i] == 0 ? 1 : std::abs(start_[i])))
         continue;
       if (count++ == 0) first = i;
-      model_.direction[i] = x / model_.point.x[first];
+      direction_[i] = x / model_.point.x[first];
     }
     return count > 1 ? first : -1;
   }
 
   /// Evaluates along the direction, whose entry for the variable in question is 1.
-  Probe<T> probe(T move) { return model_.differences.probe(model_.direction, move); }
+  Probe<T> probe(T move) { return model_.probes.probe(direction_, move); }
 
   /// Whether on some side f stays the same, nearby and further out. Where a large f hides a
   /// minimum, the gradient still points back to it from both.
   bool is_level(Index i) {
     constexpr T further = 64;
     const auto is_same = [&](const Probe<T>& side) {
-      return side.finite && std::abs(side.rise) <= model_.negligible();
+      return side.finite && std::abs(side.rise) <= model_.values.negligible();
     };
-    for (const T move : {reach(i), -reach(i)}) {
+    for (const T move : {probe_length(i), -probe_length(i)}) {
       const T there = model_.point.x[i] + move;
-      if (there < model_.f.lower(i) || there > model_.f.upper(i)) continue;
+      if (!model_.f.box.contains(i, there)) continue;
       const Probe<T> inner = probe(move);
       if (!is_same(inner)) continue;
       const Probe<T> outer = probe(further * move);
@@ -105,13 +107,12 @@ class PlateauTest {
   /// Only a lower value tells them apart.
   bool falls_far_away(Index i) {
     constexpr int doublings = 12;  // out to a thousand times the variable's size
-    for (T move : {-reach(i), reach(i)}) {
+    for (T move : {-probe_length(i), probe_length(i)}) {
       for (int k = 0; k <= doublings; ++k, move *= 2) {
         const Probe<T> side = probe(move);
         if (model_.keep_if_lower(side)) return true;
         const T there = model_.point.x[i] + move;
-        if (!side.finite || side.rise > 0 || there < model_.f.lower(i) || there > model_.f.upper(i))
-          break;
+        if (!side.finite || side.rise > 0 || !model_.f.box.contains(i, there)) break;
       }
     }
     return false;
@@ -126,8 +127,8 @@ class PlateauTest {
     const T origin = moved ? start_[i] : 0;
     const Probe<T> back = probe(origin - x);
     model_.keep_if_lower(back);
-    if (back.finite && std::abs(back.rise) <= model_.negligible() && !moved) return false;
-    bool matters = !back.finite || std::abs(back.rise) > model_.negligible();
+    if (back.finite && std::abs(back.rise) <= model_.values.negligible() && !moved) return false;
+    bool matters = !back.finite || std::abs(back.rise) > model_.values.negligible();
     T distance = x - origin;
     for (int k = 0; k < most_halvings && 4 * std::abs(distance) > std::abs(origin); ++k) {
       distance /= 2;
@@ -141,6 +142,8 @@ class PlateauTest {
   LocalModel<T>& model_;
   const T* start_;
   W gain_;
+  Table<T> table_;
+  T* direction_ = table_[0];
 };
 
 }  // namespace descent::detail

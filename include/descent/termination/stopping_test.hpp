@@ -17,7 +17,7 @@
 //   3. f falls along no direction of negative or zero curvature, and
 //   4. no variable is on a plateau.
 //
-// The test only observes. What to do next is the method's choice.
+// The test only observes. What follows is for termination.hpp to decide.
 
 namespace descent::detail {
 
@@ -27,62 +27,64 @@ class StoppingTest {
   using W = Wide<T>;
 
  public:
-  StoppingTest(const Evaluator<T>& f, const PointView<T>& point, const T* start, T* storage)
-      : model_(f, point, storage), start_(start) {
-    std::fill_n(storage, LocalModel<T>::vectors * f.size, T{0});
-  }
+  /// The most columns like x that it takes from the workspace, if it measures the whole Hessian:
+  /// that and its basis, the axes, and scratch.
+  static constexpr Index columns(Index size) { return (2 * size) + Axes<T>::columns + 7; }
 
-  /// Without `MayBeLarge`, no code for many variables is compiled.
-  template <bool MayBeLarge>
-  DESCENT_COLD Assessment<T> run(W start_value, const RunState<T>& state,
-                                 FunctionRef<VariableInfo<T>(Index)> info) {
-    constexpr W deviations = 4;  // the difference of two noisy values rarely exceeds this many
-    gain_ = start_value - model_.point.value;
-    model_.noise =
-        (std::max)(rounding_error<T>(model_.point.value), deviations * state.value_noise);
-    allowance_ = decrease_tolerance<T>(gain_);
-    model_.noise += product(tolerance, allowance_);  // a floor, for where f tends to 0
-    model_.least_noise = model_.noise;
-    model_.trusts_gradient = state.trusts_gradient;
-    stuck_ = state.stuck;
-    const bool any_free = find_free_variables(info);
-    if (gain_ <= 0 && !state.trusts_gradient) check_held_variables();
-    if (any_free) measure<MayBeLarge>(static_cast<Index>(state.evaluations));
+  /// `step` receives the step of the assessment.
+  DESCENT_COLD StoppingTest(Evaluator<T>& f, const RunState<T>& run, T* step)
+      : run_(run),
+        gain_(run.start_value - f.here().value),
+        allowance_(decrease_tolerance<T>(gain_)),
+        model_(f, run.start, {least_noise(f), run.trusts_gradient}, step) {}
+
+  DESCENT_COLD Assessment<T> apply() {
+    if (gain_ <= 0 && !run_.trusts_gradient) check_held_variables();
+    if (model_.axes.any_free()) measure();
     // Where f gives another value at x each time, a lower one shows nothing.
-    is_random_ = model_.found_lower &&
-                 std::abs(model_.differences.probe(model_.step, 0).rise) > model_.negligible();
+    is_random_ = model_.found_lower() &&
+                 std::abs(model_.probes.probe(model_.step(), 0).rise) > model_.values.negligible();
+    const W left =
+        model_.values.is_at_edge() ? largest_finite<W> : model_.decrease() + model_.flat_decrease();
     return {verdict(),
-            model_.step,
-            model_.found_lower,
-            is_at_precision(),
-            model_.noise,
+            model_.step(),
+            model_.found_lower(),
+            is_at_precision(left),
+            model_.values.noise(),
             plateau_,
-            model_.decrease + model_.flat_decrease,
+            left,
             is_step_within(distance_tolerance<T>)};
   }
 
  private:
   static constexpr W tolerance = distance_tolerance<T>;
+  /// Up to this many variables, the whole Hessian takes no more evaluations than conjugate
+  /// gradients.
+  static constexpr Index always_dense = 24;
   /// Factoring a Hessian of this size takes a few million operations.
   static constexpr Index most_dense = 200;
 
+  /// The last term is a floor, for where f tends to 0.
+  [[nodiscard]] W least_noise(const Evaluator<T>& f) const {
+    constexpr W deviations = 4;  // the difference of two noisy values rarely exceeds this many
+    return (std::max)(rounding_error<T>(f.here().value), deviations * f.value_noise()) +
+           product(tolerance, allowance_);
+  }
+
   /// The whole Hessian takes 2n evaluations and n³ operations. Above a few variables, conjugate
   /// gradients are cheaper, unless the run's own length shows that they would need many steps.
-  template <bool MayBeLarge>
-  void measure([[maybe_unused]] Index evaluations) {
-    if constexpr (MayBeLarge) {
-      const Index size = model_.f.size;
-      const bool dense = size <= DenseHessian<T>::size_inside ||
-                         (size <= most_dense && (stuck_ || evaluations >= 4 * size));
-      if (!dense && measure_by_krylov(evaluations)) return;
-    }
+  void measure() {
+    const Index size = model_.f.size;
+    const bool dense = size <= always_dense ||
+                       (size <= most_dense && (run_.stuck || run_.evaluations >= 4 * size));
+    if (!dense && measure_by_krylov()) return;
     DenseHessian<T> hessian(model_);
     hessian.measure_axes();
     if (check_axes()) hessian.solve();
   }
 
   /// Returns false if the whole Hessian is needed after all.
-  bool measure_by_krylov(Index evaluations) {
+  bool measure_by_krylov() {
     KrylovHessian<T> hessian(model_);
     hessian.measure_axes();
     if (!check_axes()) return true;
@@ -91,134 +93,120 @@ class StoppingTest {
       // The Newton step may cost as much as the run, and negative curvature a small share of that.
       constexpr Index least_steps = 32;
       constexpr Index share = 8;
-      const Index steps = least_steps + evaluations;
-      complete_ = hessian.solve(steps, steps / share).newton_step || stuck_;
+      const Index steps = least_steps + static_cast<Index>(run_.evaluations);
+      has_newton_step_ = hessian.solve(steps, steps / share).newton_step || run_.stuck;
       return true;
     }
     const auto solved = hessian.solve(size / 2, size / 2);
     if (solved.newton_step && solved.spectrum) return true;
-    std::fill_n(model_.step, size, T{0});
-    model_.decrease = 0;
+    model_.clear_step();
     return false;
-  }
-
-  /// Returns whether there is one. The direction leads the variables that are held off their
-  /// bounds.
-  bool find_free_variables(FunctionRef<VariableInfo<T>(Index)> info) {
-    const PointView<T>& point = model_.point;
-    const T fallback = fallback_scale(point.x, start_, model_.f.size);
-    bool any = false;
-    for (Index i = 0; i < model_.f.size; ++i) {
-      const VariableInfo<T> variable = info(i);
-      const Box<T>& box = model_.f.box;
-      const bool at_lower = box && point.x[i] <= box.lower[i];
-      const bool at_upper = box && point.x[i] >= box.upper[i];
-      if (variable.frozen || (at_lower && at_upper)) continue;
-      const T scale = variable_scale(point.x[i], start_[i], fallback);
-      if ((at_lower && point.g[i] > 0) || (at_upper && point.g[i] < 0)) {
-        model_.direction[i] =
-            std::copysign(GradientDifferences<T>::step_for(point.x[i], scale), point.g[i]);
-        continue;
-      }
-      model_.scale[i] = (std::max)(scale, variable.difference_step);
-      model_.gradient_error[i] = variable.gradient_error;
-      model_.least_step[i] = variable.difference_step;
-      any = true;
-    }
-    return any;
   }
 
   /// A gradient of the wrong sign drives a run up against the bounds. Then f falls away from them.
   void check_held_variables() {
-    if (model_.length_in_steps(model_.direction) == 0) return;
-    const Probe<T> probe = model_.differences.probe(model_.direction, 1);
+    Evaluator<T>& f = model_.f;
+    const PointView<T>& point = model_.point;
+    const Table<T> inward(f.workspace, f.size);
+    const T fallback = fallback_scale(point.x, run_.start, f.size);
+    for (Index i = 0; i < f.size; ++i) {
+      const T step =
+          Probes<T>::step_for(point.x[i], variable_scale(point.x[i], run_.start[i], fallback));
+      inward[0][i] = model_.axes.is_free(i) || f.is_frozen(i) ? 0 : std::copysign(step, point.g[i]);
+    }
+    if (!f.moves_by(inward[0])) return;
+    const Probe<T> probe = model_.probes.probe(inward[0], 1);
     if (probe.finite && probe.slope + probe.curvature > 0 && -probe.rise > probe.slope / 2) {
-      model_.hidden_decrease = -probe.rise;
+      model_.values.record_unexplained(-probe.rise);
     }
   }
 
   /// Uses the response of each variable. Returns whether the verdict is still open.
   bool check_axes() {
-    if (model_.is_settled()) return false;
-    W rounding = 0;
-    W height = 0;
+    if (model_.is_decided()) return false;
+    const Axes<T>& axes = model_.axes;
+    W rise_over_rounding = 0;
+    W rise_over_scales = 0;
     for (Index i = 0; i < model_.f.size; ++i) {
-      if (!model_.is_free(i)) continue;
+      if (!axes.is_free(i)) continue;
       const W spacing = epsilon_of<T> * std::abs(model_.point.x[i]);
-      rounding += product<W>(model_.response[i] / model_.scale[i] * spacing, spacing);
-      height += product<W>(model_.response[i], model_.scale[i]);
+      rise_over_rounding += product<W>(axes.response(i) / axes.scale(i) * spacing, spacing);
+      rise_over_scales += product<W>(axes.response(i), axes.scale(i));
     }
-    // Rounding x raises f by this much, where f is quadratic on that scale. A run that is stuck may
-    // have started at the minimum and gained nothing, so there the curvature gives the scale of f.
-    if (model_.is_quadratic) {
-      model_.rounding = rounding;
-      if (stuck_) allowance_ += product(tolerance * tolerance * tolerance, height);
+    model_.values.record_rounding(rise_over_rounding);
+    // A run that is stuck may have started at the minimum and gained nothing. Then the curvature
+    // gives the scale of f.
+    if (run_.stuck && model_.values.is_quadratic()) {
+      allowance_ += product(tolerance * tolerance * tolerance, rise_over_scales);
     }
-    if (is_gradient_wrong()) return false;
-    plateau_ = PlateauTest<T>(model_, start_, gain_).find();
-    return plateau_ < 0 && !model_.is_settled();
-  }
-
-  [[nodiscard]] bool is_gradient_wrong() const {
-    return model_.hidden_decrease > model_.negligible();
+    if (model_.values.is_gradient_wrong()) return false;
+    plateau_ = PlateauTest<T>(model_, run_.start, gain_).find();
+    return plateau_ < 0 && !model_.is_decided();
   }
 
   [[nodiscard]] Verdict verdict() const {
-    if (model_.differences.exhausted()) return Verdict::out_of_evaluations;
-    if (is_gradient_wrong()) return Verdict::wrong_gradient;
+    if (model_.probes.exhausted()) return Verdict::out_of_evaluations;
+    if (model_.values.is_gradient_wrong()) return Verdict::wrong_gradient;
     if (plateau_ >= 0) return Verdict::plateau;
-    if (model_.found_lower) {
+    if (model_.found_lower()) {
       // Unless the slope explains the fall, the curvature does.
-      const W slope = dot(model_.step, model_.point.g, model_.f.size);
-      return -2 * slope < model_.decrease && !is_random_ ? Verdict::saddle : Verdict::not_yet;
+      const W slope = model_.probes.slope_along(model_.step());
+      return -2 * slope < model_.decrease() && !is_random_ ? Verdict::saddle : Verdict::not_yet;
     }
     // Next to overflow, the probes and their sums mean nothing.
-    if (std::abs(model_.point.value) > epsilon_of<T> * largest_finite<T>) return Verdict::not_yet;
-    const W excess = model_.decrease - model_.negligible();
-    // The gradient locates a minimum more finely than values can. A run that is stuck has used that
-    // up, and then a step without a gain counts only if it is a good part of a variable.
-    constexpr T part = T{1} / 8;
-    const bool minimum = (excess <= allowance_ &&
-                          is_step_within(stuck_ ? distance_tolerance<T> : step_tolerance<T>)) ||
-                         (excess <= 0 && stuck_ && is_step_within(part));
-    // A slope along a valley is not explained by cancellation within f, nor by rounding x unless
-    // that explains all of f.
-    const bool is_zero = std::abs(model_.point.value) <= model_.rounding;
-    const W noise = is_zero ? model_.negligible() : model_.least_noise;
-    const bool level =
-        model_.flat_decrease <= noise &&
-        model_.unseen_decrease <= noise + (std::min)(allowance_, decrease_tolerance<T>(1));
-    return minimum && level && complete_ ? Verdict::minimum : Verdict::not_yet;
+    const bool is_measured = std::abs(model_.point.value) <= epsilon_of<T> * largest_finite<T> &&
+                             has_newton_step_ && !model_.values.is_at_edge();
+    return is_measured && is_newton_step_small() && are_flat_directions_level() ? Verdict::minimum
+                                                                                : Verdict::not_yet;
   }
 
-  [[nodiscard]] bool is_step_within(T share) const {
+  [[nodiscard]] bool is_newton_step_small() const {
+    const W excess = model_.decrease() - model_.values.negligible();
+    if (!run_.stuck) return excess <= allowance_ && is_step_within(step_tolerance<T>);
+    // If the predicted decrease is below the noise in f, a step of up to scale / 8 is accepted.
+    constexpr T share = T{1} / 8;
+    return excess <= allowance_ && is_step_within(excess <= 0 ? share : distance_tolerance<T>);
+  }
+
+  /// A slope along a valley is not explained by cancellation within f, nor by rounding x unless
+  /// that explains all of f.
+  [[nodiscard]] bool are_flat_directions_level() const {
+    const ValueCheck<T>& values = model_.values;
+    if (std::abs(model_.point.value) <= values.rounding()) {
+      return model_.flat_decrease() <= values.negligible();
+    }
+    return model_.flat_decrease() <= values.least_noise() &&
+           model_.possible_flat_decrease() <=
+               values.least_noise() + (std::min)(allowance_, decrease_tolerance<T>(1));
+  }
+
+  [[nodiscard]] DESCENT_NOINLINE bool is_step_within(T share) const {
     for (Index i = 0; i < model_.f.size; ++i) {
-      const T allowed = share * model_.scale[i];
       const T spacing = 2 * epsilon_of<T> * std::abs(model_.point.x[i]);
-      if (!(std::abs(model_.step[i]) <= (std::max)({allowed, spacing, model_.least_step[i]})))
-        return false;
+      const T allowed =
+          (std::max)({share * model_.axes.scale(i), spacing, model_.axes.least_step(i)});
+      if (!(std::abs(model_.step()[i]) <= allowed)) return false;
     }
     return true;
   }
 
-  [[nodiscard]] bool is_at_precision() const {
+  [[nodiscard]] bool is_at_precision(W left) const {
     // A difference step this long is set by the spacing of x, or by the noise in f.
     constexpr W coarse = 16 * tolerance;
-    constexpr W margin = 4;
+    const Axes<T>& axes = model_.axes;
     for (Index i = 0; i < model_.f.size; ++i) {
-      if (model_.is_free(i) && model_.step_for(i) > coarse * model_.scale[i]) return true;
+      if (axes.is_free(i) && axes.step(i) > coarse * axes.scale(i)) return true;
     }
-    return model_.decrease + model_.flat_decrease <= allowance_ + (margin * model_.negligible());
+    return left <= allowance_ + (Curvature<T>::margin * model_.values.negligible());
   }
 
+  RunState<T> run_;
+  W gain_;       // of the run so far
+  W allowance_;  // a decrease that is real, but too small to go on for
   LocalModel<T> model_;
-  const T* start_;
-  W gain_ = 0;
-  W allowance_ = 0;  // a decrease that is real, but too small to go on for
-  bool stuck_ = false;
-  bool is_random_ = false;
-  bool complete_ = true;  // whether the Newton step was found
   Index plateau_ = -1;
+  bool is_random_ = false;
+  bool has_newton_step_ = true;
 };
 
 }  // namespace descent::detail

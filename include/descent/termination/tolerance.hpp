@@ -8,9 +8,6 @@
 
 namespace descent::detail {
 
-template <Real T>
-inline constexpr T epsilon_of = std::numeric_limits<T>::epsilon();
-
 /// How far x may be from the minimum, relative to each variable's scale: 2e-6 in double and 1e-3
 /// in float. Values of f resolve sqrt(epsilon) at best, and this leaves a margin for conditioning.
 template <Real T>

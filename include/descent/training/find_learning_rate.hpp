@@ -7,7 +7,7 @@
 #include <ostream>
 #include <vector>
 
-#include "descent/solvers/minimize.hpp"
+#include "descent/solvers/rule_search.hpp"
 #include "descent/training/train.hpp"
 
 // The range test of Smith (2017): train briefly while the rate grows, and see where the loss falls.

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "descent/derivatives/differences/parabola.hpp"
-#include "descent/support/function_ref.hpp"
+#include "descent/derivatives/differences/step_choice.hpp"
 #include "descent/support/precision.hpp"
 
 namespace descent::detail {
@@ -30,10 +32,10 @@ struct Differences {
     const T size = std::abs(x);
     constexpr T ordinary = T{1} / 32;
     if (size >= ordinary || size < smallest_normal<T> / epsilon) {
-      return zoom(on_scale((std::max)(size, T{1})));
+      return rescale_at_zero(on_scale((std::max)(size, T{1})));
     }
     const Parabola<T> own = on_scale(size);
-    if (own.finite() && root_of_epsilon<T>(2) * own.swing() > 64 * error) return own;
+    if (own.finite() && root_of_epsilon<T>(2) * own.amplitude() > 64 * error) return own;
     const Parabola<T> unit = on_scale(1);
     if (!own.finite()) return unit;
     const bool better = unit.finite() && unit.miss(own) <= 2 * tolerance(own) &&
@@ -56,6 +58,9 @@ struct Differences {
     const W to_b = W{b} - x;
     const W rise_b = f(b) - value;
     const W rise_a = f(a) - value;
+    if (is_as_good_as_fixed(b, (std::max)(std::abs(rise_a), std::abs(rise_b)))) {
+      return {0, 0, std::abs(to_a), a, b};
+    }
     const auto [for_a, for_b] = slope_weights(to_a, to_b);
     return {(for_a * rise_a) + (for_b * rise_b),
             2 * ((rise_b / to_b) - (rise_a / to_a)) / (to_b - to_a), std::abs(to_a), a, b};
@@ -72,65 +77,107 @@ struct Differences {
   /// by the cube root of e / (2 c h²).
   [[nodiscard]] Parabola<T> balance(const Parabola<T>& p) const {
     if (p.a == p.b || !p.finite()) return p;
-    const Parabola<T> longer = parabola(4 * p.step);
-    const W growth = longer.step / p.step;
-    if (!longer.finite() || growth < 2) return p;
-    const W truncation = std::abs(longer.slope - p.slope) / ((growth * growth) - 1);
+    const Parabola<T> longer = parabola(growth * p.step);
+    const W ratio = longer.step / p.step;
+    if (!longer.finite() || ratio < 2) return p;
+    const W truncation = std::abs(longer.slope - p.slope) / ((ratio * ratio) - 1);
     if (truncation <= slope_error(p)) return p;
-    // Near f = 0, e leaves out the cancellation within f, so one rung of the ladder is the limit.
-    const W factor = (std::max)(std::cbrt(slope_error(p) / (2 * truncation)), W{1} / 32);
+    // Near f = 0, e leaves out the cancellation within f, so the step shrinks only so far.
+    const W factor = (std::max)(std::cbrt(slope_error(p) / (2 * truncation)), shrinkage);
     const Parabola<T> shorter = parabola(factor * p.step);
-    return shorter.finite() && shorter.swing() > 0 ? shorter : p;
+    return shorter.finite() && shorter.amplitude() > 0 ? shorter : p;
   }
 
   /// Whether noise is more than a small part of what the step does to f.
-  [[nodiscard]] bool is_drowned(const Parabola<T>& p) const { return p.swing() < 128 * error; }
+  [[nodiscard]] bool is_below_noise(const Parabola<T>& p) const {
+    return p.amplitude() < 128 * error;
+  }
 
   /// What noise and rounding may do to the slope.
   [[nodiscard]] W slope_error(const Parabola<T>& p) const {
     if (p.step == 0) return 0;
     const bool central = (p.a < x) != (p.b < x);
-    return (central ? 2 : 6) * (error + (epsilon * p.swing())) / p.step;
+    return (central ? 2 : 6) * (error + (epsilon * p.amplitude())) / p.step;
   }
 
  private:
-  static constexpr int most_rungs = 10;
+  using Fit = typename StepTrial<W>::Fit;
+
+  /// From one step to the next shorter: truncation falls a thousand times.
+  static constexpr W shrinkage = W{1} / 32;
+  /// Ten of those reach from a usual step to below any unit.
+  static constexpr W least_share = power_of_two<W>(-50);
+  /// A longer step risks truncation, so steps grow slowly.
+  static constexpr W growth = 4;
 
   /// The step balances truncation against noise for a function that varies on this scale. One that
   /// varies much faster or slower gets another.
-  [[nodiscard]] Parabola<T> on_scale(T scale) const {
+  [[nodiscard]] DESCENT_NOINLINE Parabola<T> on_scale(T scale) const {
     constexpr W usual = root_of_epsilon<T>(3) / 4;
-    Parabola<T> best = parabola(usual * scale);
-    if (!best.finite()) return shorten(within_domain(usual * scale));
+    W step = usual * scale;
+    Parabola<T> first = parabola(step);
     // Near f = 0 the relative noise says nothing, so it counts as no more than that of 4 digits.
     const W relative = error < 1e-4 * std::abs(value) ? error / std::abs(value) : 1e-4;
     const W balanced = std::cbrt(relative) / 4;
-    if (balanced > 16 * usual && root_of_epsilon<T>(2) * best.swing() < error) {
+    bool is_confirmed = false;
+    if (balanced > 16 * usual && root_of_epsilon<T>(2) * first.amplitude() < error) {
       const Parabola<T> longer = parabola(balanced * scale);
-      if (longer.finite() && agrees(longer, best)) return lengthen(longer, scale);
+      is_confirmed = longer.finite() && agrees(longer, first);
+      if (is_confirmed) first = longer, step = balanced * scale;
     }
-    if (is_drowned(best)) return lengthen(best, scale);
-    return best.swing(scale) <= 16 * std::abs(value) ? best : shorten(best);
+    // If f would not dwarf its value at x within the scale, it does vary on that scale.
+    const bool is_usual = is_confirmed || first.amplitude(scale) <= 16 * std::abs(value);
+    return first.finite() && is_usual && !is_below_noise(first) ? first
+                                                                : search(first, step, scale);
+  }
+
+  /// Each parabola is judged by what it misses of the next shorter one.
+  [[nodiscard]] DESCENT_COLD Parabola<T> search(const Parabola<T>& first, W first_step,
+                                                T scale) const {
+    std::array<std::pair<W, Parabola<T>>, 4> latest{{{first_step, first}}};
+    std::size_t count = 1;
+    const auto at = [&](W step) {
+      for (const auto& [known, p] : latest) {
+        if (known == step) return p;
+      }
+      return (latest[count++ % latest.size()] = {step, parabola(step)}).second;
+    };
+    constexpr StepTrial<W> useless{Fit::too_long, largest_finite<W>};
+    const auto try_step = [&](W step) -> StepTrial<W> {
+      const Parabola<T> p = at(step);
+      if (!p.finite()) return useless;
+      // Near the edge of its domain, a function varies on the scale of the distance to it.
+      if (step < first_step && !at(step / shrinkage).finite()) return {Fit::too_long, 1};
+      const W noise = p.amplitude() > error ? error / p.amplitude() : 1;
+      if (step > first_step) {
+        const Parabola<T> shorter = at(step / growth);
+        // Beyond the variable's own scale, only a step with no visible effect is worth the risk.
+        const bool is_needed = step <= scale || shorter.amplitude() < 8 * error;
+        if (!is_needed || p.step <= shorter.step || !agrees(p, shorter)) return useless;
+      }
+      // A slope that is lost in the noise would pass for a minimum.
+      if (is_below_noise(p)) return {Fit::too_short, noise};
+      if (step > first_step || !moves(step * shrinkage)) return {Fit::good, noise};
+      const Parabola<T> shorter = at(step * shrinkage);
+      const W miss = p.miss(shorter);
+      if (!is_finite(miss)) return useless;
+      if (shorter.amplitude() == 0 || miss <= tolerance(shorter)) return {Fit::good, noise};
+      return {Fit::too_long, (std::min)(miss / shorter.amplitude(), W{1})};
+    };
+    const W shortest = (std::max)(first_step * least_share, epsilon * std::abs(x));
+    // The last power of the growth within 64 times the scale.
+    const W longest = std::ldexp(first_step, std::ilogb(64 * W{scale} / first_step) / 2 * 2);
+    return at(choose_step<W>(first_step, {shrinkage, shortest, growth, longest}, try_step));
   }
 
   /// At x = 0 nothing gives the variable's unit, and the step may be many times that. Then the
   /// values dwarf f(x), and their rounding hides the slope. The distance over which the curvature
   /// doubles f is a better scale.
-  [[nodiscard]] Parabola<T> zoom(const Parabola<T>& p) const {
+  [[nodiscard]] Parabola<T> rescale_at_zero(const Parabola<T>& p) const {
     if (x != 0 || value == 0 || p.curvature == 0 || !p.finite()) return p;
-    if (root_of_epsilon<T>(3) * p.swing() < std::abs(value)) return p;
+    if (root_of_epsilon<T>(3) * p.amplitude() < std::abs(value)) return p;
     const Parabola<T> closer = on_scale(static_cast<T>(std::sqrt(std::abs(value / p.curvature))));
     return closer.finite() && slope_error(closer) < slope_error(p) ? closer : p;
-  }
-
-  /// After a step that crossed the edge of the function's domain: one that stays well clear of it.
-  [[nodiscard]] Parabola<T> within_domain(W step) const {
-    for (int rung = 0; rung < most_rungs; ++rung) {
-      step /= 32;
-      if (!moves(step / 32)) break;
-      if (parabola(step).finite()) return parabola(step / 32);
-    }
-    return parabola(step);
   }
 
   /// Whether noise in the shorter one explains how two estimates differ.
@@ -139,53 +186,22 @@ struct Differences {
            longer.miss(shorter) <= 4 * tolerance(shorter);
   }
 
-  /// Climbs to a step whose effect rises above the noise, since a slope of 0 would pass for a
-  /// minimum. It stops where truncation shows.
-  [[nodiscard]] Parabola<T> lengthen(Parabola<T> latest, T scale) const {
-    while (is_drowned(latest)) {
-      // Beyond the variable's own scale, only a step with no visible effect is worth the risk.
-      const bool invisible = latest.swing() < 8 * error;
-      if (latest.step * 4 > (invisible ? 64 : 1) * W{scale}) break;
-      const Parabola<T> longer = parabola(latest.step * 4);
-      if (!longer.finite() || longer.step <= latest.step || !agrees(longer, latest)) break;
-      latest = longer;
-    }
-    return latest;
-  }
-
-  /// Descends a ladder of steps. What each parabola misses of the next is noise if the miss stays
-  /// the same from rung to rung, and truncation if it collapses. Only that earns a shorter step.
-  [[nodiscard]] Parabola<T> shorten(Parabola<T> latest) const {
-    Parabola<T> best = latest;
-    W earlier_miss = 0;
-    for (int rung = 0; rung < most_rungs && latest.finite(); ++rung) {
-      const W step = latest.step / 32;
-      if (!moves(step)) return earlier_miss > 8 * tolerance(latest) ? latest : best;
-      const Parabola<T> finer = parabola(step);
-      const W miss = latest.miss(finer);
-      if (!is_finite(miss) || finer.swing() == 0) break;
-      const bool collapsed = earlier_miss > 64 * miss;
-      if (collapsed) best = latest;
-      const bool levelled = earlier_miss > 0 && !collapsed && 16 * miss < finer.swing();
-      if (levelled || miss <= tolerance(finer)) break;
-      earlier_miss = miss;
-      latest = finer;
-    }
-    return best;
-  }
-
   /// A miss that noise explains, or that is too small to matter.
   [[nodiscard]] W tolerance(const Parabola<T>& p) const {
-    return (4 * error) + (root_of_epsilon<T>(2) * p.swing());
+    return (4 * error) + (root_of_epsilon<T>(2) * p.amplitude());
   }
 
   [[nodiscard]] Parabola<T> chord(T b, W curvature) const {
     const W to_b = W{b} - x;
     const W rise = f(b) - value;
-    // A variable that changes f by only rounding, over its whole interval, is as good as fixed.
-    const bool fixed =
-        (std::min)(x, b) == lower && (std::max)(x, b) == upper && std::abs(rise) <= error;
-    return {fixed ? 0 : (rise / to_b) - (curvature * to_b / 2), curvature, std::abs(to_b), b, b};
+    if (is_as_good_as_fixed(b, rise)) return {0, 0, std::abs(to_b), b, b};
+    return {(rise / to_b) - (curvature * to_b / 2), curvature, std::abs(to_b), b, b};
+  }
+
+  /// Whether f differs by only its error over a good part of the whole interval, from x to b.
+  [[nodiscard]] bool is_as_good_as_fixed(T b, W rise) const {
+    constexpr W deviations = 6;  // the difference of two values hardly ever exceeds this many
+    return std::abs(b - x) >= (upper / 4) - (lower / 4) && std::abs(rise) <= deviations * error;
   }
 
   /// x + step, with its rounding, which -ffast-math would cancel out of a later difference.

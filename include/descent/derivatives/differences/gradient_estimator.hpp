@@ -7,6 +7,7 @@
 
 #include "descent/derivatives/differences/history.hpp"
 #include "descent/derivatives/differences/noise.hpp"
+#include "descent/support/compiled.hpp"
 
 namespace descent::detail {
 
@@ -32,9 +33,8 @@ class GradientEstimator {
   }
 
   /// `uses_curvature` is false if the receiver needs more than the slope of this one function.
-  void estimate(DifferenceHistory& history, bool uses_curvature) {
-    history.variables.resize(static_cast<std::size_t>(f_.size));
-    variables_ = history.variables.data();
+  void estimate(DifferenceHistory& history, Variable* variables, bool uses_curvature) {
+    variables_ = variables;
     is_refined_ = history.refined;
     const bool noisy = history.noise > noisy_above * history.largest;
     // Noise may be in proportion to f, or not. Only where it matters is it measured again.
@@ -95,7 +95,7 @@ class GradientEstimator {
     const Parabola<T> p = choose_step(i);
     const Variable before = variables_[i];
     variables_[i] = {.step = static_cast<double>(p.step),
-                     .swing = static_cast<double>((std::max)(p.swing(), f_.error(noise_))),
+                     .amplitude = static_cast<double>((std::max)(p.amplitude(), f_.error(noise_))),
                      .chosen_at = static_cast<double>(f_.x[i])};
     accept(i, p);
     if (!is_trial_) return;
@@ -117,7 +117,7 @@ class GradientEstimator {
   }
 
   /// Whether a variable has grown or shrunk so far that its step may be on the wrong scale.
-  [[nodiscard]] bool has_outgrown(Index i) const {
+  [[nodiscard]] bool has_changed_scale(Index i) const {
     const W now = std::abs(f_.x[i]);
     const W then = std::abs(variables_[i].chosen_at);
     const W step = variables_[i].step;
@@ -137,16 +137,17 @@ class GradientEstimator {
   [[nodiscard]] bool is_too_long(Index i, const Parabola<T>& p) const {
     const Variable& variable = variables_[i];
     return variable.step > root_of_epsilon<T>(3) * (std::max<W>)(std::abs(f_.x[i]), 1) &&
-           p.swing(variable.step) > 64 * variable.swing;
+           p.amplitude(variable.step) > 64 * variable.amplitude;
   }
 
   /// Accepts `take(differences)`, on the variable's known step, or else chooses a new step.
   template <class Take>
   std::optional<Parabola<T>> reuse_step(Index i, const Take& take) {
-    if (fixed_step_ == 0 && !has_outgrown(i)) {
+    if (fixed_step_ == 0 && !has_changed_scale(i)) {
       const Parabola<T> p = f_.along(i, noise_, take);
       const bool invisible =
-          p.a != p.b && p.swing() < (std::min<W>)(4 * f_.error(noise_), variables_[i].swing / 16);
+          p.a != p.b &&
+          p.amplitude() < (std::min<W>)(4 * f_.error(noise_), variables_[i].amplitude / 16);
       if (p.finite() && !invisible && !is_too_long(i, p)) return accept(i, p), p;
     }
     recalibrate(i);
@@ -173,7 +174,7 @@ class GradientEstimator {
       const Parabola<T>& p = *reused;
       // The curvature comes from far away, and may be wrong by all of its size.
       if (fraction < 1) variable.error += static_cast<double>(std::abs(p.curvature) * p.step / 2);
-      if (f_.x[i] == (p.slope > 0 ? f_.lower(i) : f_.upper(i)) &&
+      if (f_.x[i] == (p.slope > 0 ? f_.box.lowest(i) : f_.box.highest(i)) &&
           std::abs(p.slope) > variable.error)
         continue;
       largest_error = (std::max<W>)(largest_error, variable.error * variable.step);
@@ -192,5 +193,18 @@ class GradientEstimator {
   bool is_trial_ = false;    ///< higher than the run has been: steps chosen here are not kept
   Variable* variables_ = nullptr;
 };
+
+/// `history` and its `variables` are null outside a run.
+template <Real T>
+void estimate_gradient(const Samples<T>& f, double fixed_step,
+                       FunctionRef<void(Index, const Parabola<T>&)> store,
+                       DifferenceHistory* history, DifferenceHistory::Variable* variables,
+                       bool uses_curvature) {
+  GradientEstimator<T> estimator(f, fixed_step, store);
+  history != nullptr ? estimator.estimate(*history, variables, uses_curvature)
+                     : estimator.estimate();
+}
+
+DESCENT_COMPILED_FUNCTION(estimate_gradient);
 
 }  // namespace descent::detail

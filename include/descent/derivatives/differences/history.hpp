@@ -11,14 +11,13 @@ namespace descent::detail {
 struct DifferenceHistory {
   struct Variable {
     double step = 0;       ///< for central differences
-    double swing = 0;      ///< what that step did to f when it was chosen
+    double amplitude = 0;  ///< what that step did to f when it was chosen
     double chosen_at = 0;  ///< the variable then
     double curvature = 0;
     double anchor = 0;  ///< the variable when that curvature was measured
     double error = 0;   ///< of the last slope
   };
 
-  std::vector<Variable> variables;
   double noise = 0;        ///< as measured
   double measured_at = 0;  ///< f there
   double lowest = 0;       ///< f since then
@@ -30,17 +29,22 @@ struct DifferenceHistory {
   bool refined = false;     ///< the run has asked for the best gradient
   bool advanced = false;    ///< since the calibration, it has found a lower point far from there
 
-  [[nodiscard]] Variable variable(Index i) const {
-    const auto index = static_cast<std::size_t>(i);
-    return index < variables.size() ? variables[index] : Variable{};
-  }
-
   /// Asks for a new calibration, unless the last one was asked for too and still holds.
   bool refine() {
     if (!running || (refined && !advanced)) return false;
     refined = central = true;
     calibrated = advanced = false;
     return true;
+  }
+};
+
+/// The same with its variables.
+struct DifferenceRun : DifferenceHistory {
+  std::vector<Variable> variables;
+
+  [[nodiscard]] Variable variable(Index i) const {
+    const auto index = static_cast<std::size_t>(i);
+    return index < variables.size() ? variables[index] : Variable{};
   }
 };
 

@@ -34,7 +34,7 @@ class NoiseEstimator {
         fill(2, 4);
         if (level(2, 4) <= rounding(4)) return 0;
         fill(4, points);
-        const W noise = plateau();
+        const W noise = settled_level();
         return noise > rounding(points) ? noise : 0;
       }
     }
@@ -44,6 +44,10 @@ class NoiseEstimator {
   /// The same for ripples that are smooth at the finest spacing. They count as noise if they are on
   /// both sides of x, unlike a kink or a narrow peak, and if f varies far more than they do.
   W coarse() {
+    // Noise keeps its level from order to order, while that of a smooth function falls.
+    constexpr W least_fall = 8;
+    constexpr W above_rounding = 64;  // less than that is what `fine` measures
+    constexpr W least_signal = 1e4;   // ripples this far below the slope cannot mislead a step
     if (f_->size == 0 || finest * 1024 > ripple_spacing) return 0;
     least_size_ = 0;
     spacing_ = ripple_spacing;
@@ -52,8 +56,10 @@ class NoiseEstimator {
       origin_ = side * 128 * resolution;
       fill(0, 5);
       const W ripple = level(4, 5);
-      if (!(ripple > 64 * rounding(5) && ripple > level(2, 5) / 8 && ripple > level(1, 5) / 1e4))
-        return 0;
+      const bool is_noise = ripple > above_rounding * rounding(5) &&
+                            ripple * least_fall > level(2, 5) &&
+                            ripple * least_signal > level(1, 5);
+      if (!is_noise) return 0;
       noise = (std::min)(noise, level(3, 5));
     }
     origin_ = 16384 * resolution;
@@ -86,12 +92,12 @@ class NoiseEstimator {
       const auto weight = static_cast<T>(1 + (random.next() % 4));
       const T x = f_->x[i];
       const T size = (std::max)(std::abs(x), least_size_);
-      const T below = x - f_->lower(i);
-      const T above = f_->upper(i) - x;
-      const T reach = 4 * (std::abs(origin_) + offset(points - 1));
+      const T below = x - f_->box.lowest(i);
+      const T above = f_->box.highest(i) - x;
+      const T farthest = 4 * (std::abs(origin_) + offset(points - 1));
       const T wanted = size * spacing_ / resolution;
-      const bool down = (std::min)(below, above) > wanted * reach ? x > 0 : below > above;
-      const T unit = (std::min)(wanted, (down ? below : above) / reach);
+      const bool down = (std::min)(below, above) > wanted * farthest ? x > 0 : below > above;
+      const T unit = (std::min)(wanted, (down ? below : above) / farthest);
       if (!(unit >= smallest_normal<T>)) return T{0};
       return std::ldexp(down ? -weight : weight, std::ilogb(unit)) * multiple;
     });
@@ -130,7 +136,7 @@ class NoiseEstimator {
   }
 
   /// The level at the lowest order from which it stops falling.
-  [[nodiscard]] W plateau() const {
+  [[nodiscard]] W settled_level() const {
     constexpr std::size_t highest = 6;
     for (std::size_t order = 1; order + 2 <= highest; ++order) {
       if (level(order, points) <= 4 * level(order + 2, points)) return level(order, points);

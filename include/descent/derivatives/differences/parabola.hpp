@@ -21,14 +21,14 @@ struct Parabola {
   [[nodiscard]] bool finite() const { return is_finite(slope) && is_finite(curvature); }
 
   /// The most that it rises or falls within a distance.
-  [[nodiscard]] W swing(W distance) const {
+  [[nodiscard]] W amplitude(W distance) const {
     return (std::abs(slope) + (std::abs(curvature) * distance / 2)) * distance;
   }
-  [[nodiscard]] W swing() const { return swing(step); }
+  [[nodiscard]] W amplitude() const { return amplitude(step); }
 
   /// By how much it misses the values that a finer one went through.
   [[nodiscard]] W miss(const Parabola& finer) const {
-    return Parabola{slope - finer.slope, curvature - finer.curvature}.swing(finer.step);
+    return Parabola{slope - finer.slope, curvature - finer.curvature}.amplitude(finer.step);
   }
 };
 

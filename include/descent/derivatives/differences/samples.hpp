@@ -21,13 +21,6 @@ struct Samples {
   W value;                        ///< f(x)
   W magnitude = std::abs(value);  ///< of the terms that were rounded to give it
 
-  [[nodiscard]] T lower(Index i) const {
-    return box ? (std::max)(box.lower[i], -largest_finite<T>) : -largest_finite<T>;
-  }
-  [[nodiscard]] T upper(Index i) const {
-    return box ? (std::min)(box.upper[i], largest_finite<T>) : largest_finite<T>;
-  }
-
   /// The error of one value, given the noise that was measured.
   [[nodiscard]] W error(W noise) const {
     return (std::max)(noise, Differences<T>::epsilon * magnitude);
@@ -43,7 +36,7 @@ struct Samples {
     return result;
   }
   [[nodiscard]] T moved(Index i, T shift) const {
-    return std::clamp<T>(x[i] + shift, lower(i), upper(i));
+    return std::clamp<T>(x[i] + shift, box.lowest(i), box.highest(i));
   }
 
   /// The value with one entry replaced.
@@ -58,7 +51,7 @@ struct Samples {
   template <class Use>
   auto along(Index i, W noise, const Use& use) const {
     const auto line = [&](T entry) { return with_entry(i, entry); };
-    return use(Differences<T>{line, x[i], value, error(noise), lower(i), upper(i)});
+    return use(Differences<T>{line, x[i], value, error(noise), box.lowest(i), box.highest(i)});
   }
 };
 

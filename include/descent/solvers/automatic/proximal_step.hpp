@@ -4,7 +4,6 @@
 #include <array>
 
 #include "descent/core/evaluator.hpp"
-#include "descent/step/plan.hpp"
 
 namespace descent::detail {
 
@@ -22,7 +21,8 @@ class ProximalStep {
     T ss = 0;
     T su = 0;
     T uu = 0;
-    T slope = 0;  ///< along s at x', times r
+    T slope = 0;          ///< along s at x', times r
+    T gradient_norm = 0;  ///< at x', of the least subgradient
   };
 
   struct Placement {
@@ -31,8 +31,12 @@ class ProximalStep {
     T extent = 0;    ///< the largest entry of x'
   };
 
-  ProximalStep(const Plan<T>& plan, const Box<T>& box, bool looks_ahead, Index size)
-      : plan_(plan), box_(box), looks_ahead_(looks_ahead), size_(size), before_(size, 1) {}
+  ProximalStep(Evaluator<T>& f, const Segments<T>& segments, bool looks_ahead)
+      : segments_(segments),
+        box_(f.bounds),
+        looks_ahead_(looks_ahead),
+        size_(f.size),
+        before_(f.workspace, f.size) {}
 
   /// Writes x', but for its frozen entries. μ must be 0 unless the last x' was taken.
   Placement place(const PointView<T>& from, T rate, T momentum, T* next) {
@@ -69,18 +73,23 @@ class ProximalStep {
   [[nodiscard]] Secant measure(const PointView<T>& from, const PointView<T>& to, T rate) const {
     Secant total;
     for_each_moving([&](Index first, const Passes<T, -1>& passes, const Segment<T>& segment) {
-      const auto [ss, su, uu, slope] =
-          passes.template reduce<4>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+      const Box<T> box = box_.from(first);
+      const auto [ss, su, uu, slope, norm] =
+          passes.template reduce<5, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
             const auto x = at(to.x + first);
             const auto g = at(to.g + first);
             const auto s = x - at(from.x + first);
             // An entry that a bound or l1 holds says nothing of the curvature among the others.
             const auto u = abs(sign(s)) * (rate * (g - at(from.g + first) + (segment.l2 * s)));
-            const auto whole = g + (segment.l2 * x) + (segment.l1 * sign(x));
-            return std::array{s * s, s * u, u * u, rate * whole * s};
+            auto whole = g + (segment.l2 * x);
+            const auto one_sided = whole + (segment.l1 * sign(x));
+            if (segment.l1 > 0) whole = least_subgradient(x, whole, segment.l1);
+            return std::array{s * s, s * u, u * u, rate * one_sided * s,
+                              abs(box.projected_gradient(at, x, whole))};
           });
-      total = {total.ss + (ss / segment.rate_scale), total.su + su,
-               total.uu + product(uu, segment.rate_scale), total.slope + slope};
+      total = {total.ss + (ss == 0 ? 0 : ss / segment.rate_scale), total.su + su,
+               total.uu + product(uu, segment.rate_scale), total.slope + slope,
+               (std::max)(total.gradient_norm, norm)};
     });
     return total;
   }
@@ -88,18 +97,19 @@ class ProximalStep {
  private:
   template <std::invocable<Index, Passes<T, -1>, Segment<T>> Visit>
   DESCENT_INLINE void for_each_moving(const Visit& visit) const {
-    plan_.for_each_segment(0, size_, [&](Index first, Index last, const Segment<T>& segment) {
-      if (!segment.frozen && segment.rate_scale > 0) {
-        visit(first, Passes<T, -1>(last - first), segment);
-      }
-    });
+    Index first = 0;
+    for (const Segment<T>& segment : segments_) {
+      const Index last = (std::min)(segment.end, size_);
+      if (!segment.frozen && first < last) visit(first, Passes<T, -1>(last - first), segment);
+      first = last;
+    }
   }
 
-  const Plan<T>& plan_;
+  Segments<T> segments_;
   Box<T> box_;
   bool looks_ahead_;
   Index size_;
-  Table<T, -1, 1> before_;  // the x before, or z
+  Table<T> before_;  // the x before, or z
 };
 
 }  // namespace descent::detail

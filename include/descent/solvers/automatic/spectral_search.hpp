@@ -4,10 +4,10 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <optional>
 
 #include "descent/solvers/automatic/proximal_step.hpp"
-#include "descent/step/automatic_rate.hpp"
-#include "descent/termination/tolerance.hpp"
+#include "descent/termination/termination.hpp"
 
 // The automatic rate. It is the inverse of the curvature over the last step (Barzilai and Borwein,
 // 1988), by the ABBmin rule (Frassoldati, Zanni and Zanghirati, 2008). A step must end below the
@@ -33,69 +33,28 @@ class Recent {
   std::size_t added_ = 0;
 };
 
-/// Chooses rates and takes steps. It is compiled once for each scalar type.
+/// Chooses rates and takes steps. It adds the penalties of the segments itself.
 template <Real T>
-class SpectralSearch {
+class SpectralSearch final : public Method<T> {
   using W = Wide<T>;
   using Secant = typename ProximalStep<T>::Secant;
 
  public:
-  /// `scratch` is a copy of x.
-  DESCENT_NOINLINE SpectralSearch(const Plan<T>& plan, const Box<T>& box, const ClassicForm& form,
-                                  const PointView<T>& start, W gradient_norm, T* scratch,
-                                  Index size)
-      : step_(plan, box, form.looks_ahead, size), momentum_(static_cast<T>(form.momentum)) {
-    const auto here = step_.place(start, 0, 0, scratch);
-    start_extent_ = extent_ = here.extent;
-    reference_ = start.value + here.penalty;
-    values_.add(reference_);
-    if (gradient_norm > 0) set_rate(first_move * (extent_ > 0 ? extent_ : 1) / gradient_norm);
-  }
+  SpectralSearch(Evaluator<T>& f, Termination<T>& termination, const Segments<T>& segments,
+                 bool looks_ahead, T momentum);
 
+  std::optional<Stop> advance();
   /// The first that the next step will try.
   [[nodiscard]] T rate() const { return rate_; }
-  /// The value, with its penalty, that the next step must end below. It never rises.
-  [[nodiscard]] W reference() const { return reference_; }
-  /// The length against which moves of x are measured.
-  [[nodiscard]] T scale() const { return variable_scale(extent_, start_extent_, T{1}); }
-  /// f at the latest trial point.
-  [[nodiscard]] W trial_value() const { return trial_value_; }
-  /// Whether the latest search met NaN, or a value that is clearly higher.
-  [[nodiscard]] bool was_repelled() const { return repelled_; }
 
   /// Whether the least recent curvature puts the minimum within the stopping test's tolerance.
-  [[nodiscard]] bool seems_converged(W gradient_norm) const {
+  [[nodiscard]] bool seems_converged() const override {
+    const T scale = variable_scale(extent_, start_extent_, T{1});
     return !long_rates_.empty() &&
-           gradient_norm * long_rates_.most() <= step_tolerance<T> * scale();
+           f_.iterate.gradient_norm * long_rates_.most() <= step_tolerance<T> * scale;
   }
-
-  /// Leaves the next iterate as the trial point, or returns false. Values within `noise` cannot be
-  /// told apart.
-  DESCENT_NOINLINE bool advance(const Evaluator<T>& f, const PointView<T>& point, W noise) {
-    noise = (std::max)(noise, rounding_error<T>(reference_) + rounding_error<T>(point.value));
-    repelled_ = false;
-    for (int trials = 0; trials < most_trials; ++trials) {
-      const T momentum = has_velocity_ ? momentum_ : 0;
-      has_velocity_ = false;
-      const auto placed = step_.place(point, rate_, momentum, f.x);
-      if (!is_finite(placed.distance)) {
-        back_away();
-      } else if (placed.distance == 0) {
-        if (repelled_) break;
-        if (momentum == 0) set_rate(rate_ / least_shrinkage);
-      } else {
-        if (!f.can_evaluate()) return false;
-        const PointView<T> trial = f.evaluate();
-        trial_value_ = trial.value;
-        extent_ = placed.extent;
-        if (judge(step_.measure(point, trial, rate_), trial.value + placed.penalty, momentum,
-                  noise)) {
-          return true;
-        }
-      }
-    }
-    return false;
-  }
+  bool step() override;
+  [[nodiscard]] W merit(W /*value*/) const override { return reference_; }
 
  private:
   // These four are usual for the methods above. Others nearby solve as many of the tuning problems.
@@ -117,23 +76,23 @@ class SpectralSearch {
     rate_ = static_cast<T>(std::clamp<W>(rate, smallest_normal<T>, largest_finite<T>));
   }
 
-  void back_away(W factor = least_shrinkage) {
+  void backtrack(W factor = least_shrinkage) {
     set_rate(rate_ * std::clamp(factor, least_shrinkage, most_shrinkage));
-    repelled_ = true;
+    has_backtracked_ = true;
   }
 
   /// Returns whether the trial is accepted, and sets the rate either way.
   bool judge(const Secant& secant, W value, T momentum, W noise) {
-    const auto [ss, su, uu, slope] = secant;
+    const auto [ss, su, uu, slope, gradient_norm] = secant;
     if (!is_finite(value) || !is_finite(ss + uu) || !is_finite(slope)) {
-      back_away();
+      backtrack();
       return false;
     }
     // Momentum lengthens a step by up to 1 / (1 - μ), but not the decrease.
     const W decrease = W{ss} / rate_ * (1 - momentum) * (1 - momentum);
     const bool is_convex = su > 0 && uu > 0;
     if (value > reference_ + noise - product(sufficient_decrease, decrease)) {
-      back_away(is_convex ? su / uu : most_shrinkage);
+      backtrack(is_convex ? su / uu : most_shrinkage);
       return false;
     }
     values_.add(value);
@@ -152,18 +111,69 @@ class SpectralSearch {
     return true;
   }
 
+  Evaluator<T>& f_;
+  Termination<T>& termination_;
   ProximalStep<T> step_;
   T momentum_;
   T rate_ = 1;
   T extent_ = 0;  // the largest entry of x
   T start_extent_ = 0;
-  W reference_ = 0;
-  W trial_value_ = 0;
+  W reference_ = 0;  // the value, with its penalty, that the next step must end below
   Recent<W, value_memory> values_;
   Recent<W, value_memory> long_rates_;
   Recent<W, rate_memory> short_rates_;
   bool has_velocity_ = false;
-  bool repelled_ = false;
+  bool has_backtracked_ = false;  // in this step
 };
+
+template <Real T>
+SpectralSearch<T>::SpectralSearch(Evaluator<T>& f, Termination<T>& termination,
+                                  const Segments<T>& segments, bool looks_ahead, T momentum)
+    : f_(f), termination_(termination), step_(f, segments, looks_ahead), momentum_(momentum) {
+  f.bind();
+  std::copy_n(f.iterate.x, f.size, f.trial.x);  // no step writes the frozen entries
+  const auto here = step_.place(f.iterate.view(), 0, 0, f.trial.x);
+  start_extent_ = extent_ = here.extent;
+  reference_ = f.iterate.value + here.penalty;
+  values_.add(reference_);
+  const W gradient_norm = f.iterate.gradient_norm;
+  termination.progress = {reference_, gradient_norm};
+  if (gradient_norm > 0) set_rate(first_move * (extent_ > 0 ? extent_ : 1) / gradient_norm);
+}
+
+template <Real T>
+std::optional<Stop> SpectralSearch<T>::advance() {
+  return termination_.advance(*this);
+}
+
+template <Real T>
+DESCENT_NOINLINE bool SpectralSearch<T>::step() {
+  const PointView<T> point = f_.iterate.view();
+  const W noise = (std::max)(2 * f_.value_noise(),
+                             rounding_error<T>(reference_) + rounding_error<T>(point.value));
+  has_backtracked_ = false;
+  for (int trials = 0; trials < most_trials; ++trials) {
+    const T momentum = has_velocity_ ? momentum_ : 0;
+    has_velocity_ = false;
+    const auto placed = step_.place(point, rate_, momentum, f_.trial.x);
+    if (!is_finite(placed.distance)) {
+      backtrack();
+    } else if (placed.distance == 0) {
+      if (has_backtracked_) break;
+      if (momentum == 0) set_rate(rate_ / least_shrinkage);
+    } else {
+      if (!f_.evaluate()) break;
+      extent_ = placed.extent;
+      const Secant secant = step_.measure(point, f_.trial.view(), rate_);
+      if (judge(secant, f_.trial.value + placed.penalty, momentum, noise)) {
+        f_.accept(secant.gradient_norm);
+        return true;
+      }
+    }
+  }
+  return false;
+}
+
+DESCENT_COMPILED_CLASS(SpectralSearch);
 
 }  // namespace descent::detail

@@ -25,7 +25,8 @@ struct LagrangianState {
   Linearization<T> latest;   ///< of the last evaluation
   Linearization<T> current;  ///< of the iterate
   Merit merit = Merit::lagrangian;
-  Wide<T> fence = 0;  ///< unless 0, the infeasibility beyond which the Lagrangian is infinite
+  Wide<T> infeasibility_factor = 1;
+  Wide<T> infeasibility_limit = 0;  ///< unless it is 0, the Lagrangian is infinite beyond it
 };
 
 /// An objective with its constraints, as one objective.
@@ -63,11 +64,12 @@ class Lagrangian {
     has_limits_ = true;
     if (state_.merit == Merit::infeasibility) {
       std::fill_n(data_of(g), size, T{0});
-      return state_.penalty.infeasibility(at, data_of(g));
+      return state_.penalty.infeasibility(at, data_of(g), state_.infeasibility_factor);
     }
     at.value = with_fresh_gradient(x, g, [&] { return call_within(f_, box, x, g); });
     at.gradient.assign(data_of(g), data_of(g) + size);
-    if (state_.fence > 0 && state_.penalty.infeasibility(at) > state_.fence) {
+    if (state_.infeasibility_limit > 0 &&
+        state_.penalty.infeasibility(at) > state_.infeasibility_limit) {
       return hidden_infinity<Wide<T>>();
     }
     const bool is_masked = state_.merit == Merit::active_lagrangian;
@@ -128,6 +130,7 @@ class Lagrangian {
 
   double weighted_sum(const auto& error_of) {
     double sum = 0;
+    if (state_.merit == Merit::infeasibility) return sum;  // that has no multipliers
     for_each_estimate(
         [&](auto& f, Wide<T> weight) { sum += static_cast<double>(weight) * error_of(f); });
     return sum;

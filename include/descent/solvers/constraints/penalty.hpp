@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "descent/solvers/constraints/constraint.hpp"
+#include "descent/termination/tolerance.hpp"
 
 // The augmented Lagrangian of Powell, Hestenes and Rockafellar (Birgin and Martínez, "Practical
 // Augmented Lagrangian Methods", 2014). For lower ≤ c(x) ≤ upper it adds ρ d² / 2 - λ d to f, where
@@ -69,18 +70,18 @@ class Penalty {
     return value;
   }
 
-  /// The sum of the squared violations, each relative to its scale. Its gradient is added to g,
-  /// unless that is null.
-  W infeasibility(const Linearization<T>& at, T* g = nullptr) const {
+  /// The sum of the squared violations, each relative to its scale, times a factor. Its gradient is
+  /// added to g, unless that is null.
+  W infeasibility(const Linearization<T>& at, T* g = nullptr, W factor = 1) const {
     W sum = 0;
     for (Index i = 0; i < count(); ++i) {
       const W relative = excess(at, i) / row(i).scale;
       sum += relative * relative;
       if (g != nullptr && relative != 0) {
-        add_multiple(g, 2 * relative / row(i).scale, at.gradient_of(i), at.size());
+        add_multiple(g, 2 * factor * relative / row(i).scale, at.gradient_of(i), at.size());
       }
     }
-    return sum;
+    return factor * sum;
   }
 
   /// By how much constraint i is above its upper limit, or below its lower one if negative.

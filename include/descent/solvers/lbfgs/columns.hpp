@@ -8,8 +8,8 @@
 
 namespace descent::detail {
 
-/// S or Y, from the oldest pair to the newest. Processors update to prefetch by instruction, so
-/// each of the first columns has a load of its own: in a plain loop they are read at half the
+/// S or Y, from the oldest pair to the newest. A processor's prefetcher follows each load
+/// instruction, so each of the first columns has its own: in a plain loop they are read at half the
 /// speed.
 template <Real T, Index Size>
 class Columns {

@@ -17,7 +17,7 @@ namespace descent::detail {
 template <Real T, Index Size>
 class CompactForm {
  public:
-  explicit CompactForm(Index pairs) : numbers_(2 * pairs, 2) {}
+  CompactForm(Workspace& workspace, Index pairs) : numbers_(workspace, 2 * pairs, 2) {}
 
   /// Writes D (g - Y a) to `remainder`, and returns c.
   const T* begin_step(InverseHessian<T, Size>& hessian, const T* g, T* remainder) {
@@ -67,7 +67,7 @@ class CompactForm {
     }
   }
 
-  Table<T, 2 * pairs_inside(Size), 2> numbers_;
+  Table<T> numbers_;
 };
 
 }  // namespace descent::detail

@@ -12,14 +12,17 @@ namespace descent::detail {
 template <Real T, Index Size>
 class Direction {
  public:
-  Direction(InverseHessian<T, Size>& hessian, Subspace<T, Size>& subspace, Box<T> box)
+  static constexpr std::size_t workspace_bytes(Index size) {
+    return workspace_for<T>(size, 2, 1) + workspace_for<T>(2 * useful_pairs(size), 2, 1);
+  }
+
+  Direction(Workspace& workspace, InverseHessian<T, Size>& hessian, Subspace<T, Size>& subspace,
+            Box<T> box)
       : hessian_(hessian),
         box_(box),
-        columns_(hessian.passes().size(), box ? 2 : 1),
-        compact_form_(hessian.capacity()),
-        subspace_(subspace) {
-    if (box) subspace.reserve(hessian);
-  }
+        columns_(workspace, hessian.passes().size(), box ? 2 : 1),
+        compact_form_(workspace, hessian.capacity()),
+        subspace_(subspace) {}
 
   /// Points d at the minimum of the quadratic model, and returns the slope g'd.
   T find(const PointView<T>& point) {
@@ -94,7 +97,7 @@ class Direction {
 
   InverseHessian<T, Size>& hessian_;
   Box<T> box_;
-  Table<T, Size, 2> columns_;
+  Table<T> columns_;
   CompactForm<T, Size> compact_form_;
   Subspace<T, Size>& subspace_;
 };

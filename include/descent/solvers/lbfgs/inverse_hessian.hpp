@@ -20,11 +20,6 @@ constexpr Index default_memory(Index size) {
   return std::clamp(most * size_for_most / (size + 1), fewest, most);
 }
 
-/// The pairs for which a fixed-size optimizer has room inside itself. Negative for dynamic sizes.
-constexpr Index pairs_inside(Index size) {
-  return size < 0 ? -1 : (std::min)(useful_pairs(size), Index{32});
-}
-
 /// The columns of S and Y, from the oldest pair to the newest.
 template <Real T>
 struct Pairs {
@@ -46,13 +41,23 @@ struct Pairs {
 /// whose BFGS updates refine it.
 template <Real T, Index Size>
 class InverseHessian {
+  using View = ColumnView<T>;
+
  public:
+  static constexpr Index cells_for(Index size, Index pairs) {
+    return View::cells_for(size, first_pair + (2 * pairs)) + View::cells_for(pairs, pairs);
+  }
+
   void resize(Index size, Index memory) {
     passes_ = Passes<T, Size>(size);
     capacity_ = (std::min)(memory, useful_pairs(size));
-    columns_.resize(size, first_pair + (2 * capacity_));
-    s_dot_y_.resize(capacity_, capacity_);
     clear();
+  }
+
+  /// Tells it where its cells are now.
+  void attach(T* cells) {
+    columns_ = View::take(cells, passes_.size(), first_pair + (2 * capacity_));
+    s_dot_y_ = View::take(cells, capacity_, capacity_);
   }
 
   /// Leaves it in need of a `restart`.
@@ -110,7 +115,7 @@ class InverseHessian {
   [[nodiscard]] Pairs<T> pairs() const {
     return {columns_[first_pair],
             columns_[first_pair + capacity_],
-            columns_.stride(),
+            columns_.stride,
             oldest_,
             capacity_,
             count_};
@@ -194,8 +199,8 @@ class InverseHessian {
   }
 
   Passes<T, Size> passes_;
-  Table<T, Size, first_pair + (2 * pairs_inside(Size))> columns_;
-  Table<T, pairs_inside(Size), pairs_inside(Size)> s_dot_y_;
+  View columns_;
+  View s_dot_y_;
   Index capacity_ = 0;
   Index oldest_ = 0;
   Index count_ = 0;

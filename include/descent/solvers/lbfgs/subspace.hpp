@@ -21,16 +21,22 @@ namespace descent::detail {
 template <Real T, Index Size>
 class Subspace {
   using Hessian = InverseHessian<T, Size>;
+  using View = ColumnView<T>;
   using System = QuasiDefinite<T>;
 
  public:
-  /// Only a run with bounds needs the room.
-  void reserve(const Hessian& hessian) {
-    capacity_ = hessian.capacity();
-    vectors_.resize(hessian.passes().size(), 3);
-    products_.resize(capacity_ * capacity_, 3);
-    system_.resize(System::cells_for(2 * capacity_), 1);
-    row_.resize(2 * capacity_, 2);
+  static constexpr Index cells_for(Index size, Index pairs) {
+    return View::cells_for(size, 3) + View::cells_for(pairs * pairs, 3) +
+           View::cells_for(System::cells_for(2 * pairs), 1) + View::cells_for(2 * pairs, 2);
+  }
+
+  /// Tells it where its cells are now. Only a run with bounds needs them.
+  void attach(T* cells, Index size, Index pairs) {
+    capacity_ = pairs;
+    vectors_ = View::take(cells, size, 3);
+    products_ = View::take(cells, pairs * pairs, 3);
+    system_ = View::take(cells, System::cells_for(2 * pairs), 1);
+    row_ = View::take(cells, 2 * pairs, 2);
   }
 
   /// Sets the entries of `d` where `free` is 1, and keeps those where it is 0.
@@ -50,14 +56,14 @@ class Subspace {
   }
 
  private:
-  static constexpr Index inside = pairs_inside(Size);
-
   // The products by the slots of their pairs: Y_F'D Y_F, S_H'D^-1 S_H, and S_H'Y_H - R with the
   // slot of s first.
   T& yy(Index j, Index k) { return products_[0][(j * capacity_) + k]; }
   T& ss(Index j, Index k) { return products_[1][(j * capacity_) + k]; }
   T& sy(Index j, Index k) { return products_[2][(j * capacity_) + k]; }
   T* was_free() { return vectors_[0]; }
+  T* first_operand() { return vectors_[1]; }
+  T* second_operand() { return vectors_[2]; }
 
   /// Multiplies S or Y with two vectors, into `row_[which]`.
   DESCENT_NOINLINE void multiply(const Hessian& hessian, const Pairs<T>& pairs, const T* cells,
@@ -132,11 +138,11 @@ class Subspace {
       hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
         const auto held_s = (1 - at(free)) * at(pairs.s(j));
         const auto free_y = at(free) * at(pairs.y(j));
-        at.set(vectors_[1], of_y == 1 ? held_s : quotient(held_s, at(hessian.diagonal())));
-        at.set(vectors_[2], of_y == 1 ? free_y * at(hessian.diagonal()) : free_y);
+        at.set(first_operand(), of_y == 1 ? held_s : quotient(held_s, at(hessian.diagonal())));
+        at.set(second_operand(), of_y == 1 ? free_y * at(hessian.diagonal()) : free_y);
       });
-      multiply(hessian, pairs, of_y == 1 ? pairs.changes : pairs.steps, of_y, vectors_[1],
-               vectors_[2]);
+      multiply(hessian, pairs, of_y == 1 ? pairs.changes : pairs.steps, of_y, first_operand(),
+               second_operand());
     }
     for (Index k = 0; k <= j; ++k) {
       ss(pairs.slot(j), pairs.slot(k)) = ss(pairs.slot(k), pairs.slot(j)) = row_[0][2 * k];
@@ -153,11 +159,11 @@ class Subspace {
     hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
       const auto diagonal = at(hessian.diagonal());
       const auto w = select(at(free) > 0, at(g), -quotient(at(d), diagonal));
-      at.set(vectors_[1], -w);
-      at.set(vectors_[2], diagonal * w);
+      at.set(first_operand(), -w);
+      at.set(second_operand(), diagonal * w);
     });
-    multiply(hessian, pairs, pairs.steps, 0, vectors_[1], pairs.y(m - 1));
-    multiply(hessian, pairs, pairs.changes, 1, vectors_[2], vectors_[2]);
+    multiply(hessian, pairs, pairs.steps, 0, first_operand(), pairs.y(m - 1));
+    multiply(hessian, pairs, pairs.changes, 1, second_operand(), second_operand());
     hessian.set_newest_products(row_[0] + 1, 2);
     const System system{system_[0], 2 * m};
     for (Index j = 0; j < m; ++j) {
@@ -172,10 +178,10 @@ class Subspace {
     }
   }
 
-  Table<T, Size, 3> vectors_;  // the free variables of the last step, and two for scratch
-  Table<T, (Size < 0 ? -1 : inside * inside), 3> products_;
-  Table<T, (Size < 0 ? -1 : System::cells_for(2 * inside)), 1> system_;
-  Table<T, 2 * inside, 2> row_;
+  View vectors_;  // the free variables of the last step, and two to multiply S or Y with
+  View products_;
+  View system_;
+  View row_;
   Index capacity_ = 0;
   Index updates_ = 0;  // this and the next two are those of the last step
   Index diagonal_version_ = -1;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "descent/core/result.hpp"
-#include "descent/solvers/least_squares/covariance.hpp"
+#include "descent/core/square_matrix.hpp"
 
 namespace descent {
 

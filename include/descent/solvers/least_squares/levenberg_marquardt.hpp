@@ -2,144 +2,186 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <optional>
 #include <utility>
 
-#include "descent/core/result.hpp"
 #include "descent/solvers/least_squares/checks.hpp"
 #include "descent/solvers/least_squares/steps.hpp"
+#include "descent/solvers/least_squares/uncertainty.hpp"
+#include "descent/termination/termination.hpp"
 
 namespace descent::detail {
 
-/// Levenberg-Marquardt under the loop of `minimize`: when to step, when to test, and what to do on
-/// a verdict. It depends on the scalar type alone.
+/// Levenberg-Marquardt under the loop of `minimize`.
 template <Real T>
-class LevenbergMarquardt {
+class LevenbergMarquardt final : public Method<T> {
   using W = Wide<T>;
-  using Run = FitRun<T>;
 
  public:
-  LevenbergMarquardt(FitState<T>& state, const Box<T>& box, const T* x, W value)
-      : state_(state),
-        size_(state.model.size()),
-        termination_(x, size_, value),
-        steps_(state, box, termination_.start()) {}
-
-  bool linearize(const Residuals<T>& latest, const T* x, T* g) {
-    return steps_.linearize(latest, x, g);
+  /// Beside that of the stopping test, which is not in use while a step is corrected or the
+  /// covariance found: a block of rows, a copy of the residuals, two triangles and their vectors.
+  static constexpr std::size_t workspace_bytes(Index size, Index rows) {
+    constexpr Index vectors = 12;
+    constexpr Index tables = 8;
+    return workspace_for<T>(RowBlock<T>::capacity_for((std::max)(rows, size), size + 1), size + 1,
+                            0) +
+           workspace_for<T>(rows, 1, 0) +
+           workspace_for<T>(size + 1, (2 * (size + 1)) + vectors, tables);
   }
 
-  std::optional<Stop> advance(const Run& run) {
-    const std::optional<Stop> stop = step(run);
-    if (!stop || *stop == Stop::converged || run.with_gradient.can_evaluate()) return stop;
-    return Stop::max_evaluations;
-  }
+  /// `latest` is what each evaluation fills in.
+  LevenbergMarquardt(Evaluator<T>& f, Residuals<T>& latest, FitReport<T>& report);
+
+  std::optional<Stop> advance();
+  /// Fills in the report.
+  void finish();
+  Diagnosis diagnose(Stop stop) { return termination_.diagnose(stop); }
+  [[nodiscard]] bool converged() const { return termination_.converged(); }
+  [[nodiscard]] bool has_rate() const { return false; }
+  [[nodiscard]] double learning_rate() const { return 1; }
+
+  void prepare() override;
+  [[nodiscard]] bool seems_converged() const override { return steps_.seems_converged(); }
+  /// The Jacobian misses the curvature of large residuals, and the test's Newton step does not.
+  [[nodiscard]] bool is_slow() const override { return steps_.is_slow(); }
+  bool step() override;
+  bool search_along(const T* d) override;
+  bool adopt_iterate() override;
+  void forget() override { steps_.region().forget(); }
+  Assessment<T> assess(Evaluator<T>& f, const RunState<T>& run, T* step) override;
 
  private:
-  static constexpr W tolerance = distance_tolerance<T>;
+  bool is_plain_minimum();
+  Index find_lost_parameter();
 
-  std::optional<Stop> step(const Run& run) {
-    // The Jacobian is refined at most once for each iterate, which bounds this loop.
-    for (bool stuck = false, refined = false;;) {
-      steps_.examine(run);
-      const bool is_done = !run.has_tolerance && steps_.seems_converged(run);
-      // The Jacobian misses the curvature of large residuals, and the test's Newton step does not.
-      if (!stuck && !is_done && !steps_.is_slow()) {
-        if (steps_.search(run)) return std::nullopt;
-        stuck = true;
-      } else if (!run.with_gradient.can_evaluate() && run.value != 0) {
-        return Stop::max_evaluations;
-      } else if (!std::exchange(refined, true) && (run.refine() || state_.is_stale)) {
-        if (!steps_.relinearize(run)) return Stop::non_finite;
-        steps_.region().forget();
-        stuck = false;
-      } else if (!state_.has_model) {
-        return Stop::non_finite;
-      } else if ((is_done || stuck) && is_plain_minimum(run)) {
-        return run.has_tolerance ? Stop::stalled : Stop::converged;
-      } else {
-        return test(run, stuck || steps_.is_creeping());
-      }
-    }
-  }
-
-  /// Whether x is a minimum by the Jacobian alone: every variable matters, and the model is true.
-  bool is_plain_minimum(const Run& run) {
-    if (run.value == 0 || (run.value <= steps_.rounding() && !steps_.region().is_regular()))
-      return true;
-    if (!steps_.region().is_regular() || !(steps_.length() <= tolerance)) return false;
-    if (steps_.region().predicted_decrease() > (tolerance * run.value) + steps_.rounding())
-      return false;
-    T relative_step = 16 * root_of_epsilon<T>(2);
-    for (Index j = 0; j < size_; ++j) {
-      if (steps_.region().is_free(j) && !steps_.matters(j, run.value)) return false;
-      if (run.difference_step(j) > 0) relative_step = root_of_epsilon<T>(3);
-    }
-    return is_nearly_linear<T>(steps_.region(), run.with_gradient, {run.x, run.g, run.value},
-                               steps_.scales(), relative_step);
-  }
-
-  /// Applies the stopping test and acts on its verdict. `stuck` if the method can get no closer.
-  DESCENT_COLD std::optional<Stop> test(const Run& run, bool stuck) {
-    steps_.restart_counts();
-    if (!has_checked_jacobian_) state_.wrong_column = run.check_jacobian(steps_.scales());
-    if (state_.wrong_column >= 0) return Stop::line_search;
-    has_checked_jacobian_ = true;
-    const auto info = [&](Index j) {
-      const T step = run.difference_step(j);
-      // Each entry of the Jacobian is off by the rounding of its residual over the step.
-      const W error = step > 0 ? steps_.noise() / step : 0;
-      return VariableInfo<T>{false, static_cast<T>(error), step};
-    };
-    // With as many evaluations as this, the test measures the whole Hessian where it can.
-    const RunState<T> state{4 * size_, stuck, true, std::sqrt(steps_.rounding() * run.value) / 2};
-    const Assessment<T> found =
-        termination_.test(run.with_gradient, {run.x, run.g, run.value}, state, info);
-    if (found.verdict == Verdict::out_of_evaluations) return Stop::max_evaluations;
-    if (found.verdict == Verdict::minimum) {
-      state_.on_plateau = find_lost_parameter(run);
-      if (state_.on_plateau >= 0) return Stop::plateau;
-      return run.has_tolerance && !stuck ? go_on(run, found) : finish(run);
-    }
-    if (found.verdict == Verdict::plateau && !found.found_lower) {
-      state_.on_plateau = found.variable;
-      return Stop::plateau;
-    }
-    if (!stuck) return go_on(run, found);
-    if (steps_.move_along(run, found)) return std::nullopt;
-    const bool may_be_wrong = !found.at_precision && run.difference_step(0) == 0;
-    return may_be_wrong ? Stop::line_search : Stop::stalled;
-  }
-
-  /// The test takes a variable for unused if the run began on its plateau, as with a peak far from
-  /// the data. A Jacobian that is tiny but not 0, or 0 throughout, shows otherwise.
-  Index find_lost_parameter(const Run& run) {
-    const Evaluator<T>& f = run.without_gradient;
-    bool all_zero = true;
-    for (Index j = 0; j < size_; ++j) all_zero = all_zero && state_.model.norm(j) == 0;
-    for (Index j = 0; j < size_ && f.can_evaluate(); ++j) {
-      if (steps_.matters(j, run.value) || (state_.model.norm(j) == 0 && !all_zero)) continue;
-      std::copy_n(run.x, size_, f.x);
-      f.x[j] += steps_.scales()[j] / 8;
-      if (run.x[j] <= f.lower(j) || f.x[j] > f.upper(j)) continue;
-      if (std::abs(f.evaluate().value - run.value) <= steps_.noise()) return j;
-    }
-    return -1;
-  }
-
-  static Stop finish(const Run& run) { return run.has_tolerance ? Stop::stalled : Stop::converged; }
-
-  std::optional<Stop> go_on(const Run& run, const Assessment<T>& found) {
-    if (steps_.move_along(run, found) || (state_.has_model && steps_.search(run)))
-      return std::nullopt;
-    return state_.has_model ? test(run, true) : Stop::non_finite;
-  }
-
-  FitState<T>& state_;
-  Index size_;
-  Termination<T, parameters_inside> termination_;
+  Evaluator<T>& f_;
+  Residuals<T>& latest_;
+  FitReport<T>& report_;
   FitSteps<T> steps_;
-  bool has_checked_jacobian_ = false;
+  Termination<T> termination_;
+  Index on_plateau_ = -1;
+  bool is_jacobian_trusted_ = f_.computes_gradient;
 };
+
+template <Real T>
+LevenbergMarquardt<T>::LevenbergMarquardt(Evaluator<T>& f, Residuals<T>& latest,
+                                          FitReport<T>& report)
+    : f_(f),
+      latest_(latest),
+      report_(report),
+      steps_(f, latest),
+      termination_(f, {.uses_test_steps = true}) {
+  if (!steps_.has_model()) report.non_finite_residual = latest.first_non_finite();
+}
+
+template <Real T>
+std::optional<Stop> LevenbergMarquardt<T>::advance() {
+  return termination_.advance(*this);
+}
+
+template <Real T>
+void LevenbergMarquardt<T>::prepare() {
+  steps_.examine(termination_.start());
+}
+
+/// A step that fails on an old factorization is tried again on a new one.
+template <Real T>
+bool LevenbergMarquardt<T>::step() {
+  while (!steps_.search()) {
+    if (!steps_.is_stale() || !steps_.relinearize()) return false;
+    forget();
+    prepare();
+  }
+  return true;
+}
+
+template <Real T>
+bool LevenbergMarquardt<T>::search_along(const T* d) {
+  return steps_.search_along(d);
+}
+
+template <Real T>
+bool LevenbergMarquardt<T>::adopt_iterate() {
+  forget();
+  return steps_.linearize(f_.iterate);
+}
+
+template <Real T>
+Assessment<T> LevenbergMarquardt<T>::assess(Evaluator<T>& f, const RunState<T>& run, T* step) {
+  steps_.restart_count();
+  if ((steps_.is_stale() || !steps_.has_model()) && !steps_.relinearize()) return {};
+  prepare();
+  if (is_plain_minimum()) return {Verdict::minimum};
+  if (!std::exchange(is_jacobian_trusted_, true)) {
+    report_.wrong_column = find_wrong_column(f, latest_, steps_.scales());
+    if (report_.wrong_column >= 0) return {Verdict::wrong_gradient};
+  }
+  // With as many evaluations as this, the test measures the whole Hessian where it can.
+  Assessment<T> found =
+      Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);
+  if (found.verdict == Verdict::minimum) {
+    found.variable = find_lost_parameter();
+    if (found.variable >= 0) found.verdict = Verdict::plateau;
+  }
+  on_plateau_ = found.verdict == Verdict::plateau && !found.found_lower ? found.variable : -1;
+  return found;
+}
+
+/// Whether x is a minimum by the Jacobian alone: every variable matters, and the model is true.
+template <Real T>
+bool LevenbergMarquardt<T>::is_plain_minimum() {
+  constexpr W tolerance = distance_tolerance<T>;
+  const TrustRegion<T>& region = steps_.region();
+  const W value = f_.iterate.value;
+  if (value == 0 || (value <= steps_.rounding() && !region.is_regular())) return true;
+  if (!region.is_regular() || !(steps_.length() <= tolerance) ||
+      region.predicted_decrease() > product(tolerance, value) + steps_.rounding()) {
+    return false;
+  }
+  for (Index j = 0; j < f_.size; ++j) {
+    if (region.is_free(j) && !steps_.matters(j)) return false;
+  }
+  // The step of a difference of the gradient balances its error, which is larger if it is
+  // estimated.
+  const T relative_step =
+      latest_.is_estimated ? root_of_epsilon<T>(3) : 4 * Probes<T>::relative_step;
+  return is_nearly_linear(region, f_, steps_.scales(), relative_step);
+}
+
+/// The test takes a variable for unused if the run began on its plateau, as with a peak far from
+/// the data. A Jacobian that is tiny but not 0, or 0 throughout, shows otherwise.
+template <Real T>
+Index LevenbergMarquardt<T>::find_lost_parameter() {
+  const LinearModel<T>& model = steps_.model();
+  bool all_zero = true;
+  for (Index j = 0; j < f_.size; ++j) all_zero = all_zero && model.norm(j) == 0;
+  for (Index j = 0; j < f_.size; ++j) {
+    if (steps_.matters(j) || (model.norm(j) == 0 && !all_zero)) continue;
+    const T x = f_.iterate.x[j];
+    const T moved = x + (steps_.scales()[j] / 8);
+    if (x <= f_.bounds.lowest(j) || moved > f_.bounds.highest(j)) continue;
+    const std::optional<PointView<T>> there = f_.evaluate_with(j, moved);
+    if (there && std::abs(there->value - f_.iterate.value) <= steps_.noise()) return j;
+  }
+  return -1;
+}
+
+template <Real T>
+void LevenbergMarquardt<T>::finish() {
+  mark_as_unknown(report_, f_);
+  if (!steps_.has_model() || report_.wrong_column >= 0) return;
+  // The model of a robust fit has weights that suit the search. Known errors call for those of
+  // reweighting, so that an outlier adds little, and Huber's variance for none.
+  if (latest_.loss.is_robust() || steps_.is_stale()) {
+    if (!steps_.evaluate_again()) return;
+    Residuals<T> at = latest_;
+    if (!report_.absolute_sigma) at.loss = {};
+    if (!steps_.model().factor(at, 1, f_.bounds, f_.iterate.x)) return;
+  }
+  estimate_uncertainty(report_, f_, steps_.model(), latest_, on_plateau_);
+}
+
+DESCENT_COMPILED_CLASS(LevenbergMarquardt);
 
 }  // namespace descent::detail

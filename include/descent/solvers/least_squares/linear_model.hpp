@@ -15,15 +15,10 @@ class LinearModel {
   using W = Wide<T>;
 
  public:
-  /// `is_estimated` if the Jacobian comes from differences.
-  LinearModel(Index size, bool is_estimated)
-      : size_(size),
-        is_estimated_(is_estimated),
-        triangle_(size),
-        block_(size + 1),
-        units_(size, 1),
-        norms_(size, 1) {
-    std::fill_n(units_[0], size, T{1});
+  /// `block` is scratch, with a column for each variable and one more.
+  LinearModel(Workspace& workspace, RowBlock<T>& block, Index size)
+      : size_(size), triangle_(workspace, size), block_(block), vectors_(workspace, size, 3) {
+    std::fill_n(units_, size, T{1});
   }
 
   [[nodiscard]] Index size() const { return size_; }
@@ -31,7 +26,7 @@ class LinearModel {
   [[nodiscard]] RowBlock<T>& scratch() { return block_; }
 
   /// Of column j of the Jacobian.
-  [[nodiscard]] T norm(Index j) const { return norms_[0][j]; }
+  [[nodiscard]] T norm(Index j) const { return norms_[j]; }
 
   /// A column of norm 1 that is this near to the span of others counts as dependent on them.
   [[nodiscard]] T rank_tolerance() const { return rank_tolerance_; }
@@ -39,10 +34,10 @@ class LinearModel {
   /// Factors the residuals at x. Returns false, with the model lost, if they are not finite.
   bool factor(const Residuals<T>& at, W least_curvature, const Box<T>& box, const T* x) {
     // The error of a difference, or the rounding of the sums over the rows.
-    rank_tolerance_ = is_estimated_
+    rank_tolerance_ = at.is_estimated
                           ? 4 * root_of_epsilon<T>(2)
                           : epsilon_of<T> * (std::max)(T{64}, std::sqrt(static_cast<T>(at.rows)));
-    std::replace(units_[0], units_[0] + size_, T{0}, T{1});
+    std::replace(units_, units_ + size_, T{0}, T{1});
     absorb_all(at, least_curvature);
     if (!measure_columns() && choose_units(at, least_curvature, box, x)) {
       absorb_all(at, least_curvature);
@@ -50,9 +45,9 @@ class LinearModel {
     }
     W sum = 0;
     for (Index j = 0; j < size_; ++j) {
-      if (const T unit = units_[0][j]; unit != 1 && unit != 0) {
+      if (const T unit = units_[j]; unit != 1 && unit != 0) {
         for (Index k = 0; k <= j; ++k) triangle_[k][j] /= unit;
-        norms_[0][j] /= unit;
+        norms_[j] /= unit;
       }
       sum += W{norm(j)} + triangle_[j][size_];
     }
@@ -61,10 +56,10 @@ class LinearModel {
 
   /// Keeps R, and finds the b that has this gradient, as the semi-normal equations do.
   void set_gradient(const T* g) {
-    ParameterVector<T> b(size_, 1);
-    for (Index j = 0; j < size_; ++j) b[0][j] = g[j] / 2;
-    triangle_.solve_transposed(b[0]);
-    for (Index k = 0; k < size_; ++k) triangle_[k][size_] = b[0][k];
+    T* const b = vectors_[2];
+    for (Index j = 0; j < size_; ++j) b[j] = g[j] / 2;
+    triangle_.solve_transposed(b);
+    for (Index k = 0; k < size_; ++k) triangle_[k][size_] = b[k];
   }
 
   /// Of the sum of squares: 2 R'b.
@@ -72,7 +67,7 @@ class LinearModel {
     std::fill_n(g, size_, T{0});
     for (Index k = 0; k < size_; ++k) {
       const T* row = triangle_[k];
-      for (Index j = k; j < size_; ++j) g[j] += 2 * row[size_] * row[j];
+      for (Index j = k; j < size_; ++j) g[j] += product(2 * row[size_], row[j]);
     }
   }
 
@@ -86,18 +81,16 @@ class LinearModel {
   }
 
   void copy_rows(const Residuals<T>& at, W least_curvature, Index first, Index count) {
-    using Column = Eigen::ArrayX<T>;
-    const auto rows = static_cast<Eigen::Index>(count);
     block_.start(count, size_ + 1);
     for (Index j = 0; j < size_; ++j) {
       T* const to = block_[j];
-      if (const T unit = units_[0][j]; unit == 0) {
+      if (const T unit = units_[j]; unit == 0) {
         std::fill_n(to, count, T{0});
       } else if (at.is_row_major) {
         for (Index i = 0; i < count; ++i) to[i] = unit * at.slope(first + i, j);
       } else {
         std::copy_n(at.jacobian + (j * at.rows) + first, count, to);
-        if (unit != 1) Column::Map(to, rows) *= unit;
+        for (Index i = 0; unit != 1 && i < count; ++i) to[i] *= unit;
       }
     }
     std::copy_n(at.r + first, count, block_[size_]);
@@ -111,7 +104,12 @@ class LinearModel {
       block_[size_][i] *= for_residual;
       for (Index j = 0; for_jacobian == 0 && j <= size_; ++j) block_[j][i] = 0;
     }
-    for (Index j = 0; j < size_; ++j) Column::Map(block_[j], rows) *= Column::Map(factors, rows);
+    for (Index j = 0; j < size_; ++j) {
+      T* const column = block_[j];
+      for_each_pack<PortablePack<T>>(column, count, [&](const auto& rows) DESCENT_INLINE_LAMBDA {
+        rows.set(column, rows(column) * rows(factors));
+      });
+    }
   }
 
   /// Returns whether every column is clear of overflow and underflow.
@@ -120,8 +118,8 @@ class LinearModel {
     bool in_range = true;
     for (Index j = 0; j < size_; ++j) {
       T square = 0;
-      for (Index k = 0; k <= j; ++k) square += triangle_[k][j] * triangle_[k][j];
-      norms_[0][j] = std::sqrt(square);
+      for (Index k = 0; k <= j; ++k) square += product(triangle_[k][j], triangle_[k][j]);
+      norms_[j] = std::sqrt(square);
       in_range = in_range && is_finite(square + triangle_[j][size_]) && square >= least &&
                  square * least <= 1;
     }
@@ -145,27 +143,27 @@ class LinearModel {
         const T factor = at.row_factors(i, least_curvature).jacobian;
         if (factor == 0) continue;
         largest = larger(largest, std::abs(factor * at.slope(i, j)));
-        slope += W{at.slope(i, j)} * at.r[i];
+        slope += product<W>(at.slope(i, j), at.r[i]);
       }
-      T unit = units_[0][j];
+      T unit = units_[j];
       if (is_finite(largest)) {
         if (largest >= smallest_normal<T>) unit = std::ldexp(T{1}, -std::ilogb(largest));
-      } else if (box && !is_nan(slope) && box.blocks(j, x[j], static_cast<T>(slope))) {
+      } else if (!is_nan(slope) && box.blocks(j, x[j], static_cast<T>(slope))) {
         unit = 0;
       }
-      changed = changed || unit != units_[0][j];
-      units_[0][j] = unit;
+      changed = changed || unit != units_[j];
+      units_[j] = unit;
     }
     return changed;
   }
 
   Index size_;
-  bool is_estimated_;
   T rank_tolerance_ = 0;
   Triangle<T> triangle_;
-  RowBlock<T> block_;
-  ParameterVector<T> units_;
-  ParameterVector<T> norms_;
+  RowBlock<T>& block_;
+  Table<T> vectors_;  // these two, and scratch
+  T* units_ = vectors_[0];
+  T* norms_ = vectors_[1];
 };
 
 }  // namespace descent::detail

@@ -31,12 +31,14 @@ class SumOfSquares {
  public:
   using R = typename VectorFunction<F, V>::R;
   static constexpr bool computes_gradient = ComputesGradient<F>;
+  static constexpr bool estimates_gradient = true;  // the search knows the noise in any sum
 
   SumOfSquares(F& f, const RobustLoss& loss, const Eigen::VectorX<T>& weights)
       : f_(f), weight_count_(weights.size()) {
     latest_.is_row_major = J::IsRowMajor && !J::IsVectorAtCompileTime;
     latest_.weights = weights.size() > 0 ? weights.data() : nullptr;
     latest_.loss = loss;
+    latest_.is_estimated = EstimatesGradient<F>;
     for (Index i = 0; i < weight_count_; ++i) {
       if (const T weight = latest_.weights[i]; !is_finite(weight) || weight < 0) {
         reject(
@@ -45,7 +47,6 @@ class SumOfSquares {
     }
   }
 
-  /// The search gets the gradient from its factorization, so g is left at 0 unless it is asked for.
   Wide<T> evaluate_within(const Box<T>& box, const V& x, V& g) {
     outputs_.evaluate(f_, box, x, "least_squares", "residuals");
     if (weight_count_ != 0 && weight_count_ != outputs_.rows) {
@@ -56,23 +57,32 @@ class SumOfSquares {
     latest_.jacobian = outputs_.jacobian.data();
     latest_.rows = outputs_.rows;
     latest_.columns = size_of(x);
-    const Wide<T> value = latest_.value();
-    if (writes_gradient_) latest_.gradient(data_of(g));
-    return value;
+    return sum_of_losses(latest_, data_of(g));
   }
   Wide<T> operator()(const V& x, V& g) { return evaluate_within({}, x, g); }
 
-  void write_gradient(bool wanted) { writes_gradient_ = wanted; }
-  [[nodiscard]] const Residuals<T>& latest() const { return latest_; }
-  [[nodiscard]] const R& latest_vector() const { return outputs_.r; }
-  [[nodiscard]] F& residuals() const { return f_; }
+  [[nodiscard]] Residuals<T>& latest() { return latest_; }
+
+  bool refine_gradient() {
+    if constexpr (EstimatesGradient<F>) return f_.refine_gradient();
+    return false;
+  }
+  [[nodiscard]] Wide<T> value_noise() const { return latest_.value_noise; }
+  [[nodiscard]] double difference_step([[maybe_unused]] Index j) const {
+    if constexpr (EstimatesGradient<F>) return f_.difference_step(j);
+    return 0;
+  }
+  /// Each entry of the Jacobian is off by the rounding of its residual over the step.
+  [[nodiscard]] Wide<T> gradient_error(Index j) const {
+    const double step = difference_step(j);
+    return step > 0 ? latest_.value_error / step : 0;
+  }
 
  private:
   F& f_;
   Index weight_count_;
   VectorFunction<F, V> outputs_;
   Residuals<T> latest_;
-  bool writes_gradient_ = false;
 };
 
 }  // namespace descent::detail

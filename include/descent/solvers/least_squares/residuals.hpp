@@ -1,12 +1,12 @@
 #pragma once
 
-#include <Eigen/Core>
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "descent/linear/box.hpp"
 #include "descent/solvers/least_squares/robust_loss.hpp"
+#include "descent/support/compiled.hpp"
 
 namespace descent::detail {
 
@@ -29,6 +29,12 @@ struct Residuals {
   bool is_row_major = false;
   const T* weights = nullptr;
   RobustLoss loss{};
+  bool is_estimated = false;  ///< the Jacobian comes from differences
+
+  // The search sets these.
+  bool with_gradient = false;  ///< whether an evaluation is to write the gradient of the sum
+  W value_noise = 0;           ///< the deviation of the sum, from rounding x
+  W value_error = 0;           ///< a bound on that and all other rounding in it
 
   [[nodiscard]] bool is_plain() const { return weights == nullptr && !loss.is_robust(); }
   [[nodiscard]] W weight(Index i) const { return weights == nullptr ? 1 : weights[i]; }
@@ -41,7 +47,7 @@ struct Residuals {
 
   /// The sum of the losses.
   [[nodiscard]] W value() const {
-    if (is_plain()) return column(r, rows).squaredNorm();
+    if (is_plain()) return dot(r, r, rows);
     W sum = 0;
     for (Index i = 0; i < rows; ++i) {
       if (weight(i) == 0) continue;
@@ -62,8 +68,9 @@ struct Residuals {
         storage.data()[i - first] =
             weight(i) == 0 ? 0 : static_cast<T>(weight(i) * terms(i).weight * r[i]);
       }
-      const T* const pull = is_plain() ? r : storage.data();
-      for (Index j = 0; j < columns; ++j) g[j] += static_cast<T>(2 * dot(j, first, count, pull));
+      const T* const half_slopes = is_plain() ? r : storage.data();
+      for (Index j = 0; j < columns; ++j)
+        g[j] += static_cast<T>(2 * column_product(j, first, count, half_slopes));
     }
   }
 
@@ -92,21 +99,21 @@ struct Residuals {
 
  private:
   /// Of `count` rows of column j with v.
-  [[nodiscard]] W dot(Index j, Index first, Index count, const T* v) const {
-    if (!is_row_major) {
-      const W sum = column(jacobian + (j * rows) + first, count).dot(column(v, count));
-      if (is_finite(sum)) return sum;
-    }
+  [[nodiscard]] W column_product(Index j, Index first, Index count, const T* v) const {
+    if (!is_row_major) return dot(v, jacobian + (j * rows) + first, count);
     W sum = 0;
-    for (Index i = 0; i < count; ++i) {
-      if (weight(first + i) != 0) sum += W{v[i]} * slope(first + i, j);
-    }
+    for (Index i = 0; i < count; ++i) sum += v[i] == 0 ? 0 : product<W>(v[i], slope(first + i, j));
     return sum;
   }
-
-  [[nodiscard]] static auto column(const T* entries, Index count) {
-    return Eigen::VectorX<T>::Map(entries, static_cast<Eigen::Index>(count)).template cast<W>();
-  }
 };
+
+/// The sum of the losses, with its gradient in g if the search has asked for that.
+template <Real T>
+Wide<T> sum_of_losses(const Residuals<T>& at, T* g) {
+  if (at.with_gradient) at.gradient(g);
+  return at.value();
+}
+
+DESCENT_COMPILED_FUNCTION(sum_of_losses);
 
 }  // namespace descent::detail

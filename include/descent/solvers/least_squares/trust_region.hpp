@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "descent/solvers/least_squares/linear_model.hpp"
-#include "descent/termination/differences.hpp"
 
 // The step s that minimizes |b + R s|² with |D s| within a radius, and x + s within the box (Moré,
 // "The Levenberg-Marquardt algorithm: implementation and theory", 1978). D holds the largest norm
@@ -13,21 +12,30 @@
 
 namespace descent::detail {
 
+/// Of a step's actual decrease to the predicted one: above this the model is good, and below its
+/// complement poor.
+template <Real W>
+inline constexpr W good_ratio = 0.75;
+
 template <Real T>
 class TrustRegion {
   using W = Wide<T>;
 
  public:
-  TrustRegion(LinearModel<T>& model, const Box<T>& box)
-      : model_(model), box_(box), size_(model.size()), damped_(size_), vectors_(size_, 6) {
-    std::fill_n(scaling(), size_, T{0});
+  TrustRegion(Workspace& workspace, LinearModel<T>& model, const Box<T>& box)
+      : model_(model),
+        box_(box),
+        size_(model.size()),
+        damped_(workspace, size_),
+        vectors_(workspace, size_, 6) {
+    forget();
   }
 
   /// Finds the Gauss-Newton step from x, in the variables that no bound holds.
   void start_at(const T* x, const T* g) {
     x_ = x;
     g_ = g;
-    for (Index j = 0; j < size_; ++j) scaling()[j] = (std::max)(scaling()[j], model_.norm(j));
+    for (Index j = 0; j < size_; ++j) scaling_[j] = (std::max)(scaling_[j], model_.norm(j));
     floor_ = 0;
     solve_undamped();
     for (Index j = 0; j < size_; ++j) {
@@ -50,11 +58,11 @@ class TrustRegion {
     damping_ = 0;
     // Newton's method on 1 / |u(λ)|, which rises to its root from λ = 0.
     for (int trial = 0; trial < most_trials; ++trial) {
-      const W length = norm_of(scaled_step());
+      const W length = norm_of(scaled_step_);
       if (is_finite(length) && length <= slack * radius_) break;
-      for (Index j = 0; j < size_; ++j) scratch()[j] = static_cast<T>(scaled_step()[j] / length);
-      damped_.solve_transposed(scratch());
-      const W change = ((length / radius_) - 1) / dot(scratch(), scratch(), size_);
+      for (Index j = 0; j < size_; ++j) scratch_[j] = static_cast<T>(scaled_step_[j] / length);
+      damped_.solve_transposed(scratch_);
+      const W change = ((length / radius_) - 1) / dot(scratch_, scratch_, size_);
       const W most = std::sqrt(static_cast<W>(size_)) * residual_norm() / radius_;
       damping_ = is_finite(change) && change > 0 ? (std::min)(damping_ + change, most) : most;
       solve(damping_);
@@ -65,24 +73,24 @@ class TrustRegion {
 
   /// Follows the ratio of the step's actual decrease to the predicted one.
   void update_radius(W ratio) {
-    const W length = norm_of(scaled_step());
-    if (ratio < 0.25) {
+    const W length = norm_of(scaled_step_);
+    if (ratio < 1 - good_ratio<W>) {
       radius_ = (std::min)(radius_, length) * (ratio < -1 ? 0.25 : 0.5);
-    } else if (ratio > 0.75 || damping_ == 0) {
+    } else if (ratio > good_ratio<W> || damping_ == 0) {
       radius_ = 2 * length;
     }
   }
 
   /// Takes the scaling of another region, and a radius that suits a correction to its step.
   void follow(const TrustRegion& other) {
-    std::copy_n(other.vectors_[0], size_, scaling());
-    radius_ = other.norm_of(other.vectors_[1]) / 2;
+    std::copy_n(other.scaling_, size_, scaling_);
+    radius_ = other.norm_of(other.scaled_step_) / 2;
   }
 
   /// After a move that was not this model's.
   void forget() {
     radius_ = 0;
-    std::fill_n(scaling(), size_, T{0});
+    std::fill_n(scaling_, size_, T{0});
   }
 
   /// Writes x + s. A step to a bound ends exactly on it.
@@ -90,12 +98,12 @@ class TrustRegion {
     for (Index j = 0; j < size_; ++j) {
       to[j] = x_[j] + step()[j];
       if (!box_ || step()[j] == 0) continue;
-      if (vectors_[1][j] <= room(box_.lower, j) || to[j] < box_.lower[j]) to[j] = box_.lower[j];
-      if (vectors_[1][j] >= room(box_.upper, j) || to[j] > box_.upper[j]) to[j] = box_.upper[j];
+      if (scaled_step_[j] <= room(box_.lower, j) || to[j] < box_.lower[j]) to[j] = box_.lower[j];
+      if (scaled_step_[j] >= room(box_.upper, j) || to[j] > box_.upper[j]) to[j] = box_.upper[j];
     }
   }
 
-  [[nodiscard]] const T* step() const { return vectors_[2]; }
+  [[nodiscard]] const T* step() const { return step_; }
   [[nodiscard]] W predicted_decrease() const { return decrease_; }
 
   // The rest describes the Gauss-Newton step, until `restrict` is called.
@@ -104,37 +112,32 @@ class TrustRegion {
   [[nodiscard]] bool is_regular() const { return is_regular_; }
   /// Whether it has, and no bound holds any.
   [[nodiscard]] bool is_interior() const {
-    return is_regular_ && std::find(vectors_[3], vectors_[3] + size_, T{0}) == vectors_[3] + size_;
+    return is_regular_ &&
+           std::find(inverse_scaling_, inverse_scaling_ + size_, T{0}) == inverse_scaling_ + size_;
   }
-  [[nodiscard]] bool is_free(Index j) const { return vectors_[3][j] != 0; }
+  [[nodiscard]] bool is_free(Index j) const { return inverse_scaling_[j] != 0; }
   [[nodiscard]] const Triangle<T>& scaled_triangle() const { return damped_; }
-  [[nodiscard]] T scaling(Index j) const { return vectors_[0][j]; }
+  [[nodiscard]] T scaling(Index j) const { return scaling_[j]; }
 
  private:
-  T* scaling() { return vectors_[0]; }
-  T* scaled_step() { return vectors_[1]; }
-  T* inverse_scaling() { return vectors_[3]; }  // 0 for a variable that stays where it is
-  T* feasible() { return vectors_[4]; }
-  T* scratch() { return vectors_[5]; }
-
   [[nodiscard]] W norm_of(const T* v) const { return std::sqrt(dot(v, v, size_)); }
-  [[nodiscard]] T relative_norm(Index j) const { return model_.norm(j) * vectors_[3][j]; }
+  [[nodiscard]] T relative_norm(Index j) const { return model_.norm(j) * inverse_scaling_[j]; }
   [[nodiscard]] T room(const Limit<T>& limit, Index j) const {
-    return (limit[j] - x_[j]) * scaling(j);
+    return product(limit[j] - x_[j], scaling(j));
   }
   [[nodiscard]] bool is_held(Index j) const {
     return box_ && (box_.lower[j] == box_.upper[j] || (g_[j] != 0 && box_.blocks(j, x_[j], g_[j])));
   }
 
   W residual_norm() {
-    for (Index k = 0; k < size_; ++k) scratch()[k] = model_.triangle()[k][size_];
-    return norm_of(scratch());
+    for (Index k = 0; k < size_; ++k) scratch_[k] = model_.triangle()[k][size_];
+    return norm_of(scratch_);
   }
 
   /// The size of x, or where that is lost in the residuals, as for x = 0, theirs.
   W first_radius() {
-    for (Index j = 0; j < size_; ++j) scratch()[j] = scaling(j) * x_[j];
-    const W size = norm_of(scratch());
+    for (Index j = 0; j < size_; ++j) scratch_[j] = scaling(j) * x_[j];
+    const W size = norm_of(scratch_);
     const W residuals = residual_norm();
     return size > root_of_epsilon<T>(2) * residuals ? size : residuals;
   }
@@ -143,8 +146,8 @@ class TrustRegion {
     for (Index j = 0; j < size_; ++j) {
       // A column that has fallen to a rounding error of its former self is as good as 0.
       const bool vanished = model_.norm(j) <= (epsilon_of<T> * scaling(j)) + smallest_normal<T>;
-      inverse_scaling()[j] = vanished || is_held(j) ? 0 : 1 / scaling(j);
-      scaled_step()[j] = 0;
+      inverse_scaling_[j] = vanished || is_held(j) ? 0 : 1 / scaling(j);
+      scaled_step_[j] = 0;
     }
     solve(0);
   }
@@ -152,7 +155,7 @@ class TrustRegion {
   /// Minimizes |b + R s|² + λ|u|² over the free variables, as the QR factorization of R on √λ I.
   void solve(W damping) {
     const Triangle<T>& r = model_.triangle();
-    const T* const inverse = inverse_scaling();
+    const T* const inverse = inverse_scaling_;
     const bool all_free = std::find(inverse, inverse + size_, T{0}) == inverse + size_;
     is_undamped_ = damping == 0;
     if (all_free && damping == 0 && floor_ == 0) {
@@ -163,10 +166,10 @@ class TrustRegion {
     } else {
       stack(damping);
     }
-    for (Index j = 0; j < size_; ++j) scratch()[j] = -damped_[j][size_];
-    damped_.solve(scratch());
+    for (Index j = 0; j < size_; ++j) scratch_[j] = -damped_[j][size_];
+    damped_.solve(scratch_);
     for (Index j = 0; j < size_; ++j) {
-      if (is_free(j)) scaled_step()[j] = scratch()[j];
+      if (is_free(j)) scaled_step_[j] = scratch_[j];
     }
   }
 
@@ -175,17 +178,17 @@ class TrustRegion {
     RowBlock<T>& block = model_.scratch();
     damped_.set_zero();
     for (Index j = 0; j < size_; ++j) {
-      const W least = W{floor_} * relative_norm(j) * relative_norm(j);
+      const W least = product<W>(W{floor_} * relative_norm(j), relative_norm(j));
       damped_[j][j] = is_free(j) ? static_cast<T>(std::sqrt(damping + least)) : 1;
-      scratch()[j] = is_free(j) ? 0 : unscaled(scaled_step(), j);
+      scratch_[j] = is_free(j) ? 0 : unscaled(scaled_step_, j);
     }
     for (Index first = 0; first < size_; first += block.capacity()) {
       const Index count = (std::min)(block.capacity(), size_ - first);
       block.start(count, size_ + 1);
       for (Index i = 0; i < count; ++i) {
         const T* row = r[first + i];
-        for (Index j = 0; j < size_; ++j) block[j][i] = row[j] * inverse_scaling()[j];
-        block[size_][i] = row[size_] + r.row_times(first + i, scratch());
+        for (Index j = 0; j < size_; ++j) block[j][i] = row[j] * inverse_scaling_[j];
+        block[size_][i] = row[size_] + r.row_times(first + i, scratch_);
       }
       damped_.absorb(block);
     }
@@ -195,29 +198,29 @@ class TrustRegion {
 
   /// Of the model over the scaled step u, which it leaves unscaled as the step.
   W decrease_over(const T* u) {
-    for (Index j = 0; j < size_; ++j) vectors_[2][j] = unscaled(u, j);
+    for (Index j = 0; j < size_; ++j) step_[j] = unscaled(u, j);
     W decrease = 0;
     for (Index k = 0; k < size_; ++k) {
       const W change = model_.triangle().row_times(k, step());
-      decrease -= change * ((2 * W{model_.triangle()[k][size_]}) + change);
+      decrease -= product(change, (2 * W{model_.triangle()[k][size_]}) + change);
     }
     return decrease;
   }
 
-  void finish_step() { decrease_ = decrease_over(scaled_step()); }
+  void finish_step() { decrease_ = decrease_over(scaled_step_); }
 
   /// Projects the scaled step into the box, as the scratch vector. Returns the first variable to
   /// cross a bound on the way from the feasible step, or -1, and at what share of the way.
   std::pair<Index, T> project() {
-    const T* const u = scaled_step();
+    const T* const u = scaled_step_;
     T share = 1;
     Index first = -1;
     for (Index j = 0; j < size_; ++j) {
-      scratch()[j] = u[j];
+      scratch_[j] = u[j];
       if (!is_free(j)) continue;
-      scratch()[j] = std::clamp(u[j], room(box_.lower, j), room(box_.upper, j));
-      if (!is_finite(u[j]) || scratch()[j] == u[j]) continue;
-      const T reach = (scratch()[j] - feasible()[j]) / (u[j] - feasible()[j]);
+      scratch_[j] = std::clamp(u[j], room(box_.lower, j), room(box_.upper, j));
+      if (!is_finite(u[j]) || scratch_[j] == u[j]) continue;
+      const T reach = (scratch_[j] - feasible_[j]) / (u[j] - feasible_[j]);
       if (first < 0 || reach < share) {
         share = reach;
         first = j;
@@ -229,18 +232,18 @@ class TrustRegion {
   /// Fixes variables on the bounds that they cross, and solves for the others, until none crosses.
   /// It fixes all at once if that is no worse than stopping at the first, so the model never rises.
   void keep_within_box() {
-    T* const u = scaled_step();
-    std::fill_n(feasible(), size_, T{0});
+    T* const u = scaled_step_;
+    std::fill_n(feasible_, size_, T{0});
     for (;;) {
       const auto [first, share] = project();
       if (first < 0) return;
-      for (Index j = 0; j < size_; ++j) feasible()[j] += share * (u[j] - feasible()[j]);
-      feasible()[first] = scratch()[first];
-      const bool fixes_all = decrease_over(scratch()) >= decrease_over(feasible());
-      if (fixes_all) std::copy_n(scratch(), size_, feasible());
+      for (Index j = 0; j < size_; ++j) feasible_[j] += product(share, u[j] - feasible_[j]);
+      feasible_[first] = scratch_[first];
+      const bool fixes_all = decrease_over(scratch_) >= decrease_over(feasible_);
+      if (fixes_all) std::copy_n(scratch_, size_, feasible_);
       for (Index j = 0; j < size_; ++j) {
-        if (j == first || (fixes_all && feasible()[j] != u[j])) inverse_scaling()[j] = 0;
-        u[j] = feasible()[j];
+        if (j == first || (fixes_all && feasible_[j] != u[j])) inverse_scaling_[j] = 0;
+        u[j] = feasible_[j];
       }
       solve(damping_);
       is_undamped_ = false;
@@ -253,7 +256,13 @@ class TrustRegion {
   const T* x_ = nullptr;
   const T* g_ = nullptr;
   Triangle<T> damped_;
-  Table<T, parameters_inside, 6> vectors_;
+  Table<T> vectors_;
+  T* scaling_ = vectors_[0];          // D
+  T* scaled_step_ = vectors_[1];      // u
+  T* step_ = vectors_[2];             // s
+  T* inverse_scaling_ = vectors_[3];  // 0 for a variable that stays where it is
+  T* feasible_ = vectors_[4];         // a scaled step within the box
+  T* scratch_ = vectors_[5];
   W radius_ = 0;   // 0 until the first step
   W damping_ = 0;  // λ
   T floor_ = 0;    // the damping that a singular Jacobian always gets

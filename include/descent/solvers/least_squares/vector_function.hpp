@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "descent/termination/assess.hpp"
+#include "descent/core/problem.hpp"
 
 // A function `f(x, r, jacobian)`, as residuals and several constraints are written.
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "descent/core/evaluator.hpp"
 #include "descent/derivatives/differences/samples.hpp"
 #include "descent/support/random.hpp"
 
@@ -19,8 +20,8 @@ class SuspectSearch {
 
  public:
   /// Each sample of f leaves its gradient in `sampled`.
-  SuspectSearch(const Samples<T>& f, W noise, const T* gradient, const T* sampled)
-      : f_(&f), error_(f.error(noise)), gradient_(gradient), sampled_(sampled) {}
+  SuspectSearch(const Samples<T>& f, W noise, const T* gradient, const Point<T>& sampled)
+      : f_(&f), error_(f.error(noise)), gradient_(gradient), sampled_(&sampled) {}
 
   /// Every block that ends at one of `block_ends` gives at least one suspect.
   std::vector<Index> suspects(const std::vector<Index>& block_ends) {
@@ -82,25 +83,26 @@ class SuspectSearch {
              (std::max)(std::abs(f_->x[i]), least_size);
     };
     W disagreement = 0;
-    W bend = 0;  // the change of the gradient that a parabola does not explain
+    W nonlinearity = 0;  // the change of the gradient that a parabola does not explain
     for (const T side : {T{1}, T{-1}}) {
       const auto to = [&](Index i) { return side * shift(i); };
       W rise = f_->shifted(begin, end, to) - f_->value;
       for (Index i = begin; i < end; ++i) {
         const W move = W{f_->moved(i, to(i))} - f_->x[i];
         rise -= gradient_[i] * move;
-        bend += side * (W{sampled_[i]} - gradient_[i]) * move;
+        nonlinearity += side * (W{sampled_->g[i]} - gradient_[i]) * move;
       }
       disagreement += side * rise;
     }
-    const W score = std::abs(disagreement) / (std::abs(bend) + (4 * error_) + smallest_normal<W>);
+    const W score =
+        std::abs(disagreement) / (std::abs(nonlinearity) + (4 * error_) + smallest_normal<W>);
     return {begin, end, is_finite(score) ? score : largest_finite<W>};
   }
 
   const Samples<T>* f_;
   W error_;
   const T* gradient_;
-  const T* sampled_;
+  const Point<T>* sampled_;
 };
 
 }  // namespace descent::detail

@@ -4,26 +4,14 @@
 #include <cmath>
 
 #include "descent/core/evaluator.hpp"
+#include "descent/derivatives/differences/step_choice.hpp"
+#include "descent/derivatives/differences/wrong_slope.hpp"
 #include "descent/termination/tolerance.hpp"
 
 // Products of the Hessian with a vector, from differences of the gradient (Nocedal and Wright,
 // "Numerical Optimization", section 8.1). No evaluation leaves the box.
 
 namespace descent::detail {
-
-/// a'b. Entries where a is 0 are skipped, since b may not be finite there.
-template <Real T>
-DESCENT_NOINLINE Wide<T> dot(const T* a, const T* b, Index size) {
-  Wide<T> sum = 0;
-  for (Index i = 0; i < size; ++i) sum += a[i] == 0 ? 0 : product<Wide<T>>(a[i], b[i]);
-  return sum;
-}
-
-/// to += factor * from
-template <Real T>
-DESCENT_NOINLINE void add_multiple(T* to, Wide<T> factor, const T* from, Index size) {
-  for (Index i = 0; i < size; ++i) to[i] += static_cast<T>(product<Wide<T>>(factor, from[i]));
-}
 
 /// The objective at x + s, relative to x, where y is the change of the gradient.
 template <Real T>
@@ -55,12 +43,13 @@ struct Curvature {
   [[nodiscard]] bool is_resolved() const { return finite() && std::abs(value) > margin * error; }
 };
 
+/// Evaluations around the iterate.
 template <Real T>
-class GradientDifferences {
+class Probes {
   using W = Wide<T>;
 
  public:
-  GradientDifferences(const Evaluator<T>& f, const PointView<T>& point) : f_(f), point_(point) {}
+  explicit Probes(Evaluator<T>& f) : f_(f), point_(f.here()) {}
 
   /// The usual step of a difference, relative to the scale of a variable: it balances truncation
   /// against a few roundings in g.
@@ -76,13 +65,10 @@ class GradientDifferences {
 
   /// Evaluates at x + step d, projected into the box. Unless it is null, `change` receives y.
   DESCENT_NOINLINE Probe<T> probe(const T* d, T step, T* change = nullptr) {
-    exhausted_ = exhausted_ || !f_.can_evaluate();
-    if (exhausted_) return {};
-    for (Index i = 0; i < f_.size; ++i) {
-      f_.x[i] = std::clamp(point_.x[i] + product(step, d[i]), f_.lower(i), f_.upper(i));
-      if (!is_finite(f_.x[i])) return {};
-    }
-    const PointView<T> there = f_.evaluate();
+    exhausted_ = !f_.can_evaluate();
+    const std::optional<PointView<T>> evaluated = f_.evaluate_along(d, step);
+    if (!evaluated) return {};
+    const PointView<T>& there = *evaluated;
     Probe<T> probe{.rise = there.value - point_.value};
     for (Index i = 0; i < f_.size; ++i) {
       const T y = there.g[i] - point_.g[i];
@@ -98,7 +84,7 @@ class GradientDifferences {
 
   /// Writes H d, from probes at d and -d/4, or on one side where a bound is in the way. The two are
   /// extrapolated to a step of 0. `scratch` is a vector like x.
-  Curvature<T> multiply(const T* d, T* result, T* scratch) {
+  DESCENT_NOINLINE Curvature<T> multiply(const T* d, T* result, T* scratch) {
     const T forward = room_along(d, 1);
     const T backward = room_along(d, -1);
     Curvature<T> c{.step = forward >= backward ? forward : -backward};
@@ -119,11 +105,25 @@ class GradientDifferences {
     return c;
   }
 
+  /// Whether the values at the two probes of c contradict their gradients. If they seem to, a third
+  /// probe decides.
+  DESCENT_COLD bool is_gradient_wrong(const T* d, const Curvature<T>& c, W noise) {
+    constexpr W further = 16;  // rounding can tilt f over a short way, but not over this too
+    return c.finite() && std::abs(c.shorter.misfit()) > noise &&
+           is_slope_wrong<W>(c.longer.misfit(), {c.ratio, further}, [&](W k) -> W {
+             const Probe<T> at = k == further ? probe(d, T{further} * c.step) : c.shorter;
+             return at.finite ? at.misfit() : not_a_number();
+           });
+  }
+
+  [[nodiscard]] W slope_along(const T* d) const { return dot(d, point_.g, f_.size); }
+
   /// The longest step of the given sign along d, up to 1, that stays in the box.
   [[nodiscard]] T room_along(const T* d, T sign) const {
     T room = 1;
     for (Index i = 0; f_.box && i < f_.size; ++i) {
-      const T gap = sign * d[i] > 0 ? f_.upper(i) - point_.x[i] : point_.x[i] - f_.lower(i);
+      const T gap =
+          sign * d[i] > 0 ? f_.box.highest(i) - point_.x[i] : point_.x[i] - f_.box.lowest(i);
       if (gap < std::abs(d[i])) room = (std::min)(room, gap / std::abs(d[i]));
     }
     return room;
@@ -133,35 +133,31 @@ class GradientDifferences {
   [[nodiscard]] bool exhausted() const { return exhausted_; }
 
  private:
-  const Evaluator<T>& f_;
+  Evaluator<T>& f_;
   PointView<T> point_;
   bool exhausted_ = false;
 };
 
-/// Finds a scale on which differences resolve the curvature. `measure(scale)` returns a Curvature,
-/// and its last call is with the scale that is returned. The guess comes first, then 1 for a
-/// variable that is small by accident, then shorter scales while the probes change f by more than
-/// `noise`, which shows that they are too long and not too short.
+/// Measures the curvature on a scale that resolves it, and returns that measurement, which is the
+/// last call of `measure(scale)`. A probe that changes f by more than `noise` is too long. Any
+/// other is too short, as for a variable that is small by accident, and then the scale is 1.
 template <Real T>
-T resolving_scale(T guess, Wide<T> noise, FunctionRef<Curvature<T>(T)> measure) {
-  constexpr T shrink = root_of_epsilon<T>(5);
-  constexpr int most_shrinks = 4;
-
-  Curvature<T> c = measure(guess);
-  if (c.is_resolved()) return guess;
-  T fallback = c.finite() ? guess : 0;
-  T latest = guess;
-  for (int k = 0; k < most_shrinks && (!c.finite() || std::abs(c.longer.curvature) > noise); ++k) {
-    c = measure(latest *= shrink);
-    if (c.is_resolved()) return latest;
-    if (fallback == 0 && c.finite()) fallback = latest;
-  }
-  if (guess < 1) {
-    c = measure(latest = 1);
-    if (c.finite()) return latest;
-  }
-  if (fallback != 0 && fallback != latest) measure(latest = fallback);
-  return latest;
+DESCENT_COLD Curvature<T> resolve_curvature(T guess, Wide<T> noise,
+                                            FunctionRef<Curvature<T>(T)> measure) {
+  using W = Wide<T>;
+  using Fit = typename StepTrial<W>::Fit;
+  constexpr W shrinkage = root_of_epsilon<T>(5);
+  constexpr W least = shrinkage * shrinkage * shrinkage * shrinkage;  // a rounding error or two
+  Curvature<T> c;
+  W latest = 0;
+  const W scale = choose_step<W>(
+      guess, {shrinkage, guess * least, largest_finite<T>, 1}, [&](W trial) -> StepTrial<W> {
+        c = measure(static_cast<T>(latest = trial));
+        if (!c.finite()) return {Fit::too_long, largest_finite<W>};
+        if (c.is_resolved()) return {Fit::good, 0};
+        return {std::abs(c.longer.curvature) > noise ? Fit::too_long : Fit::too_short, 1};
+      });
+  return scale == latest ? c : measure(static_cast<T>(scale));
 }
 
 }  // namespace descent::detail
