@@ -7,11 +7,11 @@
 #include <vector>
 
 #include "descent/core/plain_type.hpp"
-#include "descent/multi_start.hpp"
 #include "descent/solvers/least_squares/fit_result.hpp"
 #include "descent/solvers/least_squares/levenberg_marquardt.hpp"
 #include "descent/solvers/least_squares/objective.hpp"
 #include "descent/solvers/minimize.hpp"
+#include "descent/solvers/run_starts.hpp"
 
 namespace descent {
 

@@ -35,9 +35,7 @@ class Method {
   virtual void forget() {}
 
   /// A method may know a quicker or a stricter test.
-  virtual Assessment<T> assess(Evaluator<T>& f, const RunState<T>& run, T* step) {
-    return StoppingTest<T>(f, run, step).apply();
-  }
+  virtual Assessment<T> assess(Evaluator<T>& f, const RunState<T>& run, T* step);
 
   /// What falls from step to step, given the value at the iterate.
   [[nodiscard]] virtual Wide<T> merit(Wide<T> value) const { return value; }
@@ -45,6 +43,13 @@ class Method {
  protected:
   ~Method() = default;
 };
+
+template <Real T>
+Assessment<T> Method<T>::assess(Evaluator<T>& f, const RunState<T>& run, T* step) {
+  return StoppingTest<T>(f, run, step).apply();
+}
+
+DESCENT_COMPILED_CLASS(Method);
 
 template <Real T>
 struct MethodTraits {
