@@ -6,6 +6,7 @@
 
 #include "descent/derivatives/autodiff/modes.hpp"
 #include "descent/derivatives/wrapper.hpp"
+#include "descent/support/per_thread.hpp"
 
 namespace descent {
 
@@ -61,6 +62,13 @@ class AutoDiffObjective : public detail::ValueWrapper<Value> {
       store(this->functor()(variables));
     });
   }
+
+  /// For use in decltype: what the functor returns. For a small V it takes the one type that both
+  /// gradients and Jacobians use, so that the functor is instantiated only once.
+  template <Parameter V>
+  std::invoke_result_t<Value&,
+                       const std::conditional_t<detail::ad::is_small<V>, DualParameters<V>, V>&>
+  residual_type(const V& x) const;
 
  private:
   template <Parameter V, class... Batch>

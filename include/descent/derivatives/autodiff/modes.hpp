@@ -15,7 +15,7 @@
 #include "descent/derivatives/autodiff/sparse.hpp"
 #include "descent/derivatives/autodiff/tangent.hpp"
 #include "descent/derivatives/autodiff/tape.hpp"
-#include "descent/support/per_thread.hpp"
+#include "descent/support/function_ref.hpp"
 
 // Runs a functor on active numbers, in forward or in reverse mode.
 
@@ -78,68 +78,66 @@ DESCENT_INLINE ScalarOf<V> forward_gradient(const F& f, const V& x, V& g) {
 template <Parameter V>
 class ReverseMode {
   using T = ScalarOf<V>;
+  using Variables = WithScalar<V, Reverse<V>>;
+  using Function = FunctionRef<Reverse<V>(const Variables&)>;
 
  public:
-  template <class F>
-  T gradient(const F& f, const V& x, V& g) {
+  T gradient(Function f, const V& x, V& g) {
     if (tape_.is_recording()) return ReverseMode().gradient(f, x, g);  // f has called itself
     if (cursor<T>().tape != nullptr) require_no_enclosing_number(f, x);
     const Index size = size_of(x);
     Reverse<V>* const entries = entries_like(variables_, x);
-    for (Index i = 0; i < size; ++i) {
-      entries[i] = {data_of(x)[i], {1, static_cast<NodeIndex>(i + 1)}};
-    }
+    const T* const values = data_of(x);
+    for (Index i = 0; i < size; ++i) entries[i] = {values[i], {1, static_cast<NodeIndex>(i + 1)}};
     const Reverse<V> result = [&] {
       const typename Tape<T>::Recording recording(tape_, static_cast<std::size_t>(size));
       return f(std::as_const(variables_));
     }();
 
     const auto [seed, output] = result.derivative();
-    Sweep outcome = tape_.template sweep<false>(output, seed, data_of(g));
-    if (outcome != Sweep::ok) outcome = tape_.template sweep<true>(output, seed, data_of(g));
+    Sweep outcome = tape_.sweep(output, seed, data_of(g), false);
+    if (outcome != Sweep::ok) outcome = tape_.sweep(output, seed, data_of(g), true);
     if (outcome == Sweep::unrecorded) gradient_without_tape(f, x, g);
     return result.value();
   }
 
  private:
-  /// Calls `use(constants, entries)` with x as constants, while this thread records nothing.
-  template <class Use>
-  static void without_tape(const V& x, const Use& use) {
-    WithScalar<V, Reverse<V>> constants;
-    Reverse<V>* const entries = entries_like(constants, x);
-    std::copy_n(data_of(x), size_of(x), entries);
-    const Cursor<T> outer = std::exchange(cursor<T>(), {});
-    const auto restore = [](const Cursor<T>* saved) { cursor<T>() = *saved; };
-    const std::unique_ptr<const Cursor<T>, decltype(restore)> guard(&outer, restore);
-    use(std::as_const(constants), entries);
-  }
+  /// x as constants. While it lives, this thread records nothing.
+  struct Untaped {
+    explicit Untaped(const V& x) : entries(entries_like(variables, x)) {
+      for (Index i = 0; i < size_of(x); ++i) entries[i] = data_of(x)[i];
+    }
+    Untaped(const Untaped&) = delete;
+    Untaped& operator=(const Untaped&) = delete;
+    ~Untaped() { cursor<T>() = outer; }
+
+    Variables variables;
+    Reverse<V>* entries;
+    Cursor<T> outer = std::exchange(cursor<T>(), {});
+  };
 
   /// Refuses a functor that captures a variable of an enclosing autodiff call, which is on another
   /// tape. Without one, f of constants has a derivative of 0.
-  template <class F>
-  DESCENT_COLD static void require_no_enclosing_number(const F& f, const V& x) {
-    without_tape(x, [&](const auto& constants, const Reverse<V>* /*entries*/) {
-      const TapeLink<T> link = f(constants).derivative();
-      if (link.node == 0 && link.is_zero()) return;
-      reject({"an autodiff functor uses a variable of the one that calls it: pass its value_of"});
-    });
+  DESCENT_COLD static void require_no_enclosing_number(Function f, const V& x) {
+    const Untaped constants(x);
+    const TapeLink<T> link = f(constants.variables).derivative();
+    if (link.node == 0 && link.is_zero()) return;
+    reject({"an autodiff functor uses a variable of the one that calls it: pass its value_of"});
   }
 
   /// For a functor that spreads its work over threads, which have no tape. Numbers that all refer
   /// to node 0 need none, and their scales are the tangents of forward mode, one variable a call.
-  template <class F>
-  DESCENT_COLD static void gradient_without_tape(const F& f, const V& x, V& g) {
-    without_tape(x, [&](const auto& variables, Reverse<V>* entries) {
-      for (Index i = 0; i < size_of(x); ++i) {
-        entries[i] = {data_of(x)[i], {1, 0}};
-        data_of(g)[i] = f(variables).derivative().scale;
-        entries[i] = data_of(x)[i];
-      }
-    });
+  DESCENT_COLD static void gradient_without_tape(Function f, const V& x, V& g) {
+    Untaped point(x);
+    for (Index i = 0; i < size_of(x); ++i) {
+      point.entries[i] = {data_of(x)[i], {1, 0}};
+      data_of(g)[i] = f(point.variables).derivative().scale;
+      point.entries[i] = data_of(x)[i];
+    }
   }
 
   Tape<T> tape_;
-  WithScalar<V, Reverse<V>> variables_;
+  Variables variables_;
 };
 
 }  // namespace descent::detail::ad

@@ -60,6 +60,34 @@ class MatrixOperations {
   virtual void propagate(std::size_t operation, T* adjoints, bool guarded) = 0;
 };
 
+/// Passes the adjoints of a range of nodes to their operands. If `Guarded`, 0 × ∞ is 0.
+template <Real T, bool Guarded = false>
+void sweep_nodes(const Node<T>* nodes, T* adjoints, std::size_t begin, std::size_t end) {
+  const auto times = [](T partial, T adjoint) {
+    return Guarded ? chain(partial, adjoint) : partial * adjoint;
+  };
+  // Most nodes use the one before them. That adjoint is kept in a register.
+  T carried = 0;
+  for (std::size_t i = end; i-- > begin;) {
+    const Node<T>& node = nodes[i];
+    const T adjoint = std::exchange(adjoints[i], T{0}) + carried;
+    const T to_left = times(node.left_partial, adjoint);
+    const T to_right = times(node.right_partial, adjoint);
+    if (node.left == i - 1) {
+      carried = to_left;
+      adjoints[node.right] += to_right;
+    } else if (node.right == i - 1) {
+      carried = to_right;
+      adjoints[node.left] += to_left;
+    } else {
+      carried = 0;
+      adjoints[node.left] += to_left;
+      adjoints[node.right] += to_right;
+    }
+  }
+  adjoints[begin - 1] += carried;
+}
+
 enum class Sweep : std::uint8_t {
   ok,
   has_nan,
@@ -107,22 +135,22 @@ class Tape {
     return true;
   }
 
-  /// Writes the adjoints of the variables, given that of one node. If `Guarded`, 0 × ∞ is 0.
-  template <bool Guarded>
-  Sweep sweep(NodeIndex output, T seed, T* gradient) {
+  /// Writes the adjoints of the variables, given that of one node. If `guarded`, 0 × ∞ is 0.
+  DESCENT_NOINLINE Sweep sweep(NodeIndex output, T seed, T* gradient, bool guarded) {
     T* const adjoints = adjoints_.get();
+    const auto sweep_range = guarded ? sweep_nodes<T, true> : sweep_nodes<T, false>;
     const std::size_t zeroed = std::exchange(zeroed_, 0);
     if (zeroed < size_) std::fill(adjoints + zeroed, adjoints + size_, T{0});
     adjoints[output] = seed;
     std::size_t end = size_;
     for (std::size_t k = matrices ? matrices->results.size() : 0; k-- > 0;) {
       const auto results = matrices->results[k];
-      sweep_nodes<Guarded>(results.end, end);
-      matrices->propagate(k, adjoints, Guarded);
+      sweep_range(nodes_.get(), adjoints, results.end, end);
+      matrices->propagate(k, adjoints, guarded);
       std::fill(adjoints + results.begin, adjoints + results.end, T{0});
       end = results.begin;
     }
-    sweep_nodes<Guarded>(first_operation_, end);
+    sweep_range(nodes_.get(), adjoints, first_operation_, end);
     bool has_nan = false;
     for (std::size_t i = 1; i < first_operation_; ++i) {
       const T adjoint = std::exchange(adjoints[i], T{0});
@@ -138,35 +166,6 @@ class Tape {
   struct Free {
     void operator()(void* memory) const { std::free(memory); }
   };
-
-  template <bool Guarded>
-  void sweep_nodes(std::size_t begin, std::size_t end) {
-    const Node<T>* const nodes = nodes_.get();
-    T* const adjoints = adjoints_.get();
-    const auto times = [](T partial, T adjoint) {
-      return Guarded ? chain(partial, adjoint) : partial * adjoint;
-    };
-    // Most nodes use the one before them. That adjoint is kept in a register.
-    T carried = 0;
-    for (std::size_t i = end; i-- > begin;) {
-      const Node<T>& node = nodes[i];
-      const T adjoint = std::exchange(adjoints[i], T{0}) + carried;
-      const T to_left = times(node.left_partial, adjoint);
-      const T to_right = times(node.right_partial, adjoint);
-      if (node.left == i - 1) {
-        carried = to_left;
-        adjoints[node.right] += to_right;
-      } else if (node.right == i - 1) {
-        carried = to_right;
-        adjoints[node.left] += to_left;
-      } else {
-        carried = 0;
-        adjoints[node.left] += to_left;
-        adjoints[node.right] += to_right;
-      }
-    }
-    adjoints[begin - 1] += carried;
-  }
 
   void reserve(std::size_t count) {
     constexpr std::size_t most = (std::min<std::size_t>)(UINT32_MAX, SIZE_MAX / sizeof(Node<T>));
