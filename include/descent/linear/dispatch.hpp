@@ -33,18 +33,18 @@ concept PackJob = requires(const Job& job) { job.template operator()<Single<T>>(
 
 #ifdef DESCENT_X86_DISPATCH
 template <Real T, PackJob<T> Job>
-DESCENT_AVX512 DESCENT_FLATTEN auto run_on_avx512(const Job& job) {
+DESCENT_AVX512 DESCENT_FLATTEN DESCENT_NOCLONE auto run_on_avx512(const Job& job) {
   return job.template operator()<Pack<Avx512<T>>>();
 }
 
 template <Real T, PackJob<T> Job>
-DESCENT_AVX2 DESCENT_FLATTEN auto run_on_avx2(const Job& job) {
+DESCENT_AVX2 DESCENT_FLATTEN DESCENT_NOCLONE auto run_on_avx2(const Job& job) {
   return job.template operator()<Pack<Avx2<T>>>();
 }
 #endif
 
 template <Real T, PackJob<T> Job>
-DESCENT_NOINLINE DESCENT_FLATTEN auto run_portably(const Job& job) {
+DESCENT_NOINLINE DESCENT_FLATTEN DESCENT_NOCLONE auto run_portably(const Job& job) {
   return job.template operator()<PortablePack<T>>();
 }
 

@@ -96,7 +96,7 @@ Norm<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands, const B
                        const Magnitude<T>& size) {
   const T largest = box && !plan.has_penalty() ? size.residual : size.largest;
   if (largest < smallest_normal<T>) return {1, 0};
-  if (is_overflow_safe(largest) && is_overflow_safe(1 / largest)) {
+  if (is_overflow_safe(largest) && largest >= 1 / largest_safe_entry<T>) {
     return {1, std::sqrt(size.squares)};
   }
   const T unit =

@@ -136,7 +136,7 @@ class Engine {
       sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
         if (operands.lazy) prefetch(runs, with.state);
         kernel(runs, with);
-        return Magnitude<T>{};
+        return Refusal{};
       });
     });
     state_is_safe = step.state_is_safe;

@@ -25,6 +25,8 @@
 // GCC 12 does not flatten a call to a function that it has cloned.
 #if defined(__GNUC__) && !defined(__clang__) && !defined(__NVCC__)
 #define DESCENT_NOCLONE __attribute__((noclone))
+/// DESCENT_FLATTEN also inlines the calls in what it has inlined. With Clang it does not.
+#define DESCENT_FLATTENS_DEEPLY
 #else
 #define DESCENT_NOCLONE
 #endif
