@@ -30,8 +30,7 @@ TEST_CASE("Steps minimize the BFGS model, over all variables or over the free on
   VectorXd history(Model::cells_for(size, model.capacity()));
   VectorXd products(Subspace::cells_for(size, model.capacity()));
   model.attach(history.data());
-  const VectorXd ones = VectorXd::Ones(size);
-  model.restart([&](const auto& at) DESCENT_INLINE_LAMBDA { return at(ones.data()); });
+  model.restart([&](double* diagonal) { std::fill_n(diagonal, size, 1); });
   Subspace subspace;
   subspace.attach(products.data(), size, model.capacity());
   descent::detail::Workspace heap;

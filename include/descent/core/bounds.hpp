@@ -87,6 +87,17 @@ Passes<ScalarOf<V>, fixed_size<V>> passes_over(const V& x) {
   return Passes<ScalarOf<V>, fixed_size<V>>(size_of(x));
 }
 
+/// Calls an objective or a loss. One with a member `evaluate_within` is told the bounds. `rest` is
+/// g, or a batch and g.
+template <Parameter V, class F, class... Rest>
+DESCENT_INLINE auto call_within(F& f, [[maybe_unused]] const Box<ScalarOf<V>>& box, const V& x,
+                                Rest&... rest) {
+  if constexpr (requires { f.evaluate_within(box, x, rest...); }) {
+    if (box) return f.evaluate_within(box, x, rest...);
+  }
+  return f(x, rest...);
+}
+
 /// Moves x to the nearest point of the box.
 template <Parameter V>
 void project(const Box<ScalarOf<V>>& box, V& x) {

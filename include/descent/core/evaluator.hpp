@@ -150,7 +150,7 @@ class Evaluator {
   /// evaluator and measures the iterate.
   class Regularization {
    public:
-    DESCENT_NOINLINE Regularization(Evaluator& f, const Segments<T>& segments)
+    DESCENT_COLD Regularization(Evaluator& f, const Segments<T>& segments)
         : f_(f), outer_(f.regularizer_) {
       if (Regularizer<T>::is_needed(segments))
         own_.emplace(f.workspace, segments, f.bounds, f.size);

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
-#include "descent/core/call_within.hpp"
+#include "descent/core/bounds.hpp"
 #include "descent/core/evaluator.hpp"
 #include "descent/core/minimize_options.hpp"
 #include "descent/core/objective.hpp"
@@ -37,6 +38,13 @@ class ObjectiveRun {
   F& f_;
 };
 
+DESCENT_NOINLINE inline void check_limits(std::int64_t iterations, std::int64_t evaluations,
+                                          double tolerance) {
+  at_least("minimize", "max_evaluations", evaluations, 1);
+  at_least("minimize", "max_iterations", iterations, 0);
+  checked("minimize", {"gradient_tolerance", tolerance, range::non_negative});
+}
+
 /// An evaluator's two points, as parameters of type V. All objectives share this part.
 template <Parameter V>
 class TypedEvaluator : public Evaluator<ScalarOf<V>> {
@@ -53,13 +61,11 @@ class TypedEvaluator : public Evaluator<ScalarOf<V>> {
   DESCENT_NOINLINE TypedEvaluator(Workspace& memory, V&& start, const MinimizeOptions<V>& options,
                                   bool is_computed)
       : Evaluator<ScalarOf<V>>(memory, size_of(start), options.bounds.box_for(start),
-                               at_least("minimize", "max_evaluations", options.max_evaluations, 1),
-                               options.gradient_tolerance, is_computed),
+                               options.max_evaluations, options.gradient_tolerance, is_computed),
         x(std::move(start)),
         gradient(x) {
-    at_least("minimize", "max_iterations", options.max_iterations, 0);
-    checked("minimize",
-            {"gradient_tolerance", options.gradient_tolerance.value_or(0), range::non_negative});
+    check_limits(options.max_iterations, options.max_evaluations,
+                 options.gradient_tolerance.value_or(0));
     point_at_arrays();
   }
   ~TypedEvaluator() = default;

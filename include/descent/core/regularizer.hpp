@@ -25,16 +25,16 @@ class Regularizer {
   static constexpr Index columns = 5;
 
   static bool is_needed(const Segments<T>& segments) {
-    return segments.penalize() ||
-           std::any_of(segments.begin(), segments.end(), [](const auto& s) { return s.frozen; });
+    bool any_frozen = false;
+    for (const Segment<T>& segment : segments) any_frozen = any_frozen || segment.frozen;
+    return any_frozen || segments.penalize();
   }
 
   Regularizer(Workspace& workspace, const Segments<T>& segments, const Box<T>& bounds, Index size)
       : segments_(segments),
         bounds_(bounds),
         size_(size),
-        has_l1_(std::any_of(segments.begin(), segments.end(),
-                            [](const Segment<T>& s) { return s.l1 > 0; })),
+        has_l1_((segments.operations() & Operation::add_l1) != 0),
         table_(workspace, size, has_l1_ ? columns : 2) {}
 
   /// Its limits change in place with every iterate.

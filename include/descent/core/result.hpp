@@ -1,11 +1,12 @@
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <ostream>
 #include <string>
 #include <string_view>
 
-#include "descent/core/diagnosis.hpp"
 #include "descent/core/parameters.hpp"
 
 namespace descent {
@@ -33,47 +34,33 @@ namespace detail {
 struct StopText {
   std::string_view name;
   std::string_view outcome;
-  std::string_view advice;  ///< where `advice_for` has none that is more specific
+  std::string_view advice{};  ///< where `advice_for` has none that is more specific
 };
 
-constexpr StopText text_of(Stop stop) {
-  switch (stop) {
-    case Stop::converged:
-      return {"converged", "Converged", ""};
-    case Stop::stalled:
-      return {"stalled", "Stalled", ""};
-    case Stop::max_iterations:
-      return {"max_iterations", "Reached max_iterations", ""};
-    case Stop::max_evaluations:
-      return {"max_evaluations", "Reached max_evaluations", ""};
-    case Stop::non_finite:
-      return {"non_finite", "Met NaN or infinity",
-              " Check the data and where the objective is defined. If the run diverged, try a "
-              "lower rate, clip_norm or bounds."};
-    case Stop::line_search:
-      return {"line_search", "The line search found no lower point", ""};
-    case Stop::callback:
-      return {"callback", "Stopped by a callback", ""};
-    case Stop::time_limit:
-      return {"time_limit", "Reached the time limit", ""};
-    case Stop::early_stopping:
-      return {"early_stopping", "The validation loss stopped improving", ""};
-    case Stop::out_of_data:
-      return {"out_of_data", "Ran out of data",
-              " The source gave no batch. For several epochs it must start again after each end."};
-    case Stop::infeasible:
-      return {"infeasible", "Could not meet the constraints",
-              " No point nearby comes closer. Check that they agree with each other and with the "
-              "bounds, or try another start."};
-    case Stop::completed:
-      return {"completed", "Completed", ""};
-    case Stop::saddle:
-      return {"saddle", "Reached a saddle", ""};
-    case Stop::plateau:
-      return {"plateau", "Reached a plateau", ""};
-  }
-  return {};
-}
+/// In the order of the enumerators.
+inline constexpr std::array<StopText, 14> stop_texts{{
+    {"converged", "Converged"},
+    {"stalled", "Stalled"},
+    {"max_iterations", "Reached max_iterations"},
+    {"max_evaluations", "Reached max_evaluations"},
+    {"non_finite", "Met NaN or infinity",
+     " Check the data and where the objective is defined. If the run diverged, try a lower rate, "
+     "clip_norm or bounds."},
+    {"line_search", "The line search found no lower point"},
+    {"callback", "Stopped by a callback"},
+    {"time_limit", "Reached the time limit"},
+    {"early_stopping", "The validation loss stopped improving"},
+    {"completed", "Completed"},
+    {"saddle", "Reached a saddle"},
+    {"plateau", "Reached a plateau"},
+    {"out_of_data", "Ran out of data",
+     " The source gave no batch. For several epochs it must start again after each end."},
+    {"infeasible", "Could not meet the constraints",
+     " No point nearby comes closer. Check that they agree with each other and with the bounds, or "
+     "try another start."},
+}};
+
+constexpr const StopText& text_of(Stop stop) { return stop_texts[static_cast<std::size_t>(stop)]; }
 
 inline std::string counted(std::int64_t count, std::string_view noun) {
   return join({count, " ", noun, count == 1 ? "" : "s"});
@@ -84,6 +71,31 @@ inline std::string counted(std::int64_t count, std::string_view noun) {
 constexpr std::string_view to_string(Stop stop) { return detail::text_of(stop).name; }
 
 inline std::ostream& operator<<(std::ostream& out, Stop stop) { return out << to_string(stop); }
+
+/// What a run of `minimize` showed, besides why it ended.
+enum class Diagnosis : std::uint8_t {
+  none,
+  converging,      ///< the gradient was falling steadily
+  crawling,        ///< f fell, but the gradient hardly did
+  oscillating,     ///< f went up and down, or stayed, while x moved
+  diverging,       ///< f was growing
+  above_start,     ///< f ended higher than it began
+  unbounded,       ///< f fell beyond any plausible value
+  noisy,           ///< f is not a smooth function of x alone
+  wrong_gradient,  ///< the values contradict the gradient
+  held_by_decay,   ///< x settled where decoupled decay balances the gradient
+};
+
+constexpr std::string_view to_string(Diagnosis diagnosis) {
+  constexpr std::array names{"none",           "converging",   "crawling",  "oscillating",
+                             "diverging",      "above_start",  "unbounded", "noisy",
+                             "wrong_gradient", "held_by_decay"};
+  return names[static_cast<std::size_t>(diagnosis)];
+}
+
+inline std::ostream& operator<<(std::ostream& out, Diagnosis diagnosis) {
+  return out << to_string(diagnosis);
+}
 
 /// The end of a run of `minimize`.
 template <Parameter V>

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <algorithm>
-
 #include "descent/support/compiler.hpp"
 #include "descent/support/real.hpp"
 
@@ -59,8 +57,14 @@ struct Segments {
   [[nodiscard]] const Segment<T>* begin() const { return first; }
   [[nodiscard]] const Segment<T>* end() const { return first + count; }
 
+  /// The Operations of all of them.
+  [[nodiscard]] unsigned operations() const {
+    unsigned all = 0;
+    for (const Segment<T>& segment : *this) all |= segment.operations;
+    return all;
+  }
   [[nodiscard]] bool penalize() const {
-    return std::any_of(begin(), end(), [](const Segment<T>& s) { return s.l1 > 0 || s.l2 > 0; });
+    return (operations() & (Operation::add_l1 | Operation::add_l2)) != 0;
   }
 
   [[nodiscard]] const Segment<T>* holding(Index index) const {

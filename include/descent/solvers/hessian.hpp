@@ -57,10 +57,81 @@ class MeasuredHessian {
             std::abs(c.longer.rise - c.longer.slope) > cancellation_error<T>(f_.iterate.value)};
   }
 
-  void measure_column(Index i);
+  /// Rounded differences may agree by chance, so each step is judged by a longer one too.
+  void measure_column(Index i) {
+    using Fit = typename StepTrial<W>::Fit;
+    constexpr W factor = 16;
+    constexpr W range = power_of_two<W>(64);  // from the guess to any unit
+    constexpr W exact = 2 * Probes<T>::relative_step;
+    Estimate at{};
+    W latest = 0;
+    const auto try_scale = [&](W scale) -> StepTrial<W> {
+      at = measure(i, static_cast<T>(latest = scale), h_[i]);
+      if (!at.finite) return {Fit::too_long, largest_finite<W>};
+      if (!at.is_resolved()) return {at.changes_value ? Fit::too_long : Fit::too_short, 1};
+      const Estimate longer =
+          measure(i, static_cast<T>(factor * at.step / Probes<T>::relative_step), longer_column_);
+      const bool is_truncated = !longer.finite || longer.relative_error() > 2 * at.relative_error();
+      if (longer.finite && longer.is_resolved()) {
+        at.error = (std::max)(at.error, std::abs(longer.value - at.value) - longer.error);
+      }
+      const W error = at.relative_error();
+      return {error <= exact ? Fit::good : is_truncated ? Fit::too_long : Fit::too_short, error};
+    };
+    const T* const x = f_.iterate.x;
+    // Shorter scales than this all give the step that the spacing of x allows.
+    const W shortest = Probes<T>::step_for(x[i], 0) / Probes<T>::relative_step;
+    const W guess =
+        (std::max<W>)(variable_scale(x[i], x[i], fallback_scale(x, x, size_)), shortest);
+    const W longest = (std::min<W>)(guess * range, largest_finite<T> * Probes<T>::relative_step);
+    const W scale = choose_step<W>(
+        guess, {1 / factor, (std::max)(guess / range, shortest), factor, longest}, try_scale);
+    if (scale != latest) try_scale(scale);
+
+    for (Index k = 0; k < size_; ++k) {
+      h_[i][k] = at.finite ? h_[i][k] / at.step : static_cast<T>(not_a_number());
+    }
+    errors_[i] = static_cast<T>(at.error);
+    signals_[i] = at.is_resolved() ? static_cast<T>(std::sqrt(std::abs(at.value)) * at.step) : 0;
+  }
+
   [[nodiscard]] bool is_inside(Index i) const { return !f_.bounds.touches(i, f_.iterate.x[i]); }
-  [[nodiscard]] bool is_plainly_indefinite() const;
-  bool factor(const Table<T>& root, const T* unit, T shift) const;
+
+  /// Whether the variables that are off their bounds show that x is no minimum: one has a negative
+  /// curvature, or two are coupled by more than their curvatures allow.
+  [[nodiscard]] bool is_plainly_indefinite() const {
+    constexpr W margin = Curvature<T>::margin;
+    const auto most = [&](Index k) { return h_[k][k] + product<W>(margin, errors_[k]); };
+    for (Index j = 0; j < size_; ++j) {
+      if (!is_inside(j)) continue;
+      if (is_nan(h_[j][j]) || most(j) < 0) return true;
+      for (Index i = 0; i < j; ++i) {
+        if (is_inside(i) &&
+            !(std::abs(h_[j][i]) <= margin * std::sqrt(most(i)) * std::sqrt(most(j)))) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  /// Cholesky's U with U'U = S H S + shift I, where S is the diagonal of `unit`. Returns false if
+  /// that is indefinite.
+  bool factor(const Table<T>& root, const T* unit, T shift) const {
+    for (Index i = 0; i < size_; ++i) {
+      T* const row = root[i];
+      std::fill_n(row, size_, T{0});
+      if (unit[i] == 0) continue;
+      row[i] = 1 + shift;
+      for (Index j = i + 1; j < size_; ++j)
+        row[j] = unit[j] == 0 ? 0 : h_[i][j] * unit[i] * unit[j];
+      for (Index k = 0; k < i; ++k) add_multiple(row + i, -root[k][i], root[k] + i, size_ - i);
+      if (is_nan(row[i]) || row[i] <= 0) return false;
+      const T diagonal = std::sqrt(row[i]);
+      for (Index j = i; j < size_; ++j) row[j] /= diagonal;
+    }
+    return true;
+  }
 
   Evaluator<T>& f_;
   Index size_;
@@ -94,81 +165,6 @@ MeasuredHessian<T>::MeasuredHessian(Evaluator<T>& f, ColumnView<T> matrix)
       in_j = in_i;
     }
   }
-}
-
-/// Rounded differences may agree by chance, so each step is judged by a longer one too.
-template <Real T>
-void MeasuredHessian<T>::measure_column(Index i) {
-  using Fit = typename StepTrial<W>::Fit;
-  constexpr W factor = 16;
-  constexpr W range = power_of_two<W>(64);  // from the guess to any unit
-  constexpr W exact = 2 * Probes<T>::relative_step;
-  Estimate at{};
-  W latest = 0;
-  const auto try_scale = [&](W scale) -> StepTrial<W> {
-    at = measure(i, static_cast<T>(latest = scale), h_[i]);
-    if (!at.finite) return {Fit::too_long, largest_finite<W>};
-    if (!at.is_resolved()) return {at.changes_value ? Fit::too_long : Fit::too_short, 1};
-    const Estimate longer =
-        measure(i, static_cast<T>(factor * at.step / Probes<T>::relative_step), longer_column_);
-    const bool is_truncated = !longer.finite || longer.relative_error() > 2 * at.relative_error();
-    if (longer.finite && longer.is_resolved()) {
-      at.error = (std::max)(at.error, std::abs(longer.value - at.value) - longer.error);
-    }
-    const W error = at.relative_error();
-    return {error <= exact ? Fit::good : is_truncated ? Fit::too_long : Fit::too_short, error};
-  };
-  const T* const x = f_.iterate.x;
-  // Shorter scales than this all give the step that the spacing of x allows.
-  const W shortest = Probes<T>::step_for(x[i], 0) / Probes<T>::relative_step;
-  const W guess = (std::max<W>)(variable_scale(x[i], x[i], fallback_scale(x, x, size_)), shortest);
-  const W longest = (std::min<W>)(guess * range, largest_finite<T> * Probes<T>::relative_step);
-  const W scale = choose_step<W>(
-      guess, {1 / factor, (std::max)(guess / range, shortest), factor, longest}, try_scale);
-  if (scale != latest) try_scale(scale);
-
-  for (Index k = 0; k < size_; ++k) {
-    h_[i][k] = at.finite ? h_[i][k] / at.step : static_cast<T>(not_a_number());
-  }
-  errors_[i] = static_cast<T>(at.error);
-  signals_[i] = at.is_resolved() ? static_cast<T>(std::sqrt(std::abs(at.value)) * at.step) : 0;
-}
-
-/// Whether the variables that are off their bounds show that x is no minimum: one has a negative
-/// curvature, or two are coupled by more than their curvatures allow.
-template <Real T>
-bool MeasuredHessian<T>::is_plainly_indefinite() const {
-  constexpr W margin = Curvature<T>::margin;
-  const auto most = [&](Index k) { return h_[k][k] + product<W>(margin, errors_[k]); };
-  for (Index j = 0; j < size_; ++j) {
-    if (!is_inside(j)) continue;
-    if (is_nan(h_[j][j]) || most(j) < 0) return true;
-    for (Index i = 0; i < j; ++i) {
-      if (is_inside(i) &&
-          !(std::abs(h_[j][i]) <= margin * std::sqrt(most(i)) * std::sqrt(most(j)))) {
-        return true;
-      }
-    }
-  }
-  return false;
-}
-
-/// Cholesky's U with U'U = S H S + shift I, where S is the diagonal of `unit`. Returns false if
-/// that is indefinite.
-template <Real T>
-bool MeasuredHessian<T>::factor(const Table<T>& root, const T* unit, T shift) const {
-  for (Index i = 0; i < size_; ++i) {
-    T* const row = root[i];
-    std::fill_n(row, size_, T{0});
-    if (unit[i] == 0) continue;
-    row[i] = 1 + shift;
-    for (Index j = i + 1; j < size_; ++j) row[j] = unit[j] == 0 ? 0 : h_[i][j] * unit[i] * unit[j];
-    for (Index k = 0; k < i; ++k) add_multiple(row + i, -root[k][i], root[k] + i, size_ - i);
-    if (is_nan(row[i]) || row[i] <= 0) return false;
-    const T diagonal = std::sqrt(row[i]);
-    for (Index j = i; j < size_; ++j) row[j] /= diagonal;
-  }
-  return true;
 }
 
 template <Real T>

@@ -39,8 +39,7 @@ constexpr std::string_view advice_for(Diagnosis diagnosis, const AdviceContext& 
       return run.computed_gradient
                  ? "The values of f contradict its derivatives: look for a jump or a kink."
                  : "The gradient is wrong: the values of f contradict it. Check its sign, that g "
-                   "is "
-                   "taken by reference, and then each entry with descent::check_gradient.";
+                   "is taken by reference, and then each entry with descent::check_gradient.";
     case Diagnosis::held_by_decay:
       return "x has settled where decoupled_decay balances the gradient. Lower the decay to 0 for "
              "the minimum of f itself.";
@@ -65,8 +64,7 @@ constexpr std::string_view advice_for(Stop stop, Diagnosis diagnosis, const Advi
       return run.computed_gradient ? "f may have a kink here, or be undefined just beyond."
                                    : "f may have a kink here. If not, try descent::check_gradient.";
     case Stop::saddle:
-      return "The gradient vanishes here, but a point nearby is lower. Start from a point "
-             "with "
+      return "The gradient vanishes here, but a point nearby is lower. Start from a point with "
              "less symmetry, or use LBFGS, which leaves saddles.";
     case Stop::plateau:
       return "f has ceased to depend on a variable. Start nearer to the answer, or add bounds.";

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "descent/core/diagnosis.hpp"
+#include "descent/core/result.hpp"
 #include "descent/termination/tolerance.hpp"
 
 namespace descent::detail {

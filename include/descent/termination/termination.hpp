@@ -6,8 +6,7 @@
 #include <optional>
 
 #include "descent/support/compiled.hpp"
-#include "descent/termination/consistency.hpp"
-#include "descent/termination/progress.hpp"
+#include "descent/termination/diagnosis.hpp"
 #include "descent/termination/stopping_test.hpp"
 
 // The stopping policy of every method: when to test, and what follows each verdict.
@@ -50,15 +49,6 @@ Assessment<T> Method<T>::assess(Evaluator<T>& f, const RunState<T>& run, T* step
 }
 
 DESCENT_COMPILED_CLASS(Method);
-
-template <Real T>
-struct MethodTraits {
-  bool has_rate = false;         ///< the user gives one, so f may rise
-  bool uses_test_steps = false;  ///< it goes on from the test's Newton step or lower point
-  bool decays = false;           ///< decoupled decay keeps it from the minimum of f
-  /// The penalties that the method adds for itself, which the test must add too.
-  std::optional<Segments<T>> penalties{};
-};
 
 template <Real T>
 class Termination {
@@ -124,14 +114,92 @@ class Termination {
   [[nodiscard]] bool keeps_start() const { return !traits_.has_rate || !f_.has_tolerance; }
 
   std::optional<Stop> decide(Method<T>& method, bool stuck);
-  std::optional<Stop> refine_and_test(Method<T>& method, bool stuck);
-  std::optional<Stop> test(Method<T>& method, bool stuck);
-  bool goes_on_from_minimum(Method<T>& method, const Assessment<T>& found);
-  bool goes_on(Method<T>& method, const T* newton_step, bool stuck);
-  bool accept_if_below(Method<T>& method, const std::optional<PointView<T>>& trial, W value,
-                       W gradient_norm = largest_finite<W>);
-  Diagnosis diagnose_failure(Stop stop);
-  Diagnosis find_fault();
+
+  DESCENT_COLD std::optional<Stop> test(Method<T>& method, bool stuck) {
+    // A verdict rests on the best gradient. It is asked for once at each iterate, and may show that
+    // the method can go on after all.
+    if (f_.can_evaluate() && f_.refine_gradient()) {
+      if (!accept_if_below(method, f_.evaluate_again(), largest_finite<W>)) return Stop::non_finite;
+      if (!traits_.has_rate) {
+        const Attempt attempt = try_step(method);
+        if (attempt == Attempt::moved) return std::nullopt;
+        stuck = attempt == Attempt::stuck;
+      }
+    }
+    const Table<T> step(f_.workspace, f_.size);
+    for (;; stuck = true) {
+      const Assessment<T> found = method.assess(
+          f_, {start(), progress.start_value(), f_.evaluations(), stuck, f_.computes_gradient},
+          step[0]);
+      measured_noise_ = found.noise;
+      progress.record_test(found.at_precision, found.decrease);
+      is_gradient_wrong_ = found.verdict == Verdict::wrong_gradient;
+      if (found.verdict == Verdict::out_of_evaluations) return f_.limit();
+      if (is_gradient_wrong_) return traits_.has_rate ? Stop::stalled : Stop::line_search;
+
+      if (found.verdict == Verdict::minimum) {
+        if (goes_on_from_minimum(method, found)) return std::nullopt;
+        if (is_confirmed_) return Stop::converged;
+        // A minimum that misses the caller's tolerance is as far as rounding lets the run go.
+        if (stuck) return Stop::stalled;
+      } else if (found.found_lower && traits_.uses_test_steps &&
+                 accept_if_below(method, f_.evaluate_along(found.step, 1), largest_finite<W>)) {
+        method.forget();
+        return std::nullopt;
+      } else if (found.verdict == Verdict::plateau) {
+        return Stop::plateau;
+      } else if (found.verdict == Verdict::saddle && !traits_.uses_test_steps) {
+        return Stop::saddle;
+      }
+
+      if (goes_on(method, found.step, stuck)) return std::nullopt;
+      if (stuck) return found.at_precision ? Stop::stalled : Stop::line_search;
+    }
+  }
+
+  DESCENT_COLD bool goes_on_from_minimum(Method<T>& method, const Assessment<T>& found) {
+    // Slopes may lead on where values no longer do.
+    if (!found.within_tolerance && !progress.is_stuck() && method.search_along(found.step)) {
+      return true;
+    }
+    is_confirmed_ = !f_.has_tolerance;
+    // The Newton step doubles the digits of x for one more evaluation.
+    return traits_.uses_test_steps && found.step != nullptr && f_.moves_by(found.step) &&
+           accept_if_below(method, f_.evaluate_along(found.step, 1), f_.here().value + noise(),
+                           f_.iterate.gradient_norm);
+  }
+
+  /// Short of a minimum: tries the test's Newton step, and then the method's own.
+  DESCENT_COLD bool goes_on(Method<T>& method, const T* newton_step, bool stuck) {
+    if (!traits_.uses_test_steps) {
+      constexpr W fall = 16;  // a test is costly, so the next one waits for a good deal of progress
+      test_threshold = (std::min)(test_threshold, f_.iterate.gradient_norm / fall);
+      if (traits_.has_rate || stuck) return traits_.has_rate;
+    }
+    if (progress.is_stuck()) return false;
+    if (traits_.uses_test_steps && newton_step != nullptr) {
+      if (method.search_along(newton_step)) return true;
+      // Neither values nor slopes show the gain in a variable that hardly affects f.
+      if (!stuck && f_.moves_by(newton_step) &&
+          accept_if_below(method, f_.evaluate_along(newton_step, 1), f_.here().value + noise())) {
+        return true;
+      }
+    }
+    if (stuck) method.forget();
+    if (f_.iterate.gradient_norm == 0) return false;
+    method.prepare();
+    return method.step();
+  }
+
+  /// Makes the trial the iterate if it is finite, at most `value`, and below `gradient_norm`.
+  DESCENT_COLD bool accept_if_below(Method<T>& method, const std::optional<PointView<T>>& trial,
+                                    W value, W gradient_norm = largest_finite<W>) {
+    if (!trial || !is_finite(trial->value) || trial->value > value) return false;
+    const W norm = f_.gradient_norm(*trial);
+    if (is_nan(norm) || norm >= gradient_norm) return false;
+    f_.accept(norm);
+    return method.adopt_iterate();
+  }
 
   Evaluator<T>& f_;
   MethodTraits<T> traits_;
@@ -161,165 +229,16 @@ template <Real T>
 DESCENT_COLD std::optional<Stop> Termination<T>::decide(Method<T>& method, bool stuck) {
   std::optional<typename Evaluator<T>::Regularization> penalties;
   if (traits_.penalties) penalties.emplace(f_, *traits_.penalties);
-  const std::optional<Stop> stop = refine_and_test(method, stuck);
+  const std::optional<Stop> stop = test(method, stuck);
   const bool has_failed =
       stop == Stop::stalled || stop == Stop::line_search || stop == Stop::non_finite;
   return has_failed && !is_gradient_wrong_ && f_.is_at_limit() ? f_.limit() : stop;
 }
 
-/// A verdict rests on the best gradient. It is asked for once at each iterate, and may show that
-/// the method can go on after all.
-template <Real T>
-DESCENT_COLD std::optional<Stop> Termination<T>::refine_and_test(Method<T>& method, bool stuck) {
-  if (f_.can_evaluate() && f_.refine_gradient()) {
-    if (!accept_if_below(method, f_.evaluate_again(), largest_finite<W>)) return Stop::non_finite;
-    if (!traits_.has_rate) {
-      const Attempt attempt = try_step(method);
-      if (attempt == Attempt::moved) return std::nullopt;
-      stuck = attempt == Attempt::stuck;
-    }
-  }
-  return test(method, stuck);
-}
-
-template <Real T>
-DESCENT_COLD std::optional<Stop> Termination<T>::test(Method<T>& method, bool stuck) {
-  const Table<T> step(f_.workspace, f_.size);
-  for (;; stuck = true) {
-    const Assessment<T> found = method.assess(
-        f_, {start(), progress.start_value(), f_.evaluations(), stuck, f_.computes_gradient},
-        step[0]);
-    measured_noise_ = found.noise;
-    progress.record_test(found.at_precision, found.decrease);
-    is_gradient_wrong_ = found.verdict == Verdict::wrong_gradient;
-    if (found.verdict == Verdict::out_of_evaluations) return f_.limit();
-    if (is_gradient_wrong_) return traits_.has_rate ? Stop::stalled : Stop::line_search;
-
-    if (found.verdict == Verdict::minimum) {
-      if (goes_on_from_minimum(method, found)) return std::nullopt;
-      if (is_confirmed_) return Stop::converged;
-      // A minimum that misses the caller's tolerance is as far as rounding lets the run go.
-      if (stuck) return Stop::stalled;
-    } else if (found.found_lower && traits_.uses_test_steps &&
-               accept_if_below(method, f_.evaluate_along(found.step, 1), largest_finite<W>)) {
-      method.forget();
-      return std::nullopt;
-    } else if (found.verdict == Verdict::plateau) {
-      return Stop::plateau;
-    } else if (found.verdict == Verdict::saddle && !traits_.uses_test_steps) {
-      return Stop::saddle;
-    }
-
-    if (goes_on(method, found.step, stuck)) return std::nullopt;
-    if (stuck) return found.at_precision ? Stop::stalled : Stop::line_search;
-  }
-}
-
-template <Real T>
-DESCENT_COLD bool Termination<T>::goes_on_from_minimum(Method<T>& method,
-                                                       const Assessment<T>& found) {
-  // Slopes may lead on where values no longer do.
-  if (!found.within_tolerance && !progress.is_stuck() && method.search_along(found.step)) {
-    return true;
-  }
-  is_confirmed_ = !f_.has_tolerance;
-  // The Newton step doubles the digits of x for one more evaluation.
-  return traits_.uses_test_steps && found.step != nullptr && f_.moves_by(found.step) &&
-         accept_if_below(method, f_.evaluate_along(found.step, 1), f_.here().value + noise(),
-                         f_.iterate.gradient_norm);
-}
-
-/// Short of a minimum: tries the test's Newton step, and then the method's own.
-template <Real T>
-DESCENT_COLD bool Termination<T>::goes_on(Method<T>& method, const T* newton_step, bool stuck) {
-  if (!traits_.uses_test_steps) {
-    constexpr W fall = 16;  // a test is costly, so the next one waits for a good deal of progress
-    test_threshold = (std::min)(test_threshold, f_.iterate.gradient_norm / fall);
-    if (traits_.has_rate || stuck) return traits_.has_rate;
-  }
-  if (progress.is_stuck()) return false;
-  if (traits_.uses_test_steps && newton_step != nullptr) {
-    if (method.search_along(newton_step)) return true;
-    // Neither values nor slopes show the gain in a variable that hardly affects f.
-    if (!stuck && f_.moves_by(newton_step) &&
-        accept_if_below(method, f_.evaluate_along(newton_step, 1), f_.here().value + noise())) {
-      return true;
-    }
-  }
-  if (stuck) method.forget();
-  if (f_.iterate.gradient_norm == 0) return false;
-  method.prepare();
-  return method.step();
-}
-
-/// Makes the trial the iterate if it is finite, at most `value`, and below `gradient_norm`.
-template <Real T>
-DESCENT_COLD bool Termination<T>::accept_if_below(Method<T>& method,
-                                                  const std::optional<PointView<T>>& trial, W value,
-                                                  W gradient_norm) {
-  if (!trial || !is_finite(trial->value) || trial->value > value) return false;
-  const W norm = f_.gradient_norm(*trial);
-  if (is_nan(norm) || norm >= gradient_norm) return false;
-  f_.accept(norm);
-  return method.adopt_iterate();
-}
-
 template <Real T>
 DESCENT_COLD Diagnosis Termination<T>::diagnose(Stop stop) {
   if (is_gradient_wrong_) return Diagnosis::wrong_gradient;
-  if (stop == Stop::converged || stop == Stop::saddle || stop == Stop::plateau) {
-    // With a penalty or decay, f itself may rightly rise.
-    const bool may_rise = traits_.decays || (traits_.penalties && traits_.penalties->penalize());
-    return traits_.has_rate && !may_rise && progress.is_above_start() ? Diagnosis::above_start
-                                                                      : Diagnosis::none;
-  }
-  const bool has_failed = stop == Stop::stalled || stop == Stop::line_search ||
-                          stop == Stop::max_iterations || stop == Stop::max_evaluations ||
-                          (stop == Stop::non_finite && traits_.has_rate);
-  return has_failed ? diagnose_failure(stop) : Diagnosis::none;
-}
-
-template <Real T>
-DESCENT_COLD Diagnosis Termination<T>::diagnose_failure(Stop stop) {
-  const bool stuck = stop == Stop::stalled || stop == Stop::line_search;
-  const Diagnosis trend = progress.trend();
-  if (trend == Diagnosis::unbounded) return trend;
-  if (!traits_.has_rate) {
-    if (stuck) return find_fault();
-    // There is no rate to change, and f rises only by design or within its noise.
-    if (trend == Diagnosis::converging) return trend;
-    return progress.shows_trend() ? Diagnosis::crawling : Diagnosis::none;
-  }
-  if (stuck) {
-    const bool has_moved = f_.iterate.value != progress.start_value();
-    return traits_.decays && has_moved ? Diagnosis::held_by_decay : Diagnosis::none;
-  }
-  // Where f has risen, the objective may be to blame and not the rate.
-  if (f_.value_noise() > 0 && trend == Diagnosis::oscillating) return Diagnosis::noisy;
-  const bool may_probe = !f_.has_tolerance || f_.tolerance > 0;
-  if (may_probe && progress.shows_trend() && progress.has_risen()) {
-    if (const Diagnosis fault = find_fault(); fault != Diagnosis::none) return fault;
-  }
-  if (trend == Diagnosis::diverging) return trend;
-  if (stop == Stop::non_finite) return Diagnosis::none;
-  return traits_.decays && progress.shows_trend() && progress.has_settled()
-             ? Diagnosis::held_by_decay
-             : trend;
-}
-
-template <Real T>
-DESCENT_COLD Diagnosis Termination<T>::find_fault() {
-  const W start_value = progress.start_value();
-  if (noise() > cancellation_error<T>(f_.here().value) + cancellation_error<T>(start_value)) {
-    return Diagnosis::noisy;
-  }
-  // The gradient may belong to a step that was taken back, so its norm is not measured again.
-  const W gradient_norm = f_.iterate.gradient_norm;
-  std::optional<typename Evaluator<T>::Regularization> penalties;
-  if (traits_.penalties) penalties.emplace(f_, *traits_.penalties);
-  const Diagnosis fault = check_consistency(f_, keeps_start() ? start() : nullptr);
-  f_.iterate.gradient_norm = gradient_norm;
-  return fault;
+  return diagnose_run(f_, stop, progress, traits_, noise(), keeps_start() ? start() : nullptr);
 }
 
 DESCENT_COMPILED_CLASS(Termination);

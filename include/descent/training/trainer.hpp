@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "descent/core/call_within.hpp"
+#include "descent/core/bounds.hpp"
 #include "descent/core/callback_list.hpp"
 #include "descent/core/serial.hpp"
 #include "descent/io/state_snapshot.hpp"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <initializer_list>
 
@@ -20,10 +19,12 @@ template <Real W>
 DESCENT_COLD bool is_slope_wrong(W misfit, std::initializer_list<W> multiples,
                                  FunctionRef<W(W)> misfit_at) {
   constexpr W agreement = 8;  // two random misfits agree this well about once in 50 times
-  return std::all_of(multiples.begin(), multiples.end(), [&](W k) {
+  for (const W k : multiples) {
     const W other = misfit_at(k);
-    return is_finite(other) && agreement * std::abs((other / k) - misfit) < std::abs(misfit);
-  });
+    if (!is_finite(other) || !(agreement * std::abs((other / k) - misfit) < std::abs(misfit)))
+      return false;
+  }
+  return true;
 }
 
 }  // namespace descent::detail

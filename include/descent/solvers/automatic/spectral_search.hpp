@@ -53,7 +53,34 @@ class SpectralSearch final : public Method<T> {
     return !long_rates_.empty() &&
            f_.iterate.gradient_norm * long_rates_.most() <= step_tolerance<T> * scale;
   }
-  bool step() override;
+
+  DESCENT_NOINLINE bool step() override {
+    const PointView<T> point = f_.iterate.view();
+    const W noise = (std::max)(2 * f_.value_noise(),
+                               rounding_error<T>(reference_) + rounding_error<T>(point.value));
+    has_backtracked_ = false;
+    for (int trials = 0; trials < most_trials; ++trials) {
+      const T momentum = has_velocity_ ? momentum_ : 0;
+      has_velocity_ = false;
+      const auto placed = step_.place(point, rate_, momentum, f_.trial.x);
+      if (!is_finite(placed.distance)) {
+        backtrack();
+      } else if (placed.distance == 0) {
+        if (has_backtracked_) break;
+        if (momentum == 0) set_rate(rate_ / least_shrinkage);
+      } else {
+        if (!f_.evaluate()) break;
+        extent_ = placed.extent;
+        const Secant secant = step_.measure(point, f_.trial.view(), rate_);
+        if (judge(secant, f_.trial.value + placed.penalty, momentum, noise)) {
+          f_.accept(secant.gradient_norm);
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
   [[nodiscard]] W merit(W /*value*/) const override { return reference_; }
 
  private:
@@ -144,34 +171,6 @@ SpectralSearch<T>::SpectralSearch(Evaluator<T>& f, Termination<T>& termination,
 template <Real T>
 std::optional<Stop> SpectralSearch<T>::advance() {
   return termination_.advance(*this);
-}
-
-template <Real T>
-DESCENT_NOINLINE bool SpectralSearch<T>::step() {
-  const PointView<T> point = f_.iterate.view();
-  const W noise = (std::max)(2 * f_.value_noise(),
-                             rounding_error<T>(reference_) + rounding_error<T>(point.value));
-  has_backtracked_ = false;
-  for (int trials = 0; trials < most_trials; ++trials) {
-    const T momentum = has_velocity_ ? momentum_ : 0;
-    has_velocity_ = false;
-    const auto placed = step_.place(point, rate_, momentum, f_.trial.x);
-    if (!is_finite(placed.distance)) {
-      backtrack();
-    } else if (placed.distance == 0) {
-      if (has_backtracked_) break;
-      if (momentum == 0) set_rate(rate_ / least_shrinkage);
-    } else {
-      if (!f_.evaluate()) break;
-      extent_ = placed.extent;
-      const Secant secant = step_.measure(point, f_.trial.view(), rate_);
-      if (judge(secant, f_.trial.value + placed.penalty, momentum, noise)) {
-        f_.accept(secant.gradient_norm);
-        return true;
-      }
-    }
-  }
-  return false;
 }
 
 DESCENT_COMPILED_CLASS(SpectralSearch);

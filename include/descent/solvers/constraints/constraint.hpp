@@ -74,32 +74,28 @@ constexpr bool is_sound_constraint() {
 }
 
 /// Evaluates one constraint, of either form, and keeps the arrays for that.
-template <class C, Parameter V, bool Single = is_single<C, V>()>
+template <class C, Parameter V>
 class ConstraintEvaluator {
  public:
   /// `g` is scratch.
-  void append(C& c, const Box<ScalarOf<V>>& box, const V& x, V& g, Linearization<ScalarOf<V>>& to) {
-    to.constraints.push_back(with_fresh_gradient(x, g, [&] { return call_within(c, box, x, g); }));
-    to.jacobian.insert(to.jacobian.end(), data_of(g), data_of(g) + size_of(g));
-  }
-};
-
-template <class C, Parameter V>
-class ConstraintEvaluator<C, V, false> {
- public:
-  void append(C& c, const Box<ScalarOf<V>>& box, const V& x, V& /*g*/,
+  void append(C& c, const Box<ScalarOf<V>>& box, const V& x, [[maybe_unused]] V& g,
               Linearization<ScalarOf<V>>& to) {
-    outputs_.evaluate(c, box, x, "subject_to", "constraint values");
-    for (Eigen::Index i = 0; i < outputs_.r.size(); ++i) {
-      to.constraints.push_back(outputs_.r.data()[i]);
-      for (Eigen::Index j = 0; j < outputs_.jacobian.cols(); ++j) {
-        to.jacobian.push_back(outputs_.jacobian(i, j));
+    if constexpr (is_single<C, V>()) {
+      to.constraints.push_back(
+          with_fresh_gradient(x, g, [&] { return call_within(c, box, x, g); }));
+      to.jacobian.insert(to.jacobian.end(), data_of(g), data_of(g) + size_of(g));
+    } else {
+      outputs_.evaluate(c, box, x, "subject_to", "constraint values");
+      for (Eigen::Index i = 0; i < outputs_.r.size(); ++i) {
+        to.constraints.push_back(outputs_.r.data()[i]);
+        for (Eigen::Index j = 0; j < outputs_.jacobian.cols(); ++j)
+          to.jacobian.push_back(outputs_.jacobian(i, j));
       }
     }
   }
 
  private:
-  VectorFunction<C, V> outputs_;
+  std::conditional_t<is_single<C, V>(), std::nullptr_t, VectorFunction<C, V>> outputs_{};
 };
 
 }  // namespace descent::detail

@@ -53,24 +53,48 @@ class Columns {
   std::array<const T*, batch> batch_{};
 };
 
-/// Writes the products of each column with the two vectors that `both(at)`
-/// returns a pack of, interleaved.
-template <Real T, Index Size, class Both>
-DESCENT_INLINE void multiply_columns(const Passes<T, Size>& passes, const Pairs<T>& pairs,
-                                     const T* cells, T* products, const Both& both) {
+/// Writes the products of each column with two vectors, interleaved.
+template <Real T, Index Size>
+void multiply_columns(const Passes<T, Size>& passes, const Pairs<T>& pairs, const T* cells,
+                      T* products, const T* one, const T* other) {
   constexpr Index batch = Columns<T, Size>::batch;
   for (Index first = 0; first < pairs.count; first += batch) {
     const Columns<T, Size> columns(pairs, cells, first);
     passes.template accumulate<2 * batch>(
         products + (2 * first), 2 * columns.count(),
         [&](const auto& at, auto& sums) DESCENT_INLINE_LAMBDA {
-          const auto vectors = both(at);
+          const std::array vectors{at(one), at(other)};
           columns.for_each(at, [&](std::size_t k, const auto& column) DESCENT_INLINE_LAMBDA {
             sums[2 * k] += column * vectors[0];
             sums[(2 * k) + 1] += column * vectors[1];
           });
         });
   }
+}
+
+/// The result of `subtract_columns`: `sign` `weights` `base` - the columns times `coefficients`.
+template <Real T>
+struct Combination {
+  const T* coefficients;
+  const T* base;
+  T sign;
+  const T* weights = nullptr;  ///< of the entries of the base; null for ones
+  const T* mask = nullptr;  ///< unless it is null, the result changes only where this is positive
+};
+
+/// Writes that result, and returns its product with g.
+template <Real T, Index Size>
+T subtract_columns(const Passes<T, Size>& passes, const Pairs<T>& pairs, const T* cells,
+                   const Combination<T>& terms, const T* g, T* result) {
+  const Columns<T, Size> columns(pairs, cells);
+  const Combination<T> own = terms;  // which no store can alias
+  return passes.template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+    auto sum = own.weights != nullptr ? at(own.weights) * at(own.base) : at(own.base);
+    sum = (own.sign * sum) - columns.times(at, own.coefficients);
+    if (own.mask != nullptr) sum = select(at(own.mask) > 0, sum, at(result));
+    at.set(result, sum);
+    return std::array{at(g) * sum};
+  })[0];
 }
 
 }  // namespace descent::detail

@@ -27,9 +27,7 @@ class CompactForm {
     T* c = a + pairs.count;
 
     const T* newest_y = pairs.count > 0 ? pairs.y(pairs.count - 1) : g;
-    multiply_columns(hessian.passes(), pairs, pairs.steps, products,
-                     [&](const auto& at)
-                         DESCENT_INLINE_LAMBDA { return std::array{at(g), at(newest_y)}; });
+    multiply_columns(hessian.passes(), pairs, pairs.steps, products, g, newest_y);
     hessian.set_newest_products(products + 1, 2);
     for (Index j = pairs.count - 1; j >= 0; --j) {
       T sum = products[2 * j];

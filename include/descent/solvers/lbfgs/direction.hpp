@@ -78,12 +78,7 @@ class Direction {
     T* step = columns_[0];
     const T* c = compact_form_.begin_step(hessian_, point.g, step);
     const Pairs<T> pairs = hessian_.pairs();
-    const Columns<T, Size> steps(pairs, pairs.steps);
-    return hessian_.passes().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto move = -(at(step) + steps.times(at, c));
-      at.set(step, move);
-      return std::array{at(point.g) * move};
-    })[0];
+    return subtract_columns(hessian_.passes(), pairs, pairs.steps, {c, step, -1}, point.g, step);
   }
 
   /// Zeroes the entries of d that push against a bound.

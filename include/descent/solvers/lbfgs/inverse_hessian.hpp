@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "descent/core/evaluator.hpp"
 #include "descent/solvers/lbfgs/conjugation.hpp"
 #include "descent/solvers/lbfgs/diagonal_update.hpp"
-#include "descent/solvers/lbfgs/secant.hpp"
 
 namespace descent::detail {
 
@@ -19,6 +19,30 @@ constexpr Index default_memory(Index size) {
   constexpr Index size_for_most = 200;
   return std::clamp(most * size_for_most / (size + 1), fewest, most);
 }
+
+/// The step s between two points and the change y of the gradient along it.
+template <Real T>
+struct Secant {
+  const PointView<T>& from;
+  const PointView<T>& to;
+  const Box<T>& box;
+  T y_scale = 1;  ///< turns the mean curvature over the step into that at its end
+
+  template <class P>
+  [[nodiscard]] DESCENT_INLINE P s(const At<P>& at) const {
+    return at(to.x) - at(from.x);
+  }
+
+  /// Variables that stay on a bound are left out: their gradient says nothing about the curvature
+  /// among those that move.
+  template <class P>
+  [[nodiscard]] DESCENT_INLINE P y(const At<P>& at) const {
+    const P change = (at(to.g) - at(from.g)) * y_scale;
+    if (!box) return change;
+    const P room = minimum(at(to.x) - box.lower(at), box.upper(at) - at(to.x));
+    return select(maximum(abs(s(at)), room) > 0, change, 0);
+  }
+};
 
 /// The columns of S and Y, from the oldest pair to the newest.
 template <Real T>
@@ -67,16 +91,16 @@ class InverseHessian {
     started_ = false;
   }
 
-  /// Forgets every pair, and sets each entry of D to `inverse(at)`.
-  template <class Inverse>
-  void restart(const Inverse& inverse) {
+  /// Forgets every pair, and lets `write(entries)` set D.
+  void restart(const std::invocable<T*> auto& write) {
     clear();
     started_ = true;
-    passes_.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto entry = invertible(inverse(at));
-      at.set(columns_[in_use], entry);
-      at.set(columns_[estimate], 1 / entry);
-    });
+    T* const d = columns_[in_use];
+    write(d);
+    for (Index i = 0; i < passes_.size(); ++i) {
+      d[i] = std::clamp(d[i], smallest_normal<T>, 1 / smallest_normal<T>);
+      columns_[estimate][i] = 1 / d[i];
+    }
   }
 
   /// Takes in a pair, unless its curvature s'y is not positive. `whole` is false if a line search

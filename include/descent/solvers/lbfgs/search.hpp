@@ -41,19 +41,88 @@ class QuasiNewtonSearch final : public Method<T> {
   /// Each line search tries the whole quasi-Newton step first.
   [[nodiscard]] double learning_rate() const { return 1; }
 
-  void prepare() override;
-  [[nodiscard]] bool seems_converged() const override;
+  void prepare() override {
+    const PointView<T> here = f_.here();
+    if (!hessian_.is_started()) {
+      hessian_.restart([&](T* d) { initial_diagonal(f_.box, here, f_.size, d); });
+    }
+    slope_ = direction_.find(here);
+  }
+
+  /// Whether the test would neglect the decrease and the move that are left.
+  [[nodiscard]] bool seems_converged() const override {
+    const RunProgress<T>& progress = termination_.progress;
+    const PointView<T> here = f_.here();
+    // The model sees only the next step, and the slower a run, the more of them are still to come.
+    constexpr W steps_per_doubling = 16;
+    const W steps_left = 2 * (1 + (static_cast<W>(progress.steps() + 1) / steps_per_doubling));
+    const W negligible = termination_.noise() + rounding_error<T>(here.value) +
+                         decrease_tolerance<T>(progress.start_value() - here.value);
+    if (!(-slope_ / 2 * steps_left <= negligible)) return false;
+
+    const T* const start = termination_.start();
+    const T fallback = fallback_scale(here.x, start, f_.size);
+    for (Index i = 0; i < f_.size; ++i) {
+      const T allowed = step_tolerance<T> * variable_scale(here.x[i], start[i], fallback);
+      const T move = std::abs(direction_.d()[i]);
+      if (move * steps_left > allowed && move > epsilon_of<T> * std::abs(here.x[i])) return false;
+    }
+    return true;
+  }
+
   [[nodiscard]] bool is_slow() const override {
     return !f_.has_tolerance && termination_.progress.is_overdue(f_.size);
   }
-  bool step() override;
-  bool search_along(const T* d) override;
+
+  bool step() override { return search(direction_.d(), slope_); }
+
+  DESCENT_COLD bool search_along(const T* d) override {
+    const PointView<T> here = f_.here();
+    W slope = 0;
+    for (Index i = 0; i < f_.size; ++i) {
+      if (!f_.box.blocks(i, here.x[i], -d[i])) slope += product<W>(here.g[i], d[i]);
+    }
+    return search(d, static_cast<T>(slope));
+  }
+
   void forget() override { hessian_.clear(); }
 
  private:
   using Path = ProjectedPath<T, Size>;
 
-  bool search(const T* d, T slope);
+  bool search(const T* d, T slope) {
+    if (!is_finite(slope) || slope >= 0) return false;
+    const PointView<T> origin = f_.here();
+    const Path path{hessian_.passes(), f_.box, origin, d};
+    PointView<T> trial{};
+    T gradient_norm = 0;
+    const auto evaluate = [&](Sample<W>& sample) DESCENT_INLINE_LAMBDA {
+      const auto placement = path.place(static_cast<T>(sample.step), f_.trial.x);
+      sample.moved = !is_finite(placement.distance) || placement.distance > 0;
+      if (!is_finite(placement.distance)) sample.value = not_a_number();
+      if (!is_finite(placement.distance) || !sample.moved) return true;
+      const std::optional<PointView<T>> evaluated = f_.evaluate();
+      if (!evaluated) return false;
+      trial = *evaluated;
+      const auto [slope_there, norm] = path.slope_and_norm(trial);
+      gradient_norm = norm;
+      sample.value = trial.value;
+      sample.slope = slope_there;
+      sample.bent = placement.deflection > 0;
+      sample.predicted = sample.bent ? (std::max)(placement.predicted, T{0}) : -sample.step * slope;
+      return true;
+    };
+    // The line search only risks a poor step by overestimating the noise, so it allows for
+    // cancellation within f.
+    constexpr T relative_noise = root_of_epsilon<T>(2) * root_of_epsilon<T>(4);
+    LineSearch<W> line(origin.value, slope,
+                       (std::max)(termination_.noise(), relative_noise * std::abs(origin.value)));
+    if (!line.run(evaluate)) return false;
+    hessian_.update({origin, trial, f_.box, static_cast<T>(line.curvature_ratio())},
+                    line.latest().step == 1);
+    f_.accept(gradient_norm);
+    return true;
+  }
 
   Evaluator<T>& f_;
   QuasiNewtonState<T, Size>& state_;
@@ -83,85 +152,6 @@ std::optional<Stop> QuasiNewtonSearch<T, Size>::advance() {
   const std::optional<Stop> stop = termination_.advance(*this);
   if (!stop) state_.last = {f_.iterate.value, f_.iterate.gradient_norm};
   return stop;
-}
-
-template <Real T, Index Size>
-void QuasiNewtonSearch<T, Size>::prepare() {
-  const PointView<T> here = f_.here();
-  if (!hessian_.is_started()) restart_by_size(hessian_, f_.box, here);
-  slope_ = direction_.find(here);
-}
-
-/// Whether the test would neglect the decrease and the move that are left.
-template <Real T, Index Size>
-bool QuasiNewtonSearch<T, Size>::seems_converged() const {
-  const RunProgress<T>& progress = termination_.progress;
-  const PointView<T> here = f_.here();
-  // The model sees only the next step, and the slower a run, the more of them are still to come.
-  constexpr W steps_per_doubling = 16;
-  const W steps_left = 2 * (1 + (static_cast<W>(progress.steps() + 1) / steps_per_doubling));
-  const W negligible = termination_.noise() + rounding_error<T>(here.value) +
-                       decrease_tolerance<T>(progress.start_value() - here.value);
-  if (!(-slope_ / 2 * steps_left <= negligible)) return false;
-
-  const T* const start = termination_.start();
-  const T fallback = fallback_scale(here.x, start, f_.size);
-  for (Index i = 0; i < f_.size; ++i) {
-    const T allowed = step_tolerance<T> * variable_scale(here.x[i], start[i], fallback);
-    const T move = std::abs(direction_.d()[i]);
-    if (move * steps_left > allowed && move > epsilon_of<T> * std::abs(here.x[i])) return false;
-  }
-  return true;
-}
-
-template <Real T, Index Size>
-bool QuasiNewtonSearch<T, Size>::step() {
-  return search(direction_.d(), slope_);
-}
-
-template <Real T, Index Size>
-DESCENT_COLD bool QuasiNewtonSearch<T, Size>::search_along(const T* d) {
-  const PointView<T> here = f_.here();
-  W slope = 0;
-  for (Index i = 0; i < f_.size; ++i) {
-    if (!f_.box.blocks(i, here.x[i], -d[i])) slope += product<W>(here.g[i], d[i]);
-  }
-  return search(d, static_cast<T>(slope));
-}
-
-template <Real T, Index Size>
-bool QuasiNewtonSearch<T, Size>::search(const T* d, T slope) {
-  if (!is_finite(slope) || slope >= 0) return false;
-  const PointView<T> origin = f_.here();
-  const Path path{hessian_.passes(), f_.box, origin, d};
-  PointView<T> trial{};
-  T gradient_norm = 0;
-  const auto evaluate = [&](Sample<W>& sample) DESCENT_INLINE_LAMBDA {
-    const auto placement = path.place(static_cast<T>(sample.step), f_.trial.x);
-    sample.moved = !is_finite(placement.distance) || placement.distance > 0;
-    if (!is_finite(placement.distance)) sample.value = not_a_number();
-    if (!is_finite(placement.distance) || !sample.moved) return true;
-    const std::optional<PointView<T>> evaluated = f_.evaluate();
-    if (!evaluated) return false;
-    trial = *evaluated;
-    const auto [slope_there, norm] = path.slope_and_norm(trial);
-    gradient_norm = norm;
-    sample.value = trial.value;
-    sample.slope = slope_there;
-    sample.bent = placement.deflection > 0;
-    sample.predicted = sample.bent ? (std::max)(placement.predicted, T{0}) : -sample.step * slope;
-    return true;
-  };
-  // The line search only risks a poor step by overestimating the noise, so it allows for
-  // cancellation within f.
-  constexpr T relative_noise = root_of_epsilon<T>(2) * root_of_epsilon<T>(4);
-  LineSearch<W> line(origin.value, slope,
-                     (std::max)(termination_.noise(), relative_noise * std::abs(origin.value)));
-  if (!line.run(evaluate)) return false;
-  hessian_.update({origin, trial, f_.box, static_cast<T>(line.curvature_ratio())},
-                  line.latest().step == 1);
-  f_.accept(gradient_norm);
-  return true;
 }
 
 DESCENT_COMPILED_CLASS(QuasiNewtonSearch);

@@ -47,12 +47,10 @@ class Subspace {
     assemble(hessian, g, free, d);
     T* a = row_[0];
     System{system_[0], 2 * pairs.count}.solve(a);
-    const Columns<T, Size> steps(pairs, pairs.steps);
-    const Columns<T, Size> changes(pairs, pairs.changes);
-    hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto remainder = at(diagonal) * (at(g) - changes.times(at, a));
-      at.set(d, select(at(free) > 0, -(remainder + steps.times(at, a + pairs.count)), at(d)));
-    });
+    T* const remainder = first_operand();
+    subtract_columns(hessian.passes(), pairs, pairs.changes, {a, g, 1}, g, remainder);
+    subtract_columns(hessian.passes(), pairs, pairs.steps,
+                     {a + pairs.count, remainder, -1, diagonal, free}, g, d);
   }
 
  private:
@@ -64,14 +62,6 @@ class Subspace {
   T* was_free() { return vectors_[0]; }
   T* first_operand() { return vectors_[1]; }
   T* second_operand() { return vectors_[2]; }
-
-  /// Multiplies S or Y with two vectors, into `row_[which]`.
-  DESCENT_NOINLINE void multiply(const Hessian& hessian, const Pairs<T>& pairs, const T* cells,
-                                 Index which, const T* first, const T* second) {
-    multiply_columns(hessian.passes(), pairs, cells, row_[which],
-                     [&](const auto& at)
-                         DESCENT_INLINE_LAMBDA { return std::array{at(first), at(second)}; });
-  }
 
   void update_products(const Hessian& hessian, const T* free) {
     // One variable that changes sides costs as much as this many in a pass.
@@ -141,8 +131,8 @@ class Subspace {
         at.set(first_operand(), of_y == 1 ? held_s : quotient(held_s, at(hessian.diagonal())));
         at.set(second_operand(), of_y == 1 ? free_y * at(hessian.diagonal()) : free_y);
       });
-      multiply(hessian, pairs, of_y == 1 ? pairs.changes : pairs.steps, of_y, first_operand(),
-               second_operand());
+      multiply_columns(hessian.passes(), pairs, of_y == 1 ? pairs.changes : pairs.steps, row_[of_y],
+                       first_operand(), second_operand());
     }
     for (Index k = 0; k <= j; ++k) {
       ss(pairs.slot(j), pairs.slot(k)) = ss(pairs.slot(k), pairs.slot(j)) = row_[0][2 * k];
@@ -162,8 +152,10 @@ class Subspace {
       at.set(first_operand(), -w);
       at.set(second_operand(), diagonal * w);
     });
-    multiply(hessian, pairs, pairs.steps, 0, first_operand(), pairs.y(m - 1));
-    multiply(hessian, pairs, pairs.changes, 1, second_operand(), second_operand());
+    multiply_columns(hessian.passes(), pairs, pairs.steps, row_[0], first_operand(),
+                     pairs.y(m - 1));
+    multiply_columns(hessian.passes(), pairs, pairs.changes, row_[1], second_operand(),
+                     second_operand());
     hessian.set_newest_products(row_[0] + 1, 2);
     const System system{system_[0], 2 * m};
     for (Index j = 0; j < m; ++j) {

@@ -41,19 +41,88 @@ class LevenbergMarquardt final : public Method<T> {
   [[nodiscard]] bool has_rate() const { return false; }
   [[nodiscard]] double learning_rate() const { return 1; }
 
-  void prepare() override;
+  void prepare() override { steps_.examine(termination_.start()); }
+
   [[nodiscard]] bool seems_converged() const override { return steps_.seems_converged(); }
   /// The Jacobian misses the curvature of large residuals, and the test's Newton step does not.
   [[nodiscard]] bool is_slow() const override { return steps_.is_slow(); }
-  bool step() override;
-  bool search_along(const T* d) override;
-  bool adopt_iterate() override;
+
+  /// A step that fails on an old factorization is tried again on a new one.
+  bool step() override {
+    while (!steps_.search()) {
+      if (!steps_.is_stale() || !steps_.relinearize()) return false;
+      forget();
+      prepare();
+    }
+    return true;
+  }
+
+  bool search_along(const T* d) override { return steps_.search_along(d); }
+
+  bool adopt_iterate() override {
+    forget();
+    return steps_.linearize(f_.iterate);
+  }
+
   void forget() override { steps_.region().forget(); }
-  Assessment<T> assess(Evaluator<T>& f, const RunState<T>& run, T* step) override;
+
+  Assessment<T> assess(Evaluator<T>& f, const RunState<T>& run, T* step) override {
+    steps_.restart_count();
+    if ((steps_.is_stale() || !steps_.has_model()) && !steps_.relinearize()) return {};
+    prepare();
+    if (is_plain_minimum()) return {Verdict::minimum};
+    if (!std::exchange(is_jacobian_trusted_, true)) {
+      report_.wrong_column = find_wrong_column(f, latest_, steps_.scales());
+      if (report_.wrong_column >= 0) return {Verdict::wrong_gradient};
+    }
+    // With as many evaluations as this, the test measures the whole Hessian where it can.
+    Assessment<T> found =
+        Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);
+    if (found.verdict == Verdict::minimum) {
+      found.variable = find_lost_parameter();
+      if (found.variable >= 0) found.verdict = Verdict::plateau;
+    }
+    on_plateau_ = found.verdict == Verdict::plateau && !found.found_lower ? found.variable : -1;
+    return found;
+  }
 
  private:
-  bool is_plain_minimum();
-  Index find_lost_parameter();
+  /// Whether x is a minimum by the Jacobian alone: every variable matters, and the model is true.
+  bool is_plain_minimum() {
+    constexpr W tolerance = distance_tolerance<T>;
+    const TrustRegion<T>& region = steps_.region();
+    const W value = f_.iterate.value;
+    if (value == 0 || (value <= steps_.rounding() && !region.is_regular())) return true;
+    if (!region.is_regular() || !(steps_.length() <= tolerance) ||
+        region.predicted_decrease() > product(tolerance, value) + steps_.rounding()) {
+      return false;
+    }
+    for (Index j = 0; j < f_.size; ++j) {
+      if (region.is_free(j) && !steps_.matters(j)) return false;
+    }
+    // The step of a difference of the gradient balances its error, which is larger if it is
+    // estimated.
+    const T relative_step =
+        latest_.is_estimated ? root_of_epsilon<T>(3) : 4 * Probes<T>::relative_step;
+    return is_nearly_linear(region, f_, steps_.scales(), relative_step);
+  }
+
+  /// The test takes a variable for unused if the run began on its plateau, as with a peak far from
+  /// the data. A Jacobian that is tiny but not 0, or 0 throughout, shows otherwise.
+  Index find_lost_parameter() {
+    const LinearModel<T>& model = steps_.model();
+    bool all_zero = true;
+    for (Index j = 0; j < f_.size; ++j) all_zero = all_zero && model.norm(j) == 0;
+    for (Index j = 0; j < f_.size; ++j) {
+      if (steps_.matters(j) || (model.norm(j) == 0 && !all_zero)) continue;
+      const T x = f_.iterate.x[j];
+      const T moved = x + (steps_.scales()[j] / 8);
+      if (x <= f_.bounds.lowest(j) || moved > f_.bounds.highest(j)) continue;
+      const std::optional<PointView<T>> there = f_.evaluate_with(j, moved);
+      if (there && std::abs(there->value - f_.iterate.value) <= steps_.noise()) return j;
+    }
+    return -1;
+  }
 
   Evaluator<T>& f_;
   Residuals<T>& latest_;
@@ -78,93 +147,6 @@ LevenbergMarquardt<T>::LevenbergMarquardt(Evaluator<T>& f, Residuals<T>& latest,
 template <Real T>
 std::optional<Stop> LevenbergMarquardt<T>::advance() {
   return termination_.advance(*this);
-}
-
-template <Real T>
-void LevenbergMarquardt<T>::prepare() {
-  steps_.examine(termination_.start());
-}
-
-/// A step that fails on an old factorization is tried again on a new one.
-template <Real T>
-bool LevenbergMarquardt<T>::step() {
-  while (!steps_.search()) {
-    if (!steps_.is_stale() || !steps_.relinearize()) return false;
-    forget();
-    prepare();
-  }
-  return true;
-}
-
-template <Real T>
-bool LevenbergMarquardt<T>::search_along(const T* d) {
-  return steps_.search_along(d);
-}
-
-template <Real T>
-bool LevenbergMarquardt<T>::adopt_iterate() {
-  forget();
-  return steps_.linearize(f_.iterate);
-}
-
-template <Real T>
-Assessment<T> LevenbergMarquardt<T>::assess(Evaluator<T>& f, const RunState<T>& run, T* step) {
-  steps_.restart_count();
-  if ((steps_.is_stale() || !steps_.has_model()) && !steps_.relinearize()) return {};
-  prepare();
-  if (is_plain_minimum()) return {Verdict::minimum};
-  if (!std::exchange(is_jacobian_trusted_, true)) {
-    report_.wrong_column = find_wrong_column(f, latest_, steps_.scales());
-    if (report_.wrong_column >= 0) return {Verdict::wrong_gradient};
-  }
-  // With as many evaluations as this, the test measures the whole Hessian where it can.
-  Assessment<T> found =
-      Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);
-  if (found.verdict == Verdict::minimum) {
-    found.variable = find_lost_parameter();
-    if (found.variable >= 0) found.verdict = Verdict::plateau;
-  }
-  on_plateau_ = found.verdict == Verdict::plateau && !found.found_lower ? found.variable : -1;
-  return found;
-}
-
-/// Whether x is a minimum by the Jacobian alone: every variable matters, and the model is true.
-template <Real T>
-bool LevenbergMarquardt<T>::is_plain_minimum() {
-  constexpr W tolerance = distance_tolerance<T>;
-  const TrustRegion<T>& region = steps_.region();
-  const W value = f_.iterate.value;
-  if (value == 0 || (value <= steps_.rounding() && !region.is_regular())) return true;
-  if (!region.is_regular() || !(steps_.length() <= tolerance) ||
-      region.predicted_decrease() > product(tolerance, value) + steps_.rounding()) {
-    return false;
-  }
-  for (Index j = 0; j < f_.size; ++j) {
-    if (region.is_free(j) && !steps_.matters(j)) return false;
-  }
-  // The step of a difference of the gradient balances its error, which is larger if it is
-  // estimated.
-  const T relative_step =
-      latest_.is_estimated ? root_of_epsilon<T>(3) : 4 * Probes<T>::relative_step;
-  return is_nearly_linear(region, f_, steps_.scales(), relative_step);
-}
-
-/// The test takes a variable for unused if the run began on its plateau, as with a peak far from
-/// the data. A Jacobian that is tiny but not 0, or 0 throughout, shows otherwise.
-template <Real T>
-Index LevenbergMarquardt<T>::find_lost_parameter() {
-  const LinearModel<T>& model = steps_.model();
-  bool all_zero = true;
-  for (Index j = 0; j < f_.size; ++j) all_zero = all_zero && model.norm(j) == 0;
-  for (Index j = 0; j < f_.size; ++j) {
-    if (steps_.matters(j) || (model.norm(j) == 0 && !all_zero)) continue;
-    const T x = f_.iterate.x[j];
-    const T moved = x + (steps_.scales()[j] / 8);
-    if (x <= f_.bounds.lowest(j) || moved > f_.bounds.highest(j)) continue;
-    const std::optional<PointView<T>> there = f_.evaluate_with(j, moved);
-    if (there && std::abs(there->value - f_.iterate.value) <= steps_.noise()) return j;
-  }
-  return -1;
 }
 
 template <Real T>
