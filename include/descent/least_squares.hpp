@@ -12,6 +12,7 @@
 #include "descent/solvers/least_squares/objective.hpp"
 #include "descent/solvers/minimize.hpp"
 #include "descent/solvers/run_starts.hpp"
+#include "descent/solvers/starts.hpp"
 
 namespace descent {
 
