@@ -102,7 +102,7 @@ DESCENT_NOINLINE Wide<T> sum_of_squares_in(T unit, Runs<T> runs, const Box<T>& b
     for (Index i = 0; i < run.count; ++i) {
       if (box && box.blocks(run.index + i, run.x[i], run.g[i])) continue;
       const volatile T ratio = run.g[i] / unit;  // even -ffast-math must divide before squaring
-      sum += static_cast<Wide<T>>(ratio) * static_cast<Wide<T>>(ratio);
+      sum += product<Wide<T>>(ratio, ratio);
     }
   }
   return sum;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "descent/derivatives/differences/step_choice.hpp"
+#include "descent/linear/passes.hpp"
 #include "descent/support/precision.hpp"
 #include "descent/support/real.hpp"
 
@@ -93,7 +94,7 @@ struct Differences {
       return {0, 0, std::abs(to_a), a, b};
     }
     const auto [for_a, for_b] = slope_weights(to_a, to_b);
-    return {(for_a * rise_a) + (for_b * rise_b),
+    return {product(for_a, rise_a) + product(for_b, rise_b),
             2 * ((rise_b / to_b) - (rise_a / to_a)) / (to_b - to_a), std::abs(to_a), a, b};
   }
 
@@ -111,7 +112,7 @@ struct Differences {
     const Parabola<T> longer = parabola(growth * p.step);
     const W ratio = longer.step / p.step;
     if (!longer.finite() || ratio < 2) return p;
-    const W truncation = std::abs(longer.slope - p.slope) / ((ratio * ratio) - 1);
+    const W truncation = std::abs(longer.slope - p.slope) / (product(ratio, ratio) - 1);
     if (truncation <= slope_error(p)) return p;
     // Near f = 0, e leaves out the cancellation within f, so the step shrinks only so far.
     const W factor = (std::max)(std::cbrt(slope_error(p) / (2 * truncation)), shrinkage);

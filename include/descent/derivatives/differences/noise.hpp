@@ -127,8 +127,8 @@ class NoiseEstimator {
         for (std::size_t k = first; k <= first + order; ++k) {
           if (k != j) weight *= W{resolution} / (offset(j) - offset(k));
         }
-        difference += weight * (values_[j] - values_[first]);
-        squares += weight * weight;
+        difference += product(weight, values_[j] - values_[first]);
+        squares += product(weight, weight);
       }
       total = std::hypot(total, difference / std::sqrt(squares));
     }

@@ -51,7 +51,7 @@ struct Residuals {
     W sum = 0;
     for (Index i = 0; i < rows; ++i) {
       if (weight(i) == 0) continue;
-      sum += loss.is_robust() ? terms(i).value : weight(i) * r[i] * r[i];
+      sum += loss.is_robust() ? terms(i).value : product<W>(weight(i) * r[i], r[i]);
     }
     return sum;
   }

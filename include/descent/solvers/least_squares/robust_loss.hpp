@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "descent/linear/passes.hpp"
 #include "descent/support/setting.hpp"
 
 namespace descent {
@@ -32,11 +33,11 @@ class RobustLoss {
     const T z = std::abs(r) / scale;
     if (kind_ == Kind::huber && z > 1) return {scale * scale * ((2 * z) - 1), 1 / z, 0};
     if (kind_ == Kind::soft_l1) {
-      const T root = std::sqrt(1 + (z * z));
+      const T root = std::sqrt(1 + detail::product(z, z));
       return {2 * r * (r / (1 + root)), 1 / root, 1 / (root * root * root)};
     }
     if (kind_ == Kind::cauchy) {
-      const T weight = 1 / (1 + (z * z));
+      const T weight = 1 / (1 + detail::product(z, z));
       return {scale * scale * std::log1p(z * z), weight, weight * ((2 * weight) - 1)};
     }
     return {r * r, 1, 1};
