@@ -1,7 +1,6 @@
 #pragma once
 
 #include <concepts>
-#include <limits>
 #include <ostream>
 #include <tuple>
 #include <type_traits>

@@ -3,8 +3,6 @@
 #include <concepts>
 #include <cstdint>
 #include <numeric>
-#include <optional>
-#include <type_traits>
 #include <utility>
 #include <vector>
 

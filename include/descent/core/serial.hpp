@@ -3,7 +3,6 @@
 #include <concepts>
 #include <iosfwd>
 #include <optional>
-#include <utility>
 
 #include "descent/core/objective.hpp"
 #include "descent/core/result.hpp"

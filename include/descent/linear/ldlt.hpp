@@ -1,8 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstddef>
-
 #include "descent/linear/passes.hpp"
 
 namespace descent::detail {

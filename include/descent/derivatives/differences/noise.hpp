@@ -4,7 +4,6 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
-#include <cstdint>
 
 #include "descent/derivatives/differences/samples.hpp"
 #include "descent/support/random.hpp"

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <algorithm>
-#include <limits>
-#include <utility>
 #include <vector>
 
 #include "descent/core/callback.hpp"
