@@ -116,15 +116,31 @@ Wide<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands, const B
   return norm.unit * norm.multiple;
 }
 
-/// `size` is unknown, and all 0, if neither `check_finite` nor `clip_norm` asked for a scan.
+/// The scans that `clip_norm` and `l2` need. They are null in an optimizer that was given no
+/// StepOptions, so that a program without any does not compile them.
+template <Real T>
+struct OptionScans {
+  Magnitude<T> (*measure)(const Plan<T>&, const Operands<T>&, const Box<T>&) = nullptr;
+  Norm<T> (*norm)(const Plan<T>&, const Operands<T>&, const Box<T>&, const Magnitude<T>&) = nullptr;
+};
+
 template <Extent E, Real T>
-DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const Operands<T>& operands,
-                                        const Box<T>& box, const Magnitude<T>& size) {
+OptionScans<T> option_scans() {
+  return {[](const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box) {
+            return measure<E>(plan, operands, box, plan.needs_norm(), false);
+          },
+          &euclidean_norm<E, T>};
+}
+
+template <Real T>
+DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const OptionScans<T>& scans,
+                                        const Operands<T>& operands, const Box<T>& box,
+                                        const Magnitude<T>& size) {
   const StepOptions& options = plan.options();
   Clipping<T> clipping;
   double limit = options.clip_value.value_or(largest_finite<double>);
   if (options.clip_norm && size.finite()) {
-    const Norm<T> norm = euclidean_norm<E>(plan, operands, box, size);
+    const Norm<T> norm = scans.norm(plan, operands, box, size);
     if (norm.multiple > 0 && *options.clip_norm / norm.multiple < norm.unit) {
       clipping = {.coarse = 1 / norm.unit,
                   .fine = static_cast<T>(*options.clip_norm / norm.multiple),
@@ -150,27 +166,26 @@ struct Inspection {
   Clipping<T> clipping{};
 };
 
-/// Measures g, unless its magnitude is `known`, and works out the clipping.
+/// What a step needs to know of g. It is all 0 if neither `check_finite` nor `clip_norm` is on.
 template <Extent E, Real T>
-Inspection<T> inspect(const Plan<T>& plan, const Operands<T>& operands, const Magnitude<T>* known,
-                      const Box<T>& box) {
-  const bool guarded = known != nullptr || plan.options().check_finite;
-  Magnitude<T> size = known != nullptr ? *known : Magnitude<T>{};
-  if (known == nullptr && (guarded || plan.needs_norm())) {
-    size = measure<E>(plan, operands, box, plan.needs_norm(), false);
-  }
-  if (guarded && !size.finite()) return {guarded, size, find_non_finite(plan.segments(), operands)};
-  return {guarded, size, {}, clipping_for<E>(plan, operands, box, size)};
+DESCENT_INLINE Magnitude<T> measure_for_step(const Plan<T>& plan, const OptionScans<T>& scans,
+                                             const Operands<T>& operands, const Box<T>& box) {
+  if (!plan.needs_norm() && !plan.options().check_finite) return {};
+  if (plan.needs_norm() || plan.largest_l2() > 0) return scans.measure(plan, operands, box);
+  const Traversal<T> how{plan.frozen_segments(), plan.options().threads, false};
+  return sum_over_runs<E>(operands, how, [](Runs<T> runs) { return scan_gradient<T, E>(runs); });
 }
 
-/// The same for a plan with the default StepOptions.
+/// Measures g, unless its magnitude is `known`, and works out the clipping.
 template <Extent E, Real T>
-DESCENT_INLINE Inspection<T> inspect_by_default(const Plan<T>& plan, const Operands<T>& operands,
-                                                const Magnitude<T>* known) {
-  const auto scan = [](Runs<T> runs) { return scan_gradient<T, E>(runs); };
-  const Traversal<T> how{.segments = plan.segments(), .reads_x = false};
-  const Magnitude<T> size = known != nullptr ? *known : sum_over_runs<E>(operands, how, scan);
-  return {true, size, size.finite() ? Refusal{} : find_non_finite(how.segments, operands)};
+DESCENT_INLINE Inspection<T> inspect(const Plan<T>& plan, const OptionScans<T>& scans,
+                                     const Operands<T>& operands, const Magnitude<T>* known,
+                                     const Box<T>& box) {
+  const bool guarded = known != nullptr || plan.options().check_finite;
+  const Magnitude<T> size =
+      known != nullptr ? *known : measure_for_step<E>(plan, scans, operands, box);
+  if (guarded && !size.finite()) return {guarded, size, find_non_finite(plan.segments(), operands)};
+  return {guarded, size, {}, clipping_for(plan, scans, operands, box, size)};
 }
 
 /// Whether the rate and the gradient, after clipping, l2 and l1, are too small to overflow.

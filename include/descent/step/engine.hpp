@@ -42,8 +42,7 @@ class Engine {
   State<T, capacity> state{};
   bool state_is_safe = true;  ///< whether no entry exceeds `largest_safe_entry`
   bool row_major = false;     ///< the storage order of a matrix x
-  /// Null unless StepOptions were given, so that other programs do not compile their scans.
-  decltype(&inspect<extent, T>) inspect_with_options = nullptr;
+  OptionScans<T> scans{};
 
   [[nodiscard]] double rate() const { return rule.adjust_rate(clock.rate(), clock.steps); }
   [[nodiscard]] bool has_constant_rate() const { return clock.schedule().is_constant(); }
@@ -72,9 +71,7 @@ class Engine {
     if (sums_first && plan.options().check_finite && is_overflow_safe(bound.largest))
       known = &bound;
 
-    const Inspection<T> gradient = inspect_with_options != nullptr
-                                       ? inspect_with_options(plan, operands, known, work.box)
-                                       : inspect_by_default<extent>(plan, operands, known);
+    const Inspection<T> gradient = inspect<extent>(plan, scans, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
     if (!sums_first) reduction = reduce(operands, work.box, tick, gradient.clipping);
     const CheckedStep<T> checked_step = check(operands, tick, gradient, reduction);
@@ -85,11 +82,11 @@ class Engine {
   /// The same for adjacent entries, if there are no step options and overflow is impossible. Up to
   /// a few thousand entries, the overhead of `step` equals the arithmetic.
   template <std::same_as<DriverWork<T>>... Work>
-  DESCENT_INLINE bool try_plain_step(T* x, const T* g, Shape shape, bool scans,
+  DESCENT_INLINE bool try_plain_step(T* x, const T* g, Shape shape, bool checks,
                                      const Work&... work) {
     if (!plan.plain() || !state_is_safe || !state.fits(shape)) return false;
     const Tick tick = next_tick();
-    const PlainStep<T> plain{x, g, shape.size(), state.arrays(), scans};
+    const PlainStep<T> plain{x, g, shape.size(), state.arrays(), checks};
     if (tick.rate > largest_safe_rate<T>) return false;
     if (!rule.template try_plain_step<extent>(tick, plain, work...)) return false;
     ++clock.steps;
@@ -132,7 +129,7 @@ class Engine {
                              const DriverWork<T>& work) {
     const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), work};
     const Traversal<T> how{plan.segments(), plan.options().threads, true, true};
-    rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) {
+    rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
       sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
         if (operands.lazy) prefetch(runs, with.state);
         kernel(runs, with);

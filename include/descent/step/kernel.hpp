@@ -209,4 +209,12 @@ DESCENT_INLINE void update_runs(const Update update, Runs<T> runs, const KernelA
   }
 }
 
+/// The function behind a Kernel. It borrows `update`.
+template <Rule R, Real T, Extent E>
+auto kernel_for(const auto& update) {
+  return [&update](Runs<T> runs, const KernelArguments<T>& with) {
+    dispatch<T, E>([&]<class P>() DESCENT_INLINE_LAMBDA { update_runs<P, R>(update, runs, with); });
+  };
+}
+
 }  // namespace descent::detail

@@ -136,10 +136,8 @@ class OptimizerBase {
       : engine_{rule,
                 {checked_rate(rule.name(), rate, is_classic(rule))},
                 {rule.name(), std::move(options), default_decay}} {
-    if constexpr (RuleHolder<Holder>) {
-      engine_.row_major = is_row_major<V>;
-      engine_.inspect_with_options = &inspect<extent_of<V>, T>;
-    }
+    if constexpr (RuleHolder<Holder>) engine_.row_major = is_row_major<V>;
+    engine_.scans = option_scans<extent_of<V>, T>();
   }
 
   /// Continues the run of another kind of OptimizerBase.
@@ -149,7 +147,7 @@ class OptimizerBase {
     engine_.state.assign(other.engine_.state);
     engine_.state_is_safe = other.engine_.state_is_safe;
     engine_.row_major = other.engine_.row_major;
-    engine_.inspect_with_options = other.engine_.inspect_with_options;
+    engine_.scans = other.engine_.scans;
   }
 
  private:

@@ -28,6 +28,7 @@ struct PartitionEngine {
   Parts<T, Size> rule;
   Clock clock;
   Plan<T> plan;
+  OptionScans<T> scans{};
 
   /// 0 too once the schedule of every part has reached 0.
   [[nodiscard]] double rate() const {
@@ -54,7 +55,8 @@ struct PartitionEngine {
     const double factor = checked_rate(rule.name(), clock.rate(), clock.steps);
     if (clock.steps == 0) plan.require_within(operands.shape.size());
     for (auto& part : rule.all) part.engine.fit_state(operands);
-    const Inspection<T> gradient = inspect<extent_for(Size)>(plan, operands, known, work.box);
+    const Inspection<T> gradient =
+        inspect<extent_for(Size)>(plan, scans, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
     for (auto& [engine, checked] : rule.all) {
       const Tick tick = engine.next_tick(factor, engine.averages() ? clock.later_rate() : 1);

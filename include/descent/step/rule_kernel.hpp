@@ -138,13 +138,11 @@ class RuleKernel {
 
   /// Calls `use` with the kernel of this step. The memory of the rule is updated only if `commits`.
   template <Extent E>
-  DESCENT_INLINE void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) {
+  DESCENT_INLINE void with_kernel(Tick tick, bool commits,
+                                  const std::invocable<Kernel<T>> auto& use) {
     typename R::Memory memory = memory_;
     const auto update = prepare(tick, memory);
-    use([&](Runs<T> runs, const KernelArguments<T>& with) {
-      dispatch<T, E>([&]<class P>()
-                         DESCENT_INLINE_LAMBDA { update_runs<P, R>(update, runs, with); });
-    });
+    use(Kernel<T>(kernel_for<R, T, E>(update)));
     if (commits) memory_ = memory;
   }
 
