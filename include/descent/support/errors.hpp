@@ -19,30 +19,30 @@ namespace descent::detail {
 /// Text or a number, held without allocating until a message is needed.
 class Phrase {
  public:
-  Phrase(std::string_view text) : text_(text) {}
-  Phrase(const char* text) : text_(text) {}
-  Phrase(const std::string& text) : text_(text) {}
+  Phrase(std::string_view text) : words(text) {}
+  Phrase(const char* text) : words(text) {}
+  Phrase(const std::string& text) : words(text) {}
   template <std::integral N>
-  Phrase(N number) : kind_(Kind::integer), integer_(static_cast<std::int64_t>(number)) {}
+  Phrase(N number) : kind_(Kind::integer), integer(static_cast<std::int64_t>(number)) {}
   template <Real N>
   Phrase(N number)
       : kind_(std::same_as<N, float> ? Kind::single : Kind::real),
-        real_(static_cast<double>(number)) {}
+        real(static_cast<double>(number)) {}
 
   void append_to(std::string& text) const {
-    if (kind_ == Kind::text) text += text_;
-    if (kind_ == Kind::integer) append(text, integer_);
-    if (kind_ == Kind::single) append(text, static_cast<float>(real_));
-    if (kind_ == Kind::real) append(text, real_);
+    if (kind_ == Kind::text) text += words;
+    if (kind_ == Kind::integer) append(text, integer);
+    if (kind_ == Kind::single) append(text, static_cast<float>(real));
+    if (kind_ == Kind::real) append(text, real);
   }
 
  private:
   enum class Kind : std::uint8_t { text, integer, single, real };
   Kind kind_ = Kind::text;
   union {
-    std::string_view text_;
-    std::int64_t integer_;
-    double real_;
+    std::string_view words;
+    std::int64_t integer;
+    double real;
   };
 };
 
