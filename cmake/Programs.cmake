@@ -1,6 +1,7 @@
 # What the tests, examples and benchmarks share. None of it reaches a user of the library.
 
 option(DESCENT_WARNINGS_AS_ERRORS "Make warnings in descent's own programs errors" OFF)
+option(DESCENT_HEADER_ONLY "Build descent's tests and examples without descent::compiled" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -25,6 +26,15 @@ else()
   endif()
   target_compile_options(descent_warnings INTERFACE
     "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>" $<$<BOOL:${MINGW}>:-Wa,-mbig-obj>)
+endif()
+
+target_link_libraries(descent_compiled PRIVATE descent_warnings)
+
+# What the tests and the examples link.
+if(DESCENT_HEADER_ONLY)
+  set(descent_library descent::descent)
+else()
+  set(descent_library descent::compiled)
 endif()
 
 # The clang23 preset builds with conda-forge's packages of these versions; ./run names them.

@@ -14,7 +14,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(example_support STATIC ${support_sources})
 target_include_directories(example_support PUBLIC .)
 target_link_libraries(example_support PUBLIC
-  descent::descent descent_warnings CLI11::CLI11 fmt::fmt Threads::Threads)
+  ${descent_library} descent_warnings CLI11::CLI11 fmt::fmt Threads::Threads)
 
 file(CONFIGURE OUTPUT includes.cpp CONTENT "")
 add_library(example_includes OBJECT "${CMAKE_CURRENT_BINARY_DIR}/includes.cpp")

@@ -5,13 +5,30 @@ option(DESCENT_TEST_ONLY_MPI_DOCS "Build only the programs of the manual that us
 
 include("${PROJECT_SOURCE_DIR}/cmake/DescentMpi.cmake")
 
-add_library(docs_support OBJECT "${CMAKE_CURRENT_BINARY_DIR}/support.cpp")
-file(CONFIGURE OUTPUT support.cpp CONTENT "")
-target_link_libraries(docs_support PUBLIC descent::descent descent_warnings Threads::Threads
+add_library(docs_support INTERFACE)
+target_link_libraries(docs_support INTERFACE ${descent_library} descent_warnings Threads::Threads
   $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
-target_precompile_headers(docs_support PRIVATE <descent/descent.hpp>)
 # A page may name a value only to show it.
-target_compile_options(docs_support PUBLIC "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0;-Wno-unused>")
+target_compile_options(docs_support INTERFACE
+  "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O0;-Wno-unused>")
+
+add_library(docs_includes OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/includes.cpp")
+file(CONFIGURE OUTPUT includes.cpp CONTENT "")
+target_link_libraries(docs_includes PRIVATE docs_support)
+target_precompile_headers(docs_includes PRIVATE <descent/descent.hpp>)
+
+# The programs use the same templates, so DESCENT_QUICK_TESTS compiles them as one file, joined.cpp.
+# Each gets a namespace, and ends with its main, which there needs a return statement.
+function(join_block name code)
+  string(REGEX MATCHALL "#include [^\n]*\n" includes "${code}")
+  string(REGEX REPLACE "#include [^\n]*\n" "" code "${code}")
+  string(REGEX REPLACE "}\n*$" "  return 0;\n}\n" code "${code}")
+  list(JOIN includes "" includes)
+  set_property(DIRECTORY APPEND_STRING PROPERTY joined_includes "${includes}")
+  set_property(DIRECTORY APPEND_STRING PROPERTY joined_programs "namespace ${name} {${code}}\n")
+  set_property(DIRECTORY APPEND_STRING PROPERTY joined_calls
+    "  if (name == \"${name}\") return ${name}::main();\n")
+endfunction()
 
 function(add_block name code)
   set(uses_mpi OFF)
@@ -22,14 +39,20 @@ function(add_block name code)
     return()
   endif()
   file(CONFIGURE OUTPUT ${name}/main.cpp CONTENT "@code@" @ONLY)
-  add_executable(docs_${name} "${CMAKE_CURRENT_BINARY_DIR}/${name}/main.cpp")
-  target_link_libraries(docs_${name} PRIVATE docs_support)
-  if(uses_mpi)
-    target_link_libraries(docs_${name} PRIVATE MPI::MPI_CXX)
-    return()
+  if(DESCENT_QUICK_TESTS AND NOT uses_mpi AND code MATCHES "\nint main\\(\\) {")
+    join_block(${name} "${code}")
+    set(command docs_joined ${name})
+  else()
+    add_executable(docs_${name} "${CMAKE_CURRENT_BINARY_DIR}/${name}/main.cpp")
+    target_link_libraries(docs_${name} PRIVATE docs_support)
+    if(uses_mpi)
+      target_link_libraries(docs_${name} PRIVATE MPI::MPI_CXX)
+      return()
+    endif()
+    target_precompile_headers(docs_${name} REUSE_FROM docs_includes)
+    set(command docs_${name})
   endif()
-  target_precompile_headers(docs_${name} REUSE_FROM docs_support)
-  add_test(NAME docs.${name} COMMAND docs_${name}
+  add_test(NAME docs.${name} COMMAND ${command}
     WORKING_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/${name}")
   set_tests_properties(docs.${name} PROPERTIES TIMEOUT 60)
 endfunction()
@@ -49,7 +72,16 @@ foreach(page IN LISTS pages)
   endwhile()
 endforeach()
 
-if(TARGET docs_README_1)
+foreach(part joined_includes joined_programs joined_calls)
+  get_directory_property(${part} ${part})
+endforeach()
+if(joined_programs)
+  configure_file(joined.cpp.in joined.cpp @ONLY)
+  add_executable(docs_joined "${CMAKE_CURRENT_BINARY_DIR}/joined.cpp")
+  target_link_libraries(docs_joined PRIVATE docs_support)
+endif()
+
+if(TEST docs.README_1)
   add_test(NAME docs.quick_start_is_the_example COMMAND "${CMAKE_COMMAND}" -E compare_files
     --ignore-eol README_1/main.cpp "${PROJECT_SOURCE_DIR}/examples/quick_start.cpp")
 endif()

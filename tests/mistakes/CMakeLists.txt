@@ -9,12 +9,15 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${source}")
 
 # With no mistake chosen, the file compiles.
 add_library(mistakes OBJECT mistakes.cpp)
-target_link_libraries(mistakes PRIVATE descent::descent descent_warnings)
+target_link_libraries(mistakes PRIVATE ${descent_library} descent_warnings)
 target_compile_options(mistakes PRIVATE ${descent_unoptimized})
 
 separate_arguments(flags NATIVE_COMMAND "${CMAKE_CXX_FLAGS}")
+if(NOT DESCENT_HEADER_ONLY)
+  set(definitions -DDESCENT_COMPILED)
+endif()
 set(compiler "${CMAKE_CXX_COMPILER}" ${flags} -std=c++${CMAKE_CXX_STANDARD}
-  "-I${PROJECT_SOURCE_DIR}/include"
+  "-I${PROJECT_SOURCE_DIR}/include" ${definitions}
   "-isystem$<JOIN:$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>,$<SEMICOLON>-isystem>")
 
 # The file is compiled once for each mistake, so its includes are precompiled.

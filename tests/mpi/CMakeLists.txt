@@ -5,6 +5,7 @@ endif()
 
 add_executable(mpi_tests main.cpp mpi_test.cpp)
 target_link_libraries(mpi_tests PRIVATE descent_test_support MPI::MPI_CXX)
+target_compile_options(mpi_tests PRIVATE ${descent_unoptimized_if_quick})
 
 # A hang is the fault that these tests look for, hence the time-outs.
 function(descent_add_mpi_test name ranks)

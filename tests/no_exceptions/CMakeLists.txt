@@ -5,7 +5,7 @@ endif()
 # Without OpenMP too, to see that a request for threads is refused.
 add_executable(no_exceptions main.cpp)
 target_link_libraries(no_exceptions PRIVATE descent::descent descent_warnings Threads::Threads)
-target_compile_options(no_exceptions PRIVATE -fno-exceptions -fno-rtti)
+target_compile_options(no_exceptions PRIVATE -fno-exceptions -fno-rtti ${descent_unoptimized_if_quick})
 
 add_test(NAME no_exceptions COMMAND no_exceptions)
 add_test(NAME no_exceptions.step COMMAND no_exceptions step)

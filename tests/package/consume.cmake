@@ -20,9 +20,18 @@ endif()
 
 # The local copy of Eigen's headers stands in for the download.
 configure("${CMAKE_CURRENT_LIST_DIR}/consumer" "${WORK}/build" -DWAY=${WAY}
+  -DLIBRARY=${LIBRARY} -DPROGRAM=${PROGRAM}
   "-DDESCENT_SOURCE=${SOURCE}" "-DCMAKE_PREFIX_PATH=${WORK}/prefix" "-DEIGEN_HEADERS=${EIGEN_HEADERS}"
   "-DFETCHCONTENT_SOURCE_DIR_DESCENT_EIGEN=${EIGEN_HEADERS}")
+run("${CMAKE_COMMAND}" --build "${WORK}/build")
 run("${CMAKE_COMMAND}" --build "${WORK}/build" --target check)
+
+file(GLOB_RECURSE archives "${WORK}/*descent_compiled.a" "${WORK}/*descent_compiled.lib")
+if(LIBRARY STREQUAL "compiled" AND NOT archives)
+  message(FATAL_ERROR "descent::compiled was not built")
+elseif(archives AND NOT LIBRARY STREQUAL "compiled")
+  message(FATAL_ERROR "descent::compiled was built, though nothing links it: ${archives}")
+endif()
 
 run("${CMAKE_COMMAND}" --install "${WORK}/build" --prefix "${WORK}/consumer-prefix")
 if(EXISTS "${WORK}/consumer-prefix")
