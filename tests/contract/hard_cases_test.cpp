@@ -1,5 +1,5 @@
-// Problems on which the verdict is known to be wrong. The hard clauses hold on all of them. Whether
-// a waived failure occurs can depend on the last bit, so it is not asserted.
+// Problems that invite a wrong verdict. The hard clauses hold on all of them. Whether a waived
+// failure occurs can depend on the last bit, so it is not asserted.
 
 #include <numbers>
 
@@ -88,10 +88,10 @@ Case gaussian_fit(const VectorXd& t, const VectorXd& truth, const VectorXd& star
 TEST_CASE("inflections") {
   const Case quartic = objective(
       [](const auto& x) { return (((3 * x[0]) - 4) * x[0] * x[0] * x[0]) + 1; }, vector({-1}));
-  check(lbfgs, autodiff, quartic, {zero, wrong_end});
-  check(automatic_descent, autodiff, quartic, {zero, wrong_end});
+  check(lbfgs, autodiff, quartic, {zero, {}});
+  check(automatic_descent, autodiff, quartic, {zero, no_answer});
   check(lbfgs, autodiff, objective([](const auto& x) { return x[0] * x[0] * x[0]; }, vector({1})),
-        {{}, false_convergence});
+        {});
 }
 
 TEST_CASE("saddles in many variables") {
@@ -106,7 +106,7 @@ TEST_CASE("saddles in many variables") {
   };
   Case chain{each(links + 1, energy), VectorXd::Zero(links), false};
   chain.resolution = support::rounding<double>;
-  check(lbfgs, autodiff, chain, {-282.39, wrong_end});
+  check(lbfgs, autodiff, chain, {-282.39, {}});
 
   // The Rayleigh quotient of diag(1, 2, ...), from the second eigenvector.
   constexpr Index size = 250;
@@ -122,7 +122,7 @@ TEST_CASE("saddles in many variables") {
   Case sphere{quadratic_form(diagonal), VectorXd::Unit(size, 1), false};
   sphere.constraints = quadratic_form(VectorXd::Ones(size));
   sphere.constraint_lower = sphere.constraint_upper = vector({1});
-  check(constrained_lbfgs, by_hand, sphere, {1 + 1e-6, wrong_end});
+  check(constrained_lbfgs, by_hand, sphere, {1 + 1e-6, {}});
 }
 
 TEST_CASE("a corner of the bounds with a way down") {
@@ -138,7 +138,7 @@ TEST_CASE("a corner of the bounds with a way down") {
 TEST_CASE("plateaus") {
   check(lbfgs, autodiff,
         gaussian_fit(VectorXd::LinSpaced(11, 500, 600), vector({4, 550, 10}), vector({1, 600, 10})),
-        {zero, wrong_end});
+        {zero, no_answer});
   check(lbfgs, autodiff,
         gaussian_fit(VectorXd::LinSpaced(11, 0, 10), vector({1e12, 5, 2}), vector({1, 4, 3})),
         {zero * 1e24, wrong_end});
@@ -152,7 +152,7 @@ TEST_CASE("plateaus") {
     start[unused + 1] = 0.5;
     check(lbfgs, autodiff,
           fit(isotherm, vector({5, 20, 40, 80, 120}), vector({100, 210, 260, 290, 300}), start),
-          {12.41, wrong_end});
+          {12.41, no_answer});
   }
 }
 
@@ -161,7 +161,7 @@ TEST_CASE("no minimum") {
     const auto z = p[0] + (p[1] * static_cast<double>(i + 1));
     return log1p(exp(i < 3 ? z : -z));
   };
-  check(lbfgs, autodiff, {each(6, separable), VectorXd::Zero(2), false}, {{}, false_convergence});
+  check(lbfgs, autodiff, {each(6, separable), VectorXd::Zero(2), false}, {});
 
   const Case pole =
       objective([](const auto& p) { return log(p[0] - 1) + (p[1] * p[1]); }, vector({2, 1}));

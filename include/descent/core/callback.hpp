@@ -14,7 +14,7 @@
 // What a callback sees. Besides being callable, one may have any of these members:
 //   on_start([run])              before the run
 //   on_epoch(epoch[, optimizer]) after each epoch of `train`
-//   on_evaluation()              between the evaluations of one iteration of `minimize`
+//   on_evaluation()              between any two evaluations of `minimize`
 //   on_end(stop)                 after the run
 //   remember(keep)               for checkpoints: see StateVisitor
 //   best_point()                 a pointer to the x that `train` is to return, or null

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "descent/core/regularizer.hpp"
 #include "descent/core/result.hpp"
@@ -54,12 +55,12 @@ class Evaluator {
 
   /// `poll` may end the run between two evaluations.
   void poll_with(Poll poll) { poll_ = poll; }
-  /// After the callbacks have seen an iterate, which serves as a poll.
+  /// Until the next evaluation, for a caller that has asked the callbacks itself.
   void skip_poll() { polled_at_ = evaluations_; }
 
   bool can_evaluate() {
-    if (poll_ && !is_at_limit() && polled_at_ != evaluations_) {
-      skip_poll();
+    const bool is_due = !is_at_limit() && std::exchange(polled_at_, evaluations_) != evaluations_;
+    if (poll_ && is_due) {
       if (const std::optional<Stop> stop = (*poll_)()) interrupt(*stop);
     }
     return !is_at_limit();

@@ -98,7 +98,7 @@ template <class V, Parameter Plain = std::remove_const_t<V>>
 auto flat(V& v) {
   using Array = Eigen::Array<ScalarOf<Plain>, fixed_size<Plain>, 1>;
   using Mapped = std::conditional_t<std::is_const_v<V>, const Array, Array>;
-  return Eigen::Map<Mapped>(data_of(v), size_of(v));
+  return Eigen::Map<Mapped>(data_of(v), static_cast<Eigen::Index>(size_of(v)));
 }
 
 /// Zeros if the type fixes the size, else empty.

@@ -69,7 +69,7 @@ class FiniteDifferenceObjective : public detail::ValueWrapper<Value> {
   template <Parameter V, class R, class J>
   void evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, R& r, J& jacobian) const {
     this->residuals(x, r);
-    jacobian.resize(r.size(), detail::size_of(x));
+    jacobian.resize(r.size(), static_cast<Eigen::Index>(detail::size_of(x)));
     V probe = x;
     detail::ResidualSamples samples(r, detail::data_of(x), detail::data_of(probe), jacobian.cols());
     const auto sample = [&] {

@@ -105,7 +105,8 @@ DESCENT_INLINE Stop iterate(S& search, TypedEvaluator<V>& f, P& processes,
       if constexpr (sizeof...(Callbacks) == 0) {
         return std::nullopt;
       } else {
-        return show(search, f, callbacks, iterations, max_iterations);
+        const std::optional<Stop> reply = show(search, f, callbacks, iterations, max_iterations);
+        return reply ? reply : callbacks.on_evaluation();
       }
     });
     if constexpr (needs_polls<P, CallbackList<V, Callbacks...>>) f.skip_poll();
@@ -145,8 +146,9 @@ Result<V> run_minimize(P&& processes, M& method, F& f, const X& start,
     result.advice =
         advice_for(result.stop, result.diagnosis, {search.has_rate(), ComputesGradient<F>});
 
-    callbacks.on_end(result.stop);
+    problem.skip_poll();  // the one evaluation that a fit may need for its errors is not refused
     if constexpr (requires { search.finish(); }) search.finish();
+    callbacks.on_end(result.stop);
     result.x = std::move(problem.x);
     result.value = problem.iterate.value;
     result.gradient_norm = problem.iterate.gradient_norm;

@@ -39,7 +39,7 @@ class DenseHessian {
       const Curvature<T> c =
           resolve_curvature<T>(model_.axes.scale(i), model_.values.negligible(), measure);
       model_.values.record(model_.probes, axis, c);
-      model_.axes.record_response(i, change_[i], axis[i]);
+      if (c.is_resolved()) model_.axes.record_response(i, change_[i], axis[i]);
       std::copy_n(change_, size_, matrix_[count_]);
       error(count_++) = c.error;
     }
@@ -64,6 +64,19 @@ class DenseHessian {
       factor();
     }
     if (first_ < count_) search_flat_directions();
+  }
+
+  /// The difference between its two probes says how far out a curvature holds. Where f does not
+  /// rise clearly within that distance, as beside an inflection, values must bracket the minimum.
+  /// Returns a direction in which f falls to a limit, or null.
+  const T* bracket() {
+    for (Index j = 0; j < first_ && !model_.is_decided(); ++j) {
+      const W distance = diagonal(j) / error(j) / margin;
+      if (diagonal(j) * distance * distance > margin * margin * model_.values.negligible())
+        continue;
+      if (model_.search_along(basis_[j], diagonal(j))) return basis_[j];
+    }
+    return nullptr;
   }
 
  private:

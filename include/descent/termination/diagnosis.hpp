@@ -53,6 +53,39 @@ DESCENT_COLD Diagnosis check_consistency(Evaluator<T>& f, const T* start) {
                                                                          : Diagnosis::none;
 }
 
+/// A fault of f or of its gradient.
+template <Real T>
+Diagnosis diagnose_objective(Evaluator<T>& f, const RunProgress<T>& progress,
+                             const MethodTraits<T>& method, Wide<T> noise, const T* start) {
+  if (noise >
+      cancellation_error<T>(f.here().value) + cancellation_error<T>(progress.start_value())) {
+    return Diagnosis::noisy;
+  }
+  const Wide<T> gradient_norm = f.iterate.gradient_norm;  // g may be that of a step taken back
+  std::optional<typename Evaluator<T>::Regularization> penalties;
+  if (method.penalties) penalties.emplace(f, *method.penalties);
+  const Diagnosis fault = check_consistency(f, start);
+  f.iterate.gradient_norm = gradient_norm;
+  return fault;
+}
+
+/// For a run that was still moving.
+template <Real T>
+Diagnosis diagnose_trend(Evaluator<T>& f, const RunProgress<T>& progress,
+                         const MethodTraits<T>& method, bool at_limit) {
+  const Diagnosis trend = progress.trend();
+  if (!method.has_rate) {  // f rises only by design, or within its noise
+    if (trend == Diagnosis::converging) return trend;
+    return progress.shows_trend() ? Diagnosis::crawling : Diagnosis::none;
+  }
+  if (trend == Diagnosis::oscillating && f.value_noise() > 0) return Diagnosis::noisy;
+  if (trend == Diagnosis::diverging) return trend;
+  if (!at_limit) return Diagnosis::none;
+  return method.decays && progress.shows_trend() && progress.has_settled()
+             ? Diagnosis::held_by_decay
+             : trend;
+}
+
 /// What a run has shown, besides why it ended. `noise` is that in f, as far as it is known.
 template <Real T>
 DESCENT_COLD Diagnosis diagnose_run(Evaluator<T>& f, Stop stop, const RunProgress<T>& progress,
@@ -66,37 +99,19 @@ DESCENT_COLD Diagnosis diagnose_run(Evaluator<T>& f, Stop stop, const RunProgres
   const bool stuck = stop == Stop::stalled || stop == Stop::line_search;
   const bool at_limit = stop == Stop::max_iterations || stop == Stop::max_evaluations;
   if (!stuck && !at_limit && !(stop == Stop::non_finite && method.has_rate)) return Diagnosis::none;
-  const Diagnosis trend = progress.trend();
-  if (trend == Diagnosis::unbounded) return trend;
+  if (progress.trend() == Diagnosis::unbounded) return Diagnosis::unbounded;
 
   // Under a rate, the objective is suspect only where f has risen. A tolerance of 0 forbids probes.
   const bool has_risen = progress.shows_trend() && progress.has_risen();
   if (method.has_rate ? !stuck && has_risen && (!f.has_tolerance || f.tolerance > 0) : stuck) {
-    if (noise >
-        cancellation_error<T>(f.here().value) + cancellation_error<T>(progress.start_value())) {
-      return Diagnosis::noisy;
-    }
-    const Wide<T> gradient_norm = f.iterate.gradient_norm;  // g may be that of a step taken back
-    std::optional<typename Evaluator<T>::Regularization> penalties;
-    if (method.penalties) penalties.emplace(f, *method.penalties);
-    const Diagnosis fault = check_consistency(f, start);
-    f.iterate.gradient_norm = gradient_norm;
+    const Diagnosis fault = diagnose_objective(f, progress, method, noise, start);
     if (fault != Diagnosis::none) return fault;
   }
   if (stuck) {
     const bool has_moved = f.iterate.value != progress.start_value();
     return method.decays && has_moved ? Diagnosis::held_by_decay : Diagnosis::none;
   }
-  if (!method.has_rate) {  // f rises only by design, or within its noise
-    if (trend == Diagnosis::converging) return trend;
-    return progress.shows_trend() ? Diagnosis::crawling : Diagnosis::none;
-  }
-  if (trend == Diagnosis::oscillating && f.value_noise() > 0) return Diagnosis::noisy;
-  if (trend == Diagnosis::diverging) return trend;
-  if (!at_limit) return Diagnosis::none;
-  return method.decays && progress.shows_trend() && progress.has_settled()
-             ? Diagnosis::held_by_decay
-             : trend;
+  return diagnose_trend(f, progress, method, at_limit);
 }
 
 }  // namespace descent::detail

@@ -52,14 +52,9 @@ class KrylovHessian {
     }
   }
 
-  /// Which of the two runs has finished within its steps.
-  struct Solved {
-    bool newton_step;
-    bool spectrum;
-  };
-
-  /// Finds the Newton step, or a lower point.
-  Solved solve(Index newton_steps, Index random_steps) {
+  /// Finds the Newton step, or a lower point. Returns whether both runs have converged within their
+  /// steps: only then does the random one show that there is no negative curvature.
+  bool solve(Index newton_steps, Index random_steps) {
     // An inexact Newton step: the residual falls by this factor.
     constexpr W forcing = 1.0 / 16;
     for (Index i = 0; i < size_; ++i) {
@@ -73,14 +68,14 @@ class KrylovHessian {
     }
     // One eigenvector holds about 1 / n of a random vector's squared norm.
     const W one_eigenvector = 1 / (4 * static_cast<W>(size_));
-    if (!conjugate_gradients(residual_, newton_steps, forcing * forcing)) return {false, false};
-    const bool spectrum = conjugate_gradients(random_residual_, random_steps, one_eigenvector);
+    if (!conjugate_gradients(residual_, newton_steps, forcing * forcing)) return false;
+    const bool converged = conjugate_gradients(random_residual_, random_steps, one_eigenvector);
     for (Index i = 0; i < size_ && !model_.is_decided(); ++i) {
       // A variable that hardly affects f does not count in the residual's norm.
       if (model_.axes.response(i) > 0)
         model_.add_move(i, -product(preconditioner_[i], residual_[i]));
     }
-    return {true, spectrum};
+    return converged;
   }
 
  private:

@@ -56,31 +56,43 @@ class LocalModel {
     return found_lower_ = true;
   }
 
-  /// Where the curvature is negative or too small to measure, values decide. Looks for a lower
-  /// point on both sides, until f rises. It starts just beyond the tolerance, or sooner if a
-  /// negative `curvature` d'Hd should show by then.
-  DESCENT_COLD void search_along(const T* d, W curvature = 0) {
-    constexpr T growth = 4;
+  /// Brackets the minimum along d by values: steps out on both sides until f rises, or is lower. It
+  /// starts just beyond the tolerance, or sooner if a negative `curvature` d'Hd should show by
+  /// then. Returns whether f falls to a limit: it slopes down far past Newton's step, and never
+  /// rises.
+  DESCENT_COLD bool search_along(const T* d, W curvature = 0) {
+    constexpr T growth = 8;
+    constexpr W far_past = 8;  // Newton steps: a penalty of up to the eighth power ends sooner
     const T length = axes.relative_length(d);
-    if (length == 0) return;
-    T first = growth * growth * distance_tolerance<T>;
+    if (length == 0) return false;
+    T first = 2 * growth * distance_tolerance<T>;
     if (curvature < 0) {
-      const W visible = length * growth * std::sqrt(values.negligible() / -curvature);
+      const W visible = length * std::sqrt(2 * growth * values.negligible() / -curvature);
       first = static_cast<T>(std::clamp<W>(visible, Probes<T>::relative_step, first));
     }
-    const T downhill = probes.slope_along(d) > 0 ? -1 : 1;
+    const W slope = probes.slope_along(d);
+    const T downhill = slope > 0 ? -1 : 1;
+    T falls_to = 0;  // these two and `distance` are relative to the scales
+    T level_to = 0;
+    bool is_falling = slope != 0;
     for (const T sign : {downhill, -downhill}) {
-      T distance = first;  // relative to the scales
-      while (distance * epsilon_of<T> <= 1) {
+      for (T distance = first; distance * epsilon_of<T> <= 1;
+           distance *= distance < growth ? growth : growth * growth) {
         const Probe<T> probe = probes.probe(d, sign * distance / length);
         // Far away the noise in f is unknown, so there the gradients must agree with a fall.
         const bool credible = distance <= 1 || 2 * std::abs(probe.misfit()) < -probe.rise;
         const bool lower = credible && keep_if_lower(probe);
         if (!lower && (found_lower_ || !probe.finite || probe.rise > values.negligible())) break;
-        distance *= distance < 1 ? growth : growth * growth * growth;
+        const W slope_there = sign * dot(d, probes.gradient(), f.size);
+        is_falling = is_falling && sign == downhill && !probe.is_clipped && slope_there <= 0;
+        if (is_falling) level_to = distance;
+        if (is_falling && slope_there < 0) falls_to = distance;
       }
-      if (found_lower_) return;
+      // Beside an inflection, f falls on the side to which it slopes.
+      if (found_lower_ || (curvature > 0 && slope != 0)) break;
     }
+    return !found_lower_ && curvature > 0 && level_to >= growth &&
+           falls_to * curvature >= far_past * std::abs(slope) * length;
   }
 
   /// A direction without measurable curvature has no Newton step. Its slope must be negligible over

@@ -5,9 +5,10 @@
 
 #include "descent/termination/local_model.hpp"
 
-// On a plateau, f has ceased to depend on a variable that it does depend on elsewhere: a rate so
+// On a plateau, f has ceased to depend on variables that it does depend on elsewhere: a rate so
 // large that its term has vanished, or a peak that has left the data. A variable that f ignores
-// everywhere is merely unused.
+// everywhere is merely unused. They are probed together, so the cost does not grow with their
+// number.
 
 namespace descent::detail {
 
@@ -16,134 +17,143 @@ class PlateauTest {
   using W = Wide<T>;
 
  public:
-  /// `gain` is how far f has fallen since the start.
+  /// `gain` is how far f has fallen since the start. The model gets the lowest point that is seen.
   PlateauTest(LocalModel<T>& model, const T* start, W gain)
-      : model_(model), start_(start), gain_(gain), table_(model.f.workspace, model.f.size) {}
+      : model_(model),
+        x_(model.point.x),
+        start_(start),
+        gain_(gain),
+        size_(model.f.size),
+        vectors_(model.f.workspace, size_, 3) {}
 
-  /// A variable that is on a plateau, or -1. The model gets the lowest point that was seen.
-  DESCENT_COLD Index find() {
-    constexpr int most_candidates = 32;  // bounds the cost where thousands of variables are unused
-    std::fill_n(direction_, model_.f.size, T{0});
-    Index found = -1;
-    int candidates = 0;
-    for (Index i = 0; i < model_.f.size && candidates < most_candidates; ++i) {
-      if (!model_.axes.is_free(i) || !has_small_derivatives(i)) continue;
-      ++candidates;
-      direction_[i] = 1;
-      if (is_exactly_zero(i) ? falls_far_away(i) : is_level(i) && matters_elsewhere(i)) found = i;
-      direction_[i] = 0;
-      if (model_.is_decided()) return found;
-    }
-    if (found >= 0) return found;
-    const Index i = set_diverging_direction();
-    return i >= 0 && is_level(i) && matters_elsewhere(i) ? i : -1;
+  /// A variable that is on a plateau, among those whose derivatives have vanished, or -1.
+  DESCENT_COLD Index among_level_variables() {
+    // f has fallen to 0 exactly, as a penalty does that is met.
+    if (model_.point.value == 0 && gain_ > 0) return -1;
+    // Not by the axes' steps: on a plateau, the step of a difference outgrows the variable itself.
+    const T fallback = fallback_scale(x_, start_, size_);
+    const auto has_moved = [&](Index i) {
+      return std::abs(x_[i] - start_[i]) >
+             Probes<T>::step_for(x_[i], variable_scale(x_[i], start_[i], fallback));
+    };
+    choose([&](Index i) { return is_level(i) && has_moved(i); }, start_);
+    if (stays_level() && matters_elsewhere()) return furthest();
+    // A run may have started on a plateau, and then only a lower value shows it.
+    choose([&](Index i) { return is_level(i) && !has_moved(i); }, nullptr);
+    return !model_.is_decided() && stays_level() && is_lower_elsewhere() ? furthest() : -1;
+  }
+
+  /// The same for a direction in which f falls to a limit.
+  DESCENT_COLD Index along(const T* d) {
+    constexpr T least_share = T{1} / 64;  // a smaller entry only keeps to the floor of the valley
+    const T least = least_share * model_.axes.relative_length(d);
+    choose([&](Index i) { return std::abs(d[i]) >= least * model_.axes.scale(i); }, start_);
+    matters_elsewhere();
+    return furthest();
   }
 
  private:
-  /// A quarter of the variable's size.
-  [[nodiscard]] T probe_length(Index i) const {
-    return (std::max)({std::abs(model_.point.x[i]), std::abs(start_[i]), model_.axes.scale(i)}) / 4;
+  /// Points the way back at `origin`, or at 0, for the chosen variables.
+  void choose(FunctionRef<bool(Index)> is_chosen, const T* origin) {
+    for (Index i = 0; i < size_; ++i) {
+      const T back = (origin != nullptr ? origin[i] : 0) - x_[i];
+      back_[i] = !model_.axes.is_free(i) || !is_chosen(i) ? 0
+                 : back != 0                              ? back
+                                                          : model_.axes.scale(i);
+    }
   }
 
-  /// Whether f and its slope are 0, and the run has not gone uphill to get there.
-  [[nodiscard]] bool is_exactly_zero(Index i) const {
-    return model_.point.value == 0 && model_.point.g[i] == 0 && gain_ >= 0;
+  /// The chosen variable with the longest way back, or -1.
+  [[nodiscard]] Index furthest() const {
+    Index found = -1;
+    for (Index i = 0; i < size_; ++i) {
+      if (std::abs(back_[i]) > (found < 0 ? 0 : std::abs(back_[found]))) found = i;
+    }
+    return found;
   }
 
-  [[nodiscard]] bool has_small_derivatives(Index i) const {
+  /// Whether the derivatives promise no change of f over the variable's size.
+  [[nodiscard]] bool is_level(Index i) const {
+    constexpr W room = 256;  // for their noise: they only pick the candidates, and values decide
+    const W size = (std::max)({std::abs(x_[i]), std::abs(start_[i]), model_.axes.scale(i)}) / 4;
     const W slope = std::abs(model_.point.g[i]);
-    // Derivatives only pick the candidates, with room for their noise. Values decide.
-    constexpr W room = 1024;
-    // f has reached 0 exactly, as a penalty does that is met.
-    if (is_exactly_zero(i) && gain_ > 0) return false;
-    const W slope_change = model_.axes.response(i) / model_.axes.scale(i) * probe_length(i);
-    return (std::max)(slope, slope_change) * probe_length(i) <= room * model_.values.negligible() ||
-           (slope * probe_length(i) <= room * model_.values.negligible() &&
-            !model_.values.is_quadratic());
+    const W change = model_.axes.response(i) / model_.axes.scale(i) * size;
+    return (std::max)(slope, change) * size <= room * model_.values.negligible();
   }
 
-  /// Variables may also diverge together, as both sides of a ratio can. Sets the direction along
-  /// them all, in units of the one that it returns, or -1 if there are not two.
-  Index set_diverging_direction() {
-    constexpr T growth = 1 / root_of_epsilon<T>(4);  // f levels off at the square of this or beyond
-    Index first = -1;
-    int count = 0;
-    for (Index i = 0; i < model_.f.size; ++i) {
-      const T x = model_.point.x[i];
-      if (!model_.axes.is_free(i) ||
-          std::abs(x) <= growth * (start_[i] == 0 ? 1 : std::abs(start_[i])))
-        continue;
-      if (count++ == 0) first = i;
-      direction_[i] = x / model_.point.x[first];
-    }
-    return count > 1 ? first : -1;
+  [[nodiscard]] bool is_same(const Probe<T>& probe) const {
+    return probe.finite && std::abs(probe.rise) <= model_.values.negligible();
   }
 
-  /// Evaluates along the direction, whose entry for the variable in question is 1.
-  Probe<T> probe(T move) { return model_.probes.probe(direction_, move); }
-
-  /// Whether on some side f stays the same, nearby and further out. Where a large f hides a
-  /// minimum, the gradient still points back to it from both.
-  bool is_level(Index i) {
-    constexpr T further = 64;
-    const auto is_same = [&](const Probe<T>& side) {
-      return side.finite && std::abs(side.rise) <= model_.values.negligible();
-    };
-    for (const T move : {probe_length(i), -probe_length(i)}) {
-      const T there = model_.point.x[i] + move;
-      if (!model_.f.box.contains(i, there)) continue;
-      const Probe<T> inner = probe(move);
-      if (!is_same(inner)) continue;
-      const Probe<T> outer = probe(further * move);
-      const W inner_slope = inner.slope + inner.curvature;
-      const W outer_slope = (outer.slope + outer.curvature) / further;
-      const bool points_back = inner_slope > 0 && 2 * outer_slope > inner_slope;
-      if (is_same(outer) && !points_back) return true;
+  /// Whether f stays the same further out, in any of the chosen variables. It drops those that a
+  /// bound stops, and those whose slope points back, as where a large f hides a minimum.
+  bool stays_level() {
+    constexpr T inner_step = -0.25;
+    constexpr T outer_step = -16;
+    T* const inner_change = vectors_[1];
+    T* const outer_change = vectors_[2];
+    for (bool has_dropped = true; has_dropped && furthest() >= 0;) {
+      const Probe<T> inner = model_.probes.probe(back_, inner_step, inner_change);
+      const Probe<T> outer = model_.probes.probe(back_, outer_step, outer_change);
+      if (!inner.finite) return false;
+      const bool is_unchanged = is_same(inner) && is_same(outer);
+      has_dropped = false;
+      for (Index i = 0; i < size_; ++i) {
+        if (back_[i] == 0) continue;
+        const W inner_slope = -back_[i] * (model_.point.g[i] + inner_change[i]);
+        const W outer_slope = -back_[i] * (model_.point.g[i] + outer_change[i]);
+        const bool points_back = inner_slope > 0 && 2 * outer_slope > inner_slope;
+        const bool shows =
+            !is_finite(outer_slope) ||
+            std::abs(inner_slope) + std::abs(outer_step * outer_slope) > model_.values.negligible();
+        if ((shows && !is_unchanged) || points_back ||
+            !model_.f.box.contains(i, x_[i] + (inner_step * back_[i]))) {
+          back_[i] = 0;
+          has_dropped = true;
+        }
+      }
+      if (is_unchanged) return furthest() >= 0;
     }
     return false;
   }
 
-  /// A start where f is exactly 0 may meet a penalty, or lie where a likelihood has underflowed.
-  /// Only a lower value tells them apart.
-  bool falls_far_away(Index i) {
-    constexpr int doublings = 12;  // out to a thousand times the variable's size
-    for (T move : {-probe_length(i), probe_length(i)}) {
-      for (int k = 0; k <= doublings; ++k, move *= 2) {
-        const Probe<T> side = probe(move);
-        if (model_.keep_if_lower(side)) return true;
-        const T there = model_.point.x[i] + move;
-        if (!side.finite || side.rise > 0 || !model_.f.box.contains(i, there)) break;
+  /// Whether f changes on the way back. The points halve the distance to its end, on both sides of
+  /// that, since a run may have jumped over a pole.
+  bool matters_elsewhere() {
+    const Probe<T> end = model_.probes.probe(back_, 1);
+    bool matters = model_.keep_if_lower(end) || !is_same(end);
+    bool is_far = true;
+    for (T share = 0.5; is_far && share > epsilon_of<T>; share /= 2) {
+      for (const T step : {1 - share, 1 + share}) {
+        matters = model_.keep_if_lower(model_.probes.probe(back_, step)) || matters;
       }
-    }
-    return false;
-  }
-
-  /// Whether f changes as the variable goes back to its start, or to 0 if it hardly moved. The
-  /// points halve the distance on both sides of that, since a run may have jumped over a pole.
-  bool matters_elsewhere(Index i) {
-    constexpr int most_halvings = 64;
-    const T x = model_.point.x[i];
-    const bool moved = 4 * std::abs(x - start_[i]) > std::abs(start_[i]);
-    const T origin = moved ? start_[i] : 0;
-    const Probe<T> back = probe(origin - x);
-    model_.keep_if_lower(back);
-    if (back.finite && std::abs(back.rise) <= model_.values.negligible() && !moved) return false;
-    bool matters = !back.finite || std::abs(back.rise) > model_.values.negligible();
-    T distance = x - origin;
-    for (int k = 0; k < most_halvings && 4 * std::abs(distance) > std::abs(origin); ++k) {
-      distance /= 2;
-      for (const T there : {origin + distance, origin - distance}) {
-        matters = model_.keep_if_lower(probe(there - x)) || matters;
-      }
+      is_far = false;
+      for (Index i = 0; i < size_; ++i)
+        is_far = is_far || 4 * share * std::abs(back_[i]) > std::abs(x_[i] + back_[i]);
     }
     return matters;
   }
 
+  /// Looks on both sides, at doubling distances.
+  bool is_lower_elsewhere() {
+    constexpr T farthest = 1024;  // times the variables' sizes
+    for (const T sign : {T{1}, T{-1}}) {
+      for (T step = 0.25; step <= farthest; step *= 2) {
+        const Probe<T> probe = model_.probes.probe(back_, sign * step);
+        if (model_.keep_if_lower(probe)) return true;
+        if (!is_same(probe)) break;
+      }
+    }
+    return false;
+  }
+
   LocalModel<T>& model_;
+  const T* x_;
   const T* start_;
   W gain_;
-  Table<T> table_;
-  T* direction_ = table_[0];
+  Index size_;
+  Table<T> vectors_;
+  T* back_ = vectors_[0];
 };
 
 }  // namespace descent::detail

@@ -20,6 +20,7 @@ struct Probe {
   Wide<T> slope = 0;      ///< g's
   Wide<T> curvature = 0;  ///< s'y
   bool finite = false;
+  bool is_clipped = false;  ///< by a bound
 
   /// The part of the rise that the two gradients do not explain. It is 0 for a quadratic.
   [[nodiscard]] Wide<T> misfit() const { return rise - slope - (curvature / 2); }
@@ -69,10 +70,12 @@ class Probes {
     const std::optional<PointView<T>> evaluated = f_.evaluate_along(d, step);
     if (!evaluated) return {};
     const PointView<T>& there = *evaluated;
+    gradient_ = there.g;
     Probe<T> probe{.rise = there.value - point_.value};
     for (Index i = 0; i < f_.size; ++i) {
       const T y = there.g[i] - point_.g[i];
       if (change != nullptr) change[i] = y;
+      probe.is_clipped = probe.is_clipped || (d[i] != 0 && f_.box.touches(i, there.x[i]));
       if (const W s = there.x[i] - point_.x[i]; s != 0) {
         probe.slope += product<W>(s, point_.g[i]);
         probe.curvature += product<W>(s, y);
@@ -116,6 +119,9 @@ class Probes {
            });
   }
 
+  /// At the latest probe.
+  [[nodiscard]] const T* gradient() const { return gradient_; }
+
   [[nodiscard]] W slope_along(const T* d) const { return dot(d, point_.g, f_.size); }
 
   /// The longest step of the given sign along d, up to 1, that stays in the box.
@@ -135,6 +141,7 @@ class Probes {
  private:
   Evaluator<T>& f_;
   PointView<T> point_;
+  const T* gradient_ = nullptr;
   bool exhausted_ = false;
 };
 

@@ -62,7 +62,7 @@ class StoppingTest {
  public:
   /// The most columns like x that it takes from the workspace, if it measures the whole Hessian:
   /// that and its basis, the axes, and scratch.
-  static constexpr Index columns(Index size) { return (2 * size) + Axes<T>::columns + 7; }
+  static constexpr Index columns(Index size) { return (2 * size) + Axes<T>::columns + 8; }
 
   /// `step` receives the step of the assessment.
   DESCENT_COLD StoppingTest(Evaluator<T>& f, const RunState<T>& run, T* step)
@@ -110,10 +110,29 @@ class StoppingTest {
     const Index size = model_.f.size;
     const bool dense = size <= always_dense ||
                        (size <= most_dense && (run_.stuck || run_.evaluations >= 4 * size));
-    if (!dense && measure_by_krylov()) return;
+    if (!dense && measure_by_krylov()) return bracket_newton_step();
     DenseHessian<T> hessian(model_);
     hessian.measure_axes();
-    if (check_axes()) hessian.solve();
+    if (!check_axes()) return;
+    hessian.solve();
+    if (const T* d = needs_bracket() ? hessian.bracket() : nullptr)
+      plateau_ = plateau_test().along(d);
+  }
+
+  [[nodiscard]] PlateauTest<T> plateau_test() { return {model_, run_.start, gain_}; }
+
+  /// Whether the derivatives leave nothing to gain, so that only values can deny a minimum.
+  [[nodiscard]] bool needs_bracket() const {
+    return plateau_ < 0 && !model_.is_decided() &&
+           model_.decrease() <= allowance_ + model_.values.negligible();
+  }
+
+  /// A run that creeps up to an inflection, or along a plateau, does so along its Newton step.
+  void bracket_newton_step() {
+    if (!needs_bracket()) return;
+    const Table<T> d(model_.f.workspace, model_.f.size);
+    std::copy_n(model_.step(), model_.f.size, d[0]);
+    if (model_.search_along(d[0], 2 * model_.decrease())) plateau_ = plateau_test().along(d[0]);
   }
 
   /// Returns false if the whole Hessian is needed after all.
@@ -123,15 +142,14 @@ class StoppingTest {
     if (!check_axes()) return true;
     const Index size = model_.f.size;
     if (size > most_dense) {
-      // The Newton step may cost as much as the run, and negative curvature a small share of that.
+      // Rounding can double the n steps of conjugate gradients. A run that can still move spends on
+      // the Newton step no more than it has taken itself.
       constexpr Index least_steps = 32;
-      constexpr Index share = 8;
-      const Index steps = least_steps + static_cast<Index>(run_.evaluations);
-      has_newton_step_ = hessian.solve(steps, steps / share).newton_step || run_.stuck;
+      const Index budget = least_steps + static_cast<Index>(run_.evaluations);
+      is_complete_ = hessian.solve(run_.stuck ? budget + (2 * size) : budget, budget + (2 * size));
       return true;
     }
-    const auto solved = hessian.solve(size / 2, size / 2);
-    if (solved.newton_step && solved.spectrum) return true;
+    if (hessian.solve(size / 2, size / 2)) return true;
     model_.clear_step();
     return false;
   }
@@ -173,7 +191,7 @@ class StoppingTest {
       allowance_ += product(tolerance * tolerance * tolerance, rise_over_scales);
     }
     if (model_.values.is_gradient_wrong()) return false;
-    plateau_ = PlateauTest<T>(model_, run_.start, gain_).find();
+    plateau_ = plateau_test().among_level_variables();
     return plateau_ < 0 && !model_.is_decided();
   }
 
@@ -188,7 +206,7 @@ class StoppingTest {
     }
     // Next to overflow, the probes and their sums mean nothing.
     const bool is_measured = std::abs(model_.point.value) <= epsilon_of<T> * largest_finite<T> &&
-                             has_newton_step_ && !model_.values.is_at_edge();
+                             is_complete_ && !model_.values.is_at_edge();
     return is_measured && is_newton_step_small() && are_flat_directions_level() ? Verdict::minimum
                                                                                 : Verdict::not_yet;
   }
@@ -239,7 +257,7 @@ class StoppingTest {
   LocalModel<T> model_;
   Index plateau_ = -1;
   bool is_random_ = false;
-  bool has_newton_step_ = true;
+  bool is_complete_ = true;
 };
 
 }  // namespace descent::detail

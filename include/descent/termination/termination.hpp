@@ -126,6 +126,11 @@ class Termination {
         stuck = attempt == Attempt::stuck;
       }
     }
+    return assess(method, stuck);
+  }
+
+  /// Assesses the iterate, and once more as stuck if nothing leads on from it.
+  DESCENT_COLD std::optional<Stop> assess(Method<T>& method, bool stuck) {
     const Table<T> step(f_.workspace, f_.size);
     for (;; stuck = true) {
       const Assessment<T> found = method.assess(
@@ -136,25 +141,33 @@ class Termination {
       is_gradient_wrong_ = found.verdict == Verdict::wrong_gradient;
       if (found.verdict == Verdict::out_of_evaluations) return f_.limit();
       if (is_gradient_wrong_) return traits_.has_rate ? Stop::stalled : Stop::line_search;
-
-      if (found.verdict == Verdict::minimum) {
-        if (goes_on_from_minimum(method, found)) return std::nullopt;
-        if (is_confirmed_) return Stop::converged;
-        // A minimum that misses the caller's tolerance is as far as rounding lets the run go.
-        if (stuck) return Stop::stalled;
-      } else if (found.found_lower && traits_.uses_test_steps &&
-                 accept_if_below(method, f_.evaluate_along(found.step, 1), largest_finite<W>)) {
-        method.forget();
+      if (found.verdict == Verdict::minimum ? goes_on_from_minimum(method, found)
+                                            : moves_to_lower_point(method, found)) {
         return std::nullopt;
-      } else if (found.verdict == Verdict::plateau) {
-        return Stop::plateau;
-      } else if (found.verdict == Verdict::saddle && !traits_.uses_test_steps) {
-        return Stop::saddle;
       }
-
+      if (const std::optional<Stop> stop = stop_for(found.verdict, stuck)) return stop;
       if (goes_on(method, found.step, stuck)) return std::nullopt;
       if (stuck) return found.at_precision ? Stop::stalled : Stop::line_search;
     }
+  }
+
+  /// For a verdict from which the test's own steps have not led on.
+  [[nodiscard]] std::optional<Stop> stop_for(Verdict verdict, bool stuck) const {
+    if (verdict == Verdict::minimum && is_confirmed_) return Stop::converged;
+    // A minimum that misses the caller's tolerance is as far as rounding lets the run go.
+    if (verdict == Verdict::minimum && stuck) return Stop::stalled;
+    if (verdict == Verdict::plateau) return Stop::plateau;
+    if (verdict == Verdict::saddle && !traits_.uses_test_steps) return Stop::saddle;
+    return std::nullopt;
+  }
+
+  DESCENT_COLD bool moves_to_lower_point(Method<T>& method, const Assessment<T>& found) {
+    if (!found.found_lower || !traits_.uses_test_steps ||
+        !accept_if_below(method, f_.evaluate_along(found.step, 1), largest_finite<W>)) {
+      return false;
+    }
+    method.forget();
+    return true;
   }
 
   DESCENT_COLD bool goes_on_from_minimum(Method<T>& method, const Assessment<T>& found) {

@@ -163,7 +163,31 @@ struct Differences {
                                                                 : search(first, step, scale);
   }
 
-  /// Each parabola is judged by what it misses of the next shorter one.
+  /// A parabola is judged by what it misses of the next shorter one. `at` gives that of a step.
+  [[nodiscard]] StepTrial<W> judge(FunctionRef<Parabola<T>(W)> at, W step, W first_step,
+                                   T scale) const {
+    constexpr StepTrial<W> useless{Fit::too_long, largest_finite<W>};
+    const Parabola<T> p = at(step);
+    if (!p.finite()) return useless;
+    // Near the edge of its domain, a function varies on the scale of the distance to it.
+    if (step < first_step && !at(step / shrinkage).finite()) return {Fit::too_long, 1};
+    const W noise = p.amplitude() > error ? error / p.amplitude() : 1;
+    if (step > first_step) {
+      const Parabola<T> shorter = at(step / growth);
+      // Beyond the variable's own scale, only a step with no visible effect is worth the risk.
+      const bool is_needed = step <= scale || shorter.amplitude() < 8 * error;
+      if (!is_needed || p.step <= shorter.step || !agrees(p, shorter)) return useless;
+    }
+    // A slope that is lost in the noise would pass for a minimum.
+    if (is_below_noise(p)) return {Fit::too_short, noise};
+    if (step > first_step || !moves(step * shrinkage)) return {Fit::good, noise};
+    const Parabola<T> shorter = at(step * shrinkage);
+    const W miss = p.miss(shorter);
+    if (!is_finite(miss)) return useless;
+    if (shorter.amplitude() == 0 || miss <= tolerance(shorter)) return {Fit::good, noise};
+    return {Fit::too_long, (std::min)(miss / shorter.amplitude(), W{1})};
+  }
+
   [[nodiscard]] DESCENT_COLD Parabola<T> search(const Parabola<T>& first, W first_step,
                                                 T scale) const {
     std::array<std::pair<W, Parabola<T>>, 4> latest{{{first_step, first}}};
@@ -174,28 +198,7 @@ struct Differences {
       }
       return (latest[count++ % latest.size()] = {step, parabola(step)}).second;
     };
-    constexpr StepTrial<W> useless{Fit::too_long, largest_finite<W>};
-    const auto try_step = [&](W step) -> StepTrial<W> {
-      const Parabola<T> p = at(step);
-      if (!p.finite()) return useless;
-      // Near the edge of its domain, a function varies on the scale of the distance to it.
-      if (step < first_step && !at(step / shrinkage).finite()) return {Fit::too_long, 1};
-      const W noise = p.amplitude() > error ? error / p.amplitude() : 1;
-      if (step > first_step) {
-        const Parabola<T> shorter = at(step / growth);
-        // Beyond the variable's own scale, only a step with no visible effect is worth the risk.
-        const bool is_needed = step <= scale || shorter.amplitude() < 8 * error;
-        if (!is_needed || p.step <= shorter.step || !agrees(p, shorter)) return useless;
-      }
-      // A slope that is lost in the noise would pass for a minimum.
-      if (is_below_noise(p)) return {Fit::too_short, noise};
-      if (step > first_step || !moves(step * shrinkage)) return {Fit::good, noise};
-      const Parabola<T> shorter = at(step * shrinkage);
-      const W miss = p.miss(shorter);
-      if (!is_finite(miss)) return useless;
-      if (shorter.amplitude() == 0 || miss <= tolerance(shorter)) return {Fit::good, noise};
-      return {Fit::too_long, (std::min)(miss / shorter.amplitude(), W{1})};
-    };
+    const auto try_step = [&](W step) { return judge(at, step, first_step, scale); };
     const W shortest = (std::max)(first_step * least_share, epsilon * std::abs(x));
     // The last power of the growth within 64 times the scale.
     const W longest = std::ldexp(first_step, std::ilogb(64 * W{scale} / first_step) / 2 * 2);

@@ -59,7 +59,7 @@ class ResidualSamples {
   template <class J>
   void write_column(const Samples<T>& f, Index i, const Parabola<T>& points, J& jacobian) {
     using S = ScalarOf<R>;
-    auto entries = jacobian.col(i);
+    auto entries = jacobian.col(static_cast<Eigen::Index>(i));
     auto column = entries.array();
     if (points.step == 0) return void(column.setZero());
     const auto here = flat(*residuals_);

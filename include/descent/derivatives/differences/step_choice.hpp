@@ -47,8 +47,8 @@ DESCENT_NOINLINE W choose_step(W first, const StepRange<W>& range,
     if (is_better) best = trial, best_step = step;
     return trial.fit == wrong && (is_better || best.error >= meaningful);
   };
-  for (W step = first * range.shrinkage; at_first.fit == Fit::too_long && step >= range.shortest;
-       step *= range.shrinkage) {
+  for (W step = first; at_first.fit == Fit::too_long && step * range.shrinkage >= range.shortest;) {
+    step *= range.shrinkage;
     if (!goes_on(step, Fit::too_long)) break;
   }
   if (best.fit == Fit::good || (at_first.fit == Fit::too_long && best.error < meaningful)) {

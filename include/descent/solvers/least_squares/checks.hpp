@@ -70,41 +70,68 @@ bool is_nearly_linear(const TrustRegion<T>& region, Evaluator<T>& f, const T* sc
   return false;
 }
 
-/// A column of the Jacobian that the residuals contradict, or -1. A wrong factor there would leave
-/// the estimates right and their errors wrong. Each evaluation fills in `latest`.
+/// Compares a Jacobian that the user wrote with the changes of the residuals.
 template <Real T>
-DESCENT_COLD Index find_wrong_column(Evaluator<T>& f, const Residuals<T>& latest, const T* scale) {
+class JacobianCheck {
   using W = Wide<T>;
-  constexpr W least_share = 0.01;  // of the change
-  constexpr T longer = 16;         // than a difference step, which is the second probe
-  if (!f.evaluate_again()) return -1;
-  const Table<T> copy(f.workspace, latest.rows);
-  T* const r = copy[0];
-  std::copy_n(latest.r, latest.rows, r);
-  for (Index j = 0; j < f.size; ++j) {
-    const T x = f.iterate.x[j];
-    const T inward = f.bounds.highest(j) - x > x - f.bounds.lowest(j) ? 1 : -1;
-    const auto misfit_at = [&](W k) -> W {
-      const T moved =
-          x + product(static_cast<T>(k) * inward * longer, Probes<T>::step_for(x, scale[j]));
-      if (!f.bounds.contains(j, moved) || !f.evaluate_with(j, moved)) return 0;
-      W misfits = 0;
-      W changes = 0;
-      for (Index i = 0; i < latest.rows; ++i) {
-        if (latest.weight(i) == 0 || latest.r[i] == r[i]) continue;
-        const W change = W{latest.r[i]} - r[i];
-        const W misfit = change - product<W>(latest.slope(i, j), moved - x);
-        misfits += product(latest.weight(i) * misfit, misfit);
-        changes += product(latest.weight(i) * change, change);
-      }
-      return is_finite(misfits) && misfits > least_share * least_share * changes
-                 ? std::sqrt(misfits)
-                 : 0;
-    };
-    const W misfit = misfit_at(1);
-    if (misfit > 0 && is_slope_wrong<W>(misfit, {1 / longer}, misfit_at)) return j;
+
+ public:
+  /// Each evaluation fills in `latest`. `scale` is each variable's.
+  JacobianCheck(Evaluator<T>& f, const Residuals<T>& latest, const T* scale)
+      : f_(f), latest_(latest), scale_(scale), residuals_(f.workspace, latest.rows) {
+    f.evaluate_again();
+    std::copy_n(latest.r, latest.rows, residuals_[0]);
   }
-  return -1;
-}
+
+  /// Whether one probe of all columns together leaves a doubt.
+  bool is_suspect() { return misfit(0, f_.size, 1, root_of_epsilon<T>(4)) > 0; }
+
+  /// A column that the residuals contradict, or -1.
+  DESCENT_COLD Index find_wrong_column() {
+    constexpr W least_share = 0.01;
+    constexpr W longer = 16;  // than a difference step, which is the second probe
+    for (Index j = 0; j < f_.size; ++j) {
+      const auto misfit_at = [&](W k) {
+        return misfit(j, j + 1, static_cast<T>(k * longer), least_share);
+      };
+      const W first = misfit_at(1);
+      if (first > 0 && is_slope_wrong<W>(first, {1 / longer}, misfit_at)) return j;
+    }
+    return -1;
+  }
+
+ private:
+  /// The norm of what the Jacobian misses over `steps` difference steps in a range of variables, or
+  /// 0 if that is less than a share of the change.
+  W misfit(Index begin, Index end, T steps, W least_share) {
+    const T* const x = f_.iterate.x;
+    T* const moved = f_.trial.x;
+    std::copy_n(x, f_.size, moved);
+    for (Index j = begin; j < end; ++j) {
+      const T step = product(steps, Probes<T>::step_for(x[j], scale_[j]));
+      moved[j] += f_.bounds.highest(j) - x[j] > x[j] - f_.bounds.lowest(j) ? step : -step;
+      if (!f_.bounds.contains(j, moved[j])) moved[j] = x[j];
+    }
+    if (!f_.evaluate()) return 0;
+    W misfits = 0;
+    W changes = 0;
+    for (Index i = 0; i < latest_.rows; ++i) {
+      const W change = W{latest_.r[i]} - residuals_[0][i];
+      if (latest_.weight(i) == 0 || change == 0) continue;
+      W missed = change;
+      for (Index j = begin; j < end; ++j)
+        missed -= product<W>(latest_.slope(i, j), moved[j] - x[j]);
+      misfits += product(latest_.weight(i) * missed, missed);
+      changes += product(latest_.weight(i) * change, change);
+    }
+    return is_finite(misfits) && misfits > least_share * least_share * changes ? std::sqrt(misfits)
+                                                                               : 0;
+  }
+
+  Evaluator<T>& f_;
+  const Residuals<T>& latest_;
+  const T* scale_;
+  Table<T> residuals_;  // at the iterate
+};
 
 }  // namespace descent::detail

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstddef>
 #include <optional>
-#include <utility>
 
 #include "descent/solvers/least_squares/checks.hpp"
 #include "descent/solvers/least_squares/steps.hpp"
@@ -70,11 +69,16 @@ class LevenbergMarquardt final : public Method<T> {
     steps_.restart_count();
     if ((steps_.is_stale() || !steps_.has_model()) && !steps_.relinearize()) return {};
     prepare();
-    if (is_plain_minimum()) return {Verdict::minimum};
-    if (!std::exchange(is_jacobian_trusted_, true)) {
-      report_.wrong_column = find_wrong_column(f, latest_, steps_.scales());
+    const bool is_plain = is_plain_minimum();
+    // A wrong column may have driven its parameter to a bound, where the plain test does not probe.
+    if ((!is_plain || steps_.region().holds_any()) && !is_jacobian_trusted_) {
+      JacobianCheck<T> check(f, latest_, steps_.scales());
+      if (!is_plain || check.is_suspect()) report_.wrong_column = check.find_wrong_column();
       if (report_.wrong_column >= 0) return {Verdict::wrong_gradient};
+      if (f.is_at_limit()) return {Verdict::out_of_evaluations};
+      is_jacobian_trusted_ = true;
     }
+    if (is_plain) return {Verdict::minimum};
     // With as many evaluations as this, the test measures the whole Hessian where it can.
     Assessment<T> found =
         Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);

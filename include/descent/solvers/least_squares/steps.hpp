@@ -210,8 +210,8 @@ class FitSteps {
     constexpr W most_change = 16;     // of the squared residuals
     constexpr W least_fall = 64;      // of the decrease that remains
     const W remaining = region_.predicted_decrease();
-    if (f_.size < least_size || remaining > most_change * f_.trial.value ||
-        !region_.is_interior() || latest_.loss.is_robust() || f_.has_tolerance) {
+    if (f_.size < least_size || remaining > most_change * f_.trial.value || !region_.is_regular() ||
+        region_.holds_any() || latest_.loss.is_robust() || f_.has_tolerance) {
       return false;
     }
     latest_.gradient(f_.trial.g);

@@ -110,10 +110,9 @@ class TrustRegion {
 
   /// Whether the Jacobian has full rank in the variables that no bound holds.
   [[nodiscard]] bool is_regular() const { return is_regular_; }
-  /// Whether it has, and no bound holds any.
-  [[nodiscard]] bool is_interior() const {
-    return is_regular_ &&
-           std::find(inverse_scaling_, inverse_scaling_ + size_, T{0}) == inverse_scaling_ + size_;
+  /// Whether any variable stays where it is.
+  [[nodiscard]] bool holds_any() const {
+    return std::find(inverse_scaling_, inverse_scaling_ + size_, T{0}) != inverse_scaling_ + size_;
   }
   [[nodiscard]] bool is_free(Index j) const { return inverse_scaling_[j] != 0; }
   [[nodiscard]] const Triangle<T>& scaled_triangle() const { return damped_; }
@@ -156,9 +155,8 @@ class TrustRegion {
   void solve(W damping) {
     const Triangle<T>& r = model_.triangle();
     const T* const inverse = inverse_scaling_;
-    const bool all_free = std::find(inverse, inverse + size_, T{0}) == inverse + size_;
     is_undamped_ = damping == 0;
-    if (all_free && damping == 0 && floor_ == 0) {
+    if (!holds_any() && damping == 0 && floor_ == 0) {
       for (Index k = 0; k < size_; ++k) {
         for (Index j = k; j < size_; ++j) damped_[k][j] = r[k][j] * inverse[j];
         damped_[k][size_] = r[k][size_];

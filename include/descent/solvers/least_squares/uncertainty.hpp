@@ -56,6 +56,29 @@ void mark_as_unknown(FitReport<T>& fit, const Evaluator<T>& f) {
   }
 }
 
+template <Real T>
+void fill_covariance(FitReport<T>& fit, const LinearModel<T>& model, const InverseGram<T>& inverse,
+                     Index size, Wide<T> variance) {
+  using W = Wide<T>;
+  const W deviation = std::sqrt(variance);
+  for (Index j = 0; j < size; ++j) {
+    if (fit.at_bound[j]) continue;
+    T& error = fit.standard_errors[j];
+    fit.undetermined[j] = !inverse.is_determined(j) || !is_finite(variance);
+    if (fit.undetermined[j]) {
+      error = fit.covariance[j][j] = hidden_infinity<T>();
+      continue;
+    }
+    const W unit = deviation / model.norm(j);
+    error = static_cast<T>(unit * std::sqrt(inverse(j, j)));
+    for (Index i = 0; i <= j; ++i) {
+      if (fit.at_bound[i] || fit.undetermined[i]) continue;
+      fit.covariance[i][j] = fit.covariance[j][i] =
+          static_cast<T>(unit * inverse(i, j) * (deviation / model.norm(i)));
+    }
+  }
+}
+
 /// The model is that of the iterate, and for a robust loss `at` holds the residuals there.
 template <Real T>
 void estimate_uncertainty(FitReport<T>& fit, Evaluator<T>& f, const LinearModel<T>& model,
@@ -80,23 +103,7 @@ void estimate_uncertainty(FitReport<T>& fit, Evaluator<T>& f, const LinearModel<
                                    : f.iterate.value / static_cast<W>(fit.degrees_of_freedom);
   }
 
-  const W deviation = std::sqrt(variance);
-  for (Index j = 0; j < size; ++j) {
-    if (fit.at_bound[j]) continue;
-    T& error = fit.standard_errors[j];
-    fit.undetermined[j] = !inverse.is_determined(j) || !is_finite(variance);
-    if (fit.undetermined[j]) {
-      error = fit.covariance[j][j] = hidden_infinity<T>();
-      continue;
-    }
-    const W unit = deviation / model.norm(j);
-    error = static_cast<T>(unit * std::sqrt(inverse(j, j)));
-    for (Index i = 0; i <= j; ++i) {
-      if (fit.at_bound[i] || fit.undetermined[i]) continue;
-      fit.covariance[i][j] = fit.covariance[j][i] =
-          static_cast<T>(unit * inverse(i, j) * (deviation / model.norm(i)));
-    }
-  }
+  fill_covariance(fit, model, inverse, size, variance);
 }
 
 }  // namespace descent::detail
