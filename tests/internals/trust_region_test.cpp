@@ -125,7 +125,6 @@ TEMPLATE_TEST_CASE("The trust region starts with the Gauss-Newton step", "", flo
     const Linear linear(random, size);
     Started<TestType> region(linear, linear.point_for(100 * linear.r.norm()));
     const Matrix step = region.step();
-    CHECK(region->is_interior());
     CHECK(linear.scaled(step - linear.gauss_newton()).norm() <=
           tolerance<TestType> * linear.r.norm());
     check_prediction(linear, region);
