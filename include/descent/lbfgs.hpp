@@ -67,8 +67,10 @@ class LBFGS {
       method_.resize(size, options_.memory.value_or(detail::default_memory(size)));
       shape_ = detail::shape_as<V>(x);
     }
-    segments_ = {
-        {{.end = size - options_.unpenalized, .l1 = static_cast<T>(options_.l1)}, {.end = size}}};
+    // The type is named, since nvcc drops the designators of a bare list in an assignment.
+    segments_[0] =
+        detail::Segment<T>{.end = size - options_.unpenalized, .l1 = static_cast<T>(options_.l1)};
+    segments_[1].end = size;
   }
 
   Options options_;

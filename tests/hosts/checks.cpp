@@ -52,6 +52,11 @@ void check_matrices() {
   dense.step(x, g.transpose());
   check(is_about(x, MatrixXd{{-1, -3}, {-2, -4}}), "a step on a matrix");
 
+  descent::GradientDescent<VectorXd> clipped({.learning_rate = 1}, {.clip_norm = 1});
+  VectorXd y = VectorXd::Zero(2);
+  clipped.step(y, VectorXd{{3, 4}});
+  check(is_about(y, VectorXd{{-0.6, -0.8}}), "a clipped step");
+
   descent::GradientDescent<MatrixXd> lazy({.learning_rate = 1});
   MatrixXd table = MatrixXd::Zero(2, 3);
   lazy.lazy_step(table, std::vector{2, 0}, g);

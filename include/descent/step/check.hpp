@@ -142,9 +142,10 @@ DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const OptionScans<T
   if (options.clip_norm && size.finite()) {
     const Norm<T> norm = scans.norm(plan, operands, box, size);
     if (norm.multiple > 0 && *options.clip_norm / norm.multiple < norm.unit) {
-      clipping = {.coarse = 1 / norm.unit,
-                  .fine = static_cast<T>(*options.clip_norm / norm.multiple),
-                  .operations = Operation::scale_gradient};
+      // The type is named, since nvcc drops the designators of a bare list in an assignment.
+      clipping = Clipping<T>{.coarse = 1 / norm.unit,
+                             .fine = static_cast<T>(*options.clip_norm / norm.multiple),
+                             .operations = Operation::scale_gradient};
     }
     // Entries that a bound blocks are not in the norm, but must not reach the state unclipped.
     if (box) limit = (std::min)(limit, *options.clip_norm);
