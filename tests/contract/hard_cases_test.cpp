@@ -156,6 +156,22 @@ TEST_CASE("plateaus") {
   }
 }
 
+TEST_CASE("a squared hinge, which is level beside its minimum but not noisy") {
+  constexpr Index size = 10;
+  constexpr Index samples = 34;
+  support::Random random(7);
+  for (int round = 0; round < 40; ++round) {
+    const auto separator = random.filled<VectorXd>(size);
+    MatrixXd data = 2 * random.filled<MatrixXd>(samples, size);
+    data = (data * separator).cwiseSign().eval().asDiagonal() * data;
+    Case hinge{{}, 3 * random.filled<VectorXd>(size), false};
+    hinge.terms.plain = [&](const VectorXd& x) -> VectorXd {
+      return (1 - (data * x).array()).max(0).square();
+    };
+    check(lbfgs, differences, hinge, {zero, {false_alarm, no_answer}});
+  }
+}
+
 TEST_CASE("no minimum") {
   const auto separable = [](const auto& p, Index i) {
     const auto z = p[0] + (p[1] * static_cast<double>(i + 1));

@@ -34,7 +34,7 @@ class NoiseEstimator {
         if (level(2, 4) <= rounding(4)) return 0;
         fill(4, points);
         const W noise = settled_level();
-        return noise > rounding(points) ? noise : 0;
+        return noise > rounding(points) && (spacing_ == finest || jumps()) ? noise : 0;
       }
     }
     return 0;
@@ -106,6 +106,26 @@ class NoiseEstimator {
     for (std::size_t j = begin; j < end; ++j) {
       values_[j] = origin_ + offset(j) == 0 ? f_->value : sample(origin_ + offset(j));
     }
+  }
+
+  /// Whether f leaves its value at x by a jump, as a rounded function does. A hinge, which is level
+  /// next to x too, leaves it continuously.
+  [[nodiscard]] bool jumps() const {
+    constexpr W most_stairs = 1024;  // the spacing grew 16 times, and f may be quadratic
+    constexpr int most_halvings = 20;
+    const W first = std::abs(values_[1] - values_[0]);
+    W jump = first;
+    T same = 0;
+    T width = offset(1);
+    for (int k = 0; k < most_halvings; ++k) {
+      width /= 2;
+      const W change = std::abs(sample(same + width) - values_[0]);
+      if (change == jump) break;
+      if (change == 0) same += width;
+      if (change != 0) jump = change;
+      if (!(jump * most_stairs > first)) return false;
+    }
+    return true;
   }
 
   [[nodiscard]] W rounding(std::size_t count) const {
