@@ -101,6 +101,22 @@ class KrylovHessian {
     for (Index i = 0; i < size_; ++i) vector[i] = preconditioner_[i] > 0 ? vector[i] * factor : 0;
   }
 
+  /// Writes H s to `change_` and returns s'Hs, or 0, for s = `length` times the direction. The part
+  /// of s that a bound cuts off is probed the other way.
+  W multiply(T length) {
+    Probes<T>& probes = model_.probes;
+    const Probe<T> probe = probes.probe(direction_, length, change_);
+    if (!probe.finite || !probe.is_clipped) return probe.finite ? probe.curvature : 0;
+    for (Index i = 0; i < size_; ++i) {
+      const T there = model_.f.trial.x[i];
+      const T rest = product(length, direction_[i]) - (there - model_.point.x[i]);
+      scratch_[i] = model_.f.box.touches(i, there) ? rest : 0;
+    }
+    if (!probes.probe(scratch_, -1).finite) return 0;
+    for (Index i = 0; i < size_; ++i) change_[i] -= probes.gradient()[i] - model_.point.g[i];
+    return length * dot(direction_, change_, size_);
+  }
+
   /// Runs on `source` until its squared norm has fallen by `reduction`, and says whether it has.
   /// Every direction also adds its term to the Newton step.
   bool conjugate_gradients(T* source, Index steps, W reduction) {
@@ -122,8 +138,7 @@ class KrylovHessian {
       last_norm = norm;
 
       const T length = 1 / model_.axes.length_in_steps(d);
-      const Probe<T> probe = model_.probes.probe(d, length, change_);
-      const W curvature = probe.finite ? probe.curvature / length / length : 0;
+      const W curvature = multiply(length) / length / length;
       if (!(curvature > 0)) {
         model_.add_flat_direction(d, residual_);
         model_.search_along(d, curvature);

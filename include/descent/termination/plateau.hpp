@@ -77,12 +77,14 @@ class PlateauTest {
     constexpr W room = 256;  // for their noise: they only pick the candidates, and values decide
     const W size = (std::max)({std::abs(x_[i]), std::abs(start_[i]), model_.axes.scale(i)}) / 4;
     const W slope = std::abs(model_.point.g[i]);
-    const W change = model_.axes.response(i) / model_.axes.scale(i) * size;
-    return (std::max)(slope, change) * size <= room * model_.values.negligible();
+    // The change of the slope over a probe may be its rounding, so it is not extrapolated.
+    const W change = model_.axes.response(i) / model_.axes.scale(i) * model_.axes.step(i);
+    return (std::max)(slope / room, change) * size <= model_.values.negligible();
   }
 
-  [[nodiscard]] bool is_same(const Probe<T>& probe) const {
-    return probe.finite && std::abs(probe.rise) <= model_.values.negligible();
+  [[nodiscard]] bool is_same(const Probe<T>& probe, W allowed_fall = 0) const {
+    const W negligible = model_.values.negligible();
+    return probe.finite && -negligible - allowed_fall <= probe.rise && probe.rise <= negligible;
   }
 
   /// Whether f stays the same further out, in any of the chosen variables. It drops those that a
@@ -90,13 +92,15 @@ class PlateauTest {
   bool stays_level() {
     constexpr T inner_step = -0.25;
     constexpr T outer_step = -16;
+    constexpr W tail = 8;  // 1 / x falls 5 times as far to its limit as over the inner step
     T* const inner_change = vectors_[1];
     T* const outer_change = vectors_[2];
     for (bool has_dropped = true; has_dropped && furthest() >= 0;) {
       const Probe<T> inner = model_.probes.probe(back_, inner_step, inner_change);
       const Probe<T> outer = model_.probes.probe(back_, outer_step, outer_change);
       if (!inner.finite) return false;
-      const bool is_unchanged = is_same(inner) && is_same(outer);
+      const bool is_unchanged =
+          is_same(inner) && is_same(outer, -tail * (std::min)(inner.rise, W{0}));
       has_dropped = false;
       for (Index i = 0; i < size_; ++i) {
         if (back_[i] == 0) continue;

@@ -112,13 +112,14 @@ class LevenbergMarquardt final : public Method<T> {
   }
 
   /// The test takes a variable for unused if the run began on its plateau, as with a peak far from
-  /// the data. A Jacobian that is tiny but not 0, or 0 throughout, shows otherwise.
+  /// the data. A column that is tiny but not 0, or was not 0 earlier in the run, shows otherwise.
+  /// So does a Jacobian of 0 throughout.
   Index find_lost_parameter() {
     const LinearModel<T>& model = steps_.model();
     bool all_zero = true;
     for (Index j = 0; j < f_.size; ++j) all_zero = all_zero && model.norm(j) == 0;
     for (Index j = 0; j < f_.size; ++j) {
-      if (steps_.matters(j) || (model.norm(j) == 0 && !all_zero)) continue;
+      if (steps_.matters(j) || (steps_.region().largest_norm(j) == 0 && !all_zero)) continue;
       const T x = f_.iterate.x[j];
       const T moved = x + (steps_.scales()[j] / 8);
       if (x <= f_.bounds.lowest(j) || moved > f_.bounds.highest(j)) continue;

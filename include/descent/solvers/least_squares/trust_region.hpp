@@ -49,6 +49,9 @@ class TrustRegion {
     finish_step();
   }
 
+  /// Of a column of the Jacobian, since `forget`.
+  [[nodiscard]] T largest_norm(Index j) const { return scaling_[j]; }
+
   /// Replaces the step by the best one within the radius and the box.
   void restrict() {
     constexpr int most_trials = 16;
