@@ -11,5 +11,3 @@ target_link_libraries(derivatives_optimized PRIVATE descent_test_support)
 
 descent_add_test(derivatives ${sources})
 target_link_libraries(derivatives_tests PRIVATE derivatives_optimized)
-# These instantiate so much of Eigen that GCC is slower on them joined than apart.
-set_source_files_properties(algebra_test.cpp spectra_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
