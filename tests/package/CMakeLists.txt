@@ -25,12 +25,10 @@ endfunction()
 
 foreach(way fetch_content find_package)
   add_package_test(${way} ${way} descent main)
-  if(NOT DESCENT_QUICK_TESTS)
-    add_package_test(${way}_compiled ${way} compiled solvers)
-  endif()
+  add_package_test(${way}_compiled ${way} compiled solvers)
 endforeach()
 
 # These differ from the above only in where Eigen's headers come from.
 foreach(way own_eigen downloaded_eigen)
-  add_package_test(${way} ${way} descent $<IF:$<BOOL:${DESCENT_QUICK_TESTS}>,layout,main>)
+  add_package_test(${way} ${way} descent layout)
 endforeach()
