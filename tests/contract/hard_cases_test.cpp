@@ -125,6 +125,17 @@ TEST_CASE("saddles in many variables") {
   check(constrained_lbfgs, by_hand, sphere, {1 + 1e-6, {}});
 }
 
+TEST_CASE("a singular Hessian in many variables") {
+  constexpr Index size = 301;
+  const auto term = [](const auto& x, Index k) {
+    const Index i = 2 * k;
+    const auto r = x[i] + (2 * x[i + 1]) - x[i + 2] - std::sin(static_cast<double>(i));
+    return (r * r) + 1;
+  };
+  constexpr Index count = size / 2;
+  check(lbfgs, autodiff, {each(count, term), VectorXd::Zero(size), false}, {count + zero, {}});
+}
+
 TEST_CASE("a corner of the bounds with a way down") {
   const auto f = [](const auto& p) {
     return 1 + (2 * p[0] * p[0]) + (p[1] * p[1]) + (p[2] * p[2]) - (6 * p[0] * p[1]) +

@@ -53,7 +53,7 @@ class KrylovHessian {
   }
 
   /// Finds the Newton step, or a lower point. Returns whether both runs have converged within their
-  /// steps: only then does the random one show that there is no negative curvature.
+  /// steps.
   bool solve(Index newton_steps, Index random_steps) {
     // An inexact Newton step: the residual falls by this factor.
     constexpr W forcing = 1.0 / 16;
@@ -68,7 +68,8 @@ class KrylovHessian {
     }
     // One eigenvector holds about 1 / n of a random vector's squared norm.
     const W one_eigenvector = 1 / (4 * static_cast<W>(size_));
-    if (!conjugate_gradients(residual_, newton_steps, forcing * forcing)) return false;
+    has_newton_step_ = conjugate_gradients(residual_, newton_steps, forcing * forcing);
+    if (!has_newton_step_) return false;
     const bool converged = conjugate_gradients(random_residual_, random_steps, one_eigenvector);
     for (Index i = 0; i < size_ && !model_.is_decided(); ++i) {
       // A variable that hardly affects f does not count in the residual's norm.
@@ -78,7 +79,18 @@ class KrylovHessian {
     return converged;
   }
 
+  [[nodiscard]] bool has_newton_step() const { return has_newton_step_; }
+
  private:
+  /// d'Hd if H were the inverse of the preconditioner.
+  [[nodiscard]] W typical_curvature(const T* d) const {
+    W sum = 0;
+    for (Index i = 0; i < size_; ++i) {
+      if (preconditioner_[i] > 0) sum += product<W>(d[i] / preconditioner_[i], d[i]);
+    }
+    return sum;
+  }
+
   /// From 1 to 2 in size, with either sign.
   T random_number() {
     const std::uint64_t bits = random_.next();
@@ -122,6 +134,7 @@ class KrylovHessian {
   bool conjugate_gradients(T* source, Index steps, W reduction) {
     T* d = direction_;
     T* z = scratch_;
+    constexpr W null_curvature = 16 * Probes<T>::relative_step;  // near the error of a product
     std::fill_n(d, size_, T{0});
     W target = 0;
     W last_norm = 0;
@@ -144,6 +157,9 @@ class KrylovHessian {
         model_.search_along(d, curvature);
         break;
       }
+      // On a singular H the random run cannot converge. It turns into the null space, which it
+      // reaches later than any direction of negative curvature.
+      if (source != residual_ && curvature <= null_curvature * typical_curvature(d)) break;
       keep_responding(change_, 1 / length);
       if (source == residual_) least_eigenvalue = (std::min)(least_eigenvalue, curvature / norm);
       const W slope = dot(d, residual_, size_);
@@ -165,6 +181,7 @@ class KrylovHessian {
   T* change_ = vectors_[4];
   T* scratch_ = vectors_[5];
   SplitMix64 random_{0};
+  bool has_newton_step_ = false;
 };
 
 }  // namespace descent::detail

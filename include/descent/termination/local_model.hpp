@@ -76,17 +76,14 @@ class LocalModel {
     T level_to = 0;
     bool is_falling = slope != 0;
     for (const T sign : {downhill, -downhill}) {
-      for (T distance = first; distance * epsilon_of<T> <= 1;
-           distance *= distance < growth ? growth : growth * growth) {
+      for (T distance = first; distance * epsilon_of<T> <= 1;) {
         const Probe<T> probe = probes.probe(d, sign * distance / length);
-        // Far away the noise in f is unknown, so there the gradients must agree with a fall.
-        const bool credible = distance <= 1 || 2 * std::abs(probe.misfit()) < -probe.rise;
-        const bool lower = credible && keep_if_lower(probe);
-        if (!lower && (found_lower_ || !probe.finite || probe.rise > values.negligible())) break;
+        if (ends_search(probe, distance)) break;
         const W slope_there = sign * dot(d, probes.gradient(), f.size);
         is_falling = is_falling && sign == downhill && !probe.is_clipped && slope_there <= 0;
         if (is_falling) level_to = distance;
         if (is_falling && slope_there < 0) falls_to = distance;
+        distance *= distance < growth ? growth : growth * growth;
       }
       // Beside an inflection, f falls on the side to which it slopes.
       if (found_lower_ || (curvature > 0 && slope != 0)) break;
@@ -133,6 +130,14 @@ class LocalModel {
   ValueCheck<T> values;
 
  private:
+  /// Keeps a lower probe, and otherwise says whether f has risen there.
+  bool ends_search(const Probe<T>& probe, T distance) {
+    // Far away the noise in f is unknown, so there the gradients must agree with a fall.
+    const bool credible = distance <= 1 || 2 * std::abs(probe.misfit()) < -probe.rise;
+    if (credible && keep_if_lower(probe)) return false;
+    return found_lower_ || !probe.finite || probe.rise > values.negligible();
+  }
+
   /// The noise in the slope along d: its largest change among points a few roundings from x.
   W slope_noise(const T* d) {
     constexpr int samples = 4;

@@ -127,7 +127,8 @@ class PlateauTest {
     const Probe<T> end = model_.probes.probe(back_, 1);
     bool matters = model_.keep_if_lower(end) || !is_same(end);
     bool is_far = true;
-    for (T share = 0.5; is_far && share > epsilon_of<T>; share /= 2) {
+    for (T share = 1; is_far && share > 2 * epsilon_of<T>;) {
+      share /= 2;
       for (const T step : {1 - share, 1 + share}) {
         matters = model_.keep_if_lower(model_.probes.probe(back_, step)) || matters;
       }
@@ -140,10 +141,10 @@ class PlateauTest {
 
   /// Looks on both sides, at doubling distances.
   bool is_lower_elsewhere() {
-    constexpr T farthest = 1024;  // times the variables' sizes
+    constexpr int doublings = 12;  // from a quarter of the variables' sizes to a thousand times
     for (const T sign : {T{1}, T{-1}}) {
-      for (T step = 0.25; step <= farthest; step *= 2) {
-        const Probe<T> probe = model_.probes.probe(back_, sign * step);
+      for (int k = 0; k <= doublings; ++k) {
+        const Probe<T> probe = model_.probes.probe(back_, std::ldexp(sign / 4, k));
         if (model_.keep_if_lower(probe)) return true;
         if (!is_same(probe)) break;
       }

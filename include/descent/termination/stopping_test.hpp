@@ -146,7 +146,8 @@ class StoppingTest {
       // the Newton step no more than it has taken itself.
       constexpr Index least_steps = 32;
       const Index budget = least_steps + static_cast<Index>(run_.evaluations);
-      is_complete_ = hessian.solve(run_.stuck ? budget + (2 * size) : budget, budget + (2 * size));
+      hessian.solve(run_.stuck ? budget + (2 * size) : budget, budget + (2 * size));
+      is_complete_ = hessian.has_newton_step();
       return true;
     }
     if (hessian.solve(size / 2, size / 2)) return true;
