@@ -18,8 +18,8 @@ DESCENT_NOINLINE Wide<T> dot(const T* a, const T* b, Index size) {
   constexpr std::size_t packs = lanes / P::width;
   const auto widened = [](const T* entries) DESCENT_INLINE_LAMBDA {
     std::array<W, std::size_t{P::width}> wide{};
-    DESCENT_UNROLL
-    for (std::size_t k = 0; k < wide.size(); ++k) wide[k] = entries[k];
+    unrolled<P::width>(P::width,
+                       [&](std::size_t k) DESCENT_INLINE_LAMBDA { wide[k] = entries[k]; });
     return P::load(wide.data());
   };
   W sum = 0;
