@@ -32,6 +32,9 @@ class Method {
   virtual bool adopt_iterate() { return true; }
   /// Drops what earlier steps have shown of the curvature.
   virtual void forget() {}
+  /// Writes H v, for a positive definite estimate H of the inverse Hessian that ignores bounds and
+  /// changes only with the iterate. Returns false if the method has none.
+  virtual bool precondition(const T* /*v*/, T* /*result*/) { return false; }
 
   /// A method may know a quicker or a stricter test.
   virtual Assessment<T> assess(Evaluator<T>& f, const RunState<T>& run, T* step);

@@ -26,13 +26,13 @@ class Direction {
 
   /// Points d at the minimum of the quadratic model, and returns the slope g'd.
   T find(const PointView<T>& point) {
-    if (!box_) return unconstrained(point);
+    if (!box_) return unconstrained(point.g, columns_[0]);
     // As the Cauchy point of L-BFGS-B does, a scaled gradient step picks the variables to hold.
     // Those that the model then sends through a bound join them.
     if (hold(point, Move::gradient_step)) {
       subspace_.step(hessian_, point.g, free(), columns_[0]);
     } else {
-      unconstrained(point);
+      unconstrained(point.g, columns_[0]);
     }
     if (hold(point, Move::model_step)) subspace_.step(hessian_, point.g, free(), columns_[0]);
     if (const T slope = drop_blocked(point); is_finite(slope) && slope < 0) return slope;
@@ -40,6 +40,13 @@ class Direction {
     hold(point, Move::infinitesimal);
     subspace_.step(hessian_, point.g, free(), columns_[0]);
     return drop_blocked(point);
+  }
+
+  /// Writes -H g, the step as if there were no bounds, and returns its product with g.
+  T unconstrained(const T* g, T* step) {
+    const T* c = compact_form_.begin_step(hessian_, g, step);
+    const Pairs<T> pairs = hessian_.pairs();
+    return subtract_columns(hessian_.passes(), pairs, pairs.steps, {c, step, -1}, g, step);
   }
 
   [[nodiscard]] DESCENT_INLINE const T* d() const { return columns_[0]; }
@@ -71,14 +78,6 @@ class Direction {
       at.set(columns_[0], clamp(move, down, up));
       return std::array{was_free - is_free};
     })[0] > 0;
-  }
-
-  /// The step as if there were no bounds.
-  T unconstrained(const PointView<T>& point) {
-    T* step = columns_[0];
-    const T* c = compact_form_.begin_step(hessian_, point.g, step);
-    const Pairs<T> pairs = hessian_.pairs();
-    return subtract_columns(hessian_.passes(), pairs, pairs.steps, {c, step, -1}, point.g, step);
   }
 
   /// Zeroes the entries of d that push against a bound.

@@ -87,6 +87,13 @@ class QuasiNewtonSearch final : public Method<T> {
 
   void forget() override { hessian_.clear(); }
 
+  DESCENT_COLD bool precondition(const T* v, T* result) override {
+    if (!hessian_.is_started()) return false;
+    direction_.unconstrained(v, result);
+    for (Index i = 0; i < f_.size; ++i) result[i] = -result[i];
+    return true;
+  }
+
  private:
   using Path = ProjectedPath<T, Size>;
 
