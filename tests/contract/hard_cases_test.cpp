@@ -199,8 +199,8 @@ TEST_CASE("no minimum") {
 TEST_CASE("valleys that lead to infinity") {
   const Case decay =
       fit(exponential, vector({1, 2, 3, 4}), vector({9, 5, 3, 2}), vector({1, 1, 1}));
-  check(least_squares, differences, decay, {zero, wrong_end});
-  check(least_squares, autodiff, decay, {zero, no_answer});
+  check(least_squares, differences, decay, {zero, {}});
+  check(least_squares, autodiff, decay, {zero, {}});
 
   const auto rise = [](const auto& p, double t) { return (p[0] * (1 - exp(-t / p[1]))) + p[2]; };
   check(lbfgs, differences,
@@ -224,7 +224,7 @@ TEST_CASE("a power of zero, which jumps at the exponent 0") {
   const auto model = [](const auto& p, double t) { return pow(t, p[0]) * exp(t / p[1]); };
   const VectorXd t = VectorXd::LinSpaced(7, 0, 6);
   const VectorXd y = t.unaryExpr([&](double at) { return model(vector({1, 3}), at); });
-  check(least_squares, autodiff, fit(model, t, y, vector({1, 1})), {zero, no_answer});
+  check(least_squares, autodiff, fit(model, t, y, vector({1, 1})), {zero, {}});
 }
 
 TEST_CASE("constraints whose gradients coincide at the answer") {

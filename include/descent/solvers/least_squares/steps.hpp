@@ -85,21 +85,20 @@ class FitSteps {
 
   /// Tries shorter and shorter steps until one is accepted.
   bool search() {
-    constexpr W least_ratio = 1e-4;  // of an accepted step, as in MINPACK
-    const W remaining = region_.predicted_decrease();
-    last_remaining_ = std::exchange(remaining_, remaining);
+    last_remaining_ = std::exchange(remaining_, region_.predicted_decrease());
     is_examined_ = false;
-    while (has_model_ && remaining > 0) {
+    if (!has_model_ || !(remaining_ > 0)) return false;
+    if (std::exchange(is_watchdog_due_, false) && try_watchdog()) return true;
+    for (bool has_failed = false; has_model_;) {
       region_.restrict();
-      region_.move(f_.trial.x);
       const W predicted = region_.predicted_decrease();
-      if (!is_finite(predicted) || !(predicted > 0) || !has_moved() || !evaluate()) break;
-      const bool is_corrected = is_finite(f_.trial.value) && f_.trial.value >= value() &&
-                                predicted > noise() && correct(value() - (predicted / 4));
-      const W ratio = gain_ratio(predicted);
+      if (!evaluate_step(region_)) break;
+      has_failed = has_failed || !has_fallen();
+      const W ratio = judge_trial(predicted);
       region_.update_radius(ratio);
       if (ratio > least_ratio) {
-        if (take(ratio, predicted == remaining && !is_corrected)) return true;
+        count_step(has_failed);
+        if (take(ratio, !has_failed && predicted == remaining_)) return true;
         region_.update_radius(worst_ratio);
       }
       if (predicted <= noise()) break;
@@ -113,7 +112,7 @@ class FitSteps {
     T share = 1;
     for (int trial = 0; trial < most_trials; ++trial, share /= 4) {
       if (!f_.evaluate_along(d, share) || !has_moved()) break;
-      if (is_finite(f_.trial.value) && f_.trial.value < value() && accept()) return true;
+      if (has_fallen() && accept()) return true;
     }
     return false;
   }
@@ -144,12 +143,68 @@ class FitSteps {
  private:
   static constexpr W tolerance = distance_tolerance<T>;
   static constexpr Index patience = 8;
+  static constexpr W least_ratio = 1e-4;  // of an accepted step, as in MINPACK
   /// A step that does worse shrinks the region no further.
   static constexpr W worst_ratio = -2;
 
   [[nodiscard]] W value() const { return f_.iterate.value; }
   [[nodiscard]] bool has_moved() const {
     return !std::equal(f_.trial.x, f_.trial.x + f_.size, f_.iterate.x);
+  }
+
+  [[nodiscard]] bool has_fallen() const {
+    return is_finite(f_.trial.value) && f_.trial.value < value();
+  }
+
+  /// Returns false if the region's step promises nothing, or no evaluation is left.
+  bool evaluate_step(const TrustRegion<T>& region) {
+    const W predicted = region.predicted_decrease();
+    region.move(f_.trial.x);
+    return is_finite(predicted) && predicted > 0 && has_moved() && evaluate();
+  }
+
+  /// The variable whose sign differs at the trial, or -1 unless there is just one.
+  [[nodiscard]] Index lone_sign_change() const {
+    Index found = -1;
+    for (Index j = 0; j < f_.size; ++j) {
+      if (f_.trial.x[j] * f_.iterate.x[j] < 0 && std::exchange(found, j) >= 0) return -1;
+    }
+    return found;
+  }
+
+  /// The gain ratio of the trial, or of a correction that replaces it.
+  W judge_trial(W predicted) {
+    // Rates, widths and exponents often have a pole or the edge of their domain at 0. So a step may
+    // cross 0 only if the model predicts it closely, and else the region turns along that edge.
+    // Where several signs change at once, 0 is unlikely to be special.
+    constexpr W most_error = 0.1;
+    if (predicted <= noise()) return gain_ratio(predicted);
+    if (const Index j = lone_sign_change();
+        j >= 0 && std::abs(gain_ratio(predicted) - 1) > most_error) {
+      region_.restrain(j);
+      return worst_ratio;
+    }
+    if (is_finite(f_.trial.value) && !has_fallen()) {
+      correct(value() - (predicted / 4), region_.scaled_length() / 2);
+    }
+    return gain_ratio(predicted);
+  }
+
+  /// A run whose damped steps keep failing is following a curved valley.
+  void count_step(bool has_failed) {
+    failures_ = region_.is_damped() ? failures_ + (has_failed ? 1 : 0) : 0;
+    is_watchdog_due_ = has_failed && failures_ > 0 && failures_ % patience == 0;
+  }
+
+  /// Takes two undamped steps if the second ends lower, whatever f does in between (the watchdog
+  /// technique). That crosses a valley's point at infinity: as c passes 0 in a + b exp(c t), b must
+  /// change sign by way of infinity. The first step moves c, and the second refits a and b.
+  DESCENT_COLD bool try_watchdog() {
+    region_.restrict_to(largest_finite<W>);
+    if (!evaluate_step(region_) || !is_finite(f_.trial.value)) return false;
+    // The model's prediction of the second step is lost in the rounding of so large an f.
+    if (!has_fallen()) correct(largest_finite<W>, largest_finite<W>);
+    return has_fallen() && accept();
   }
 
   /// The trial's decrease over the predicted one.
@@ -179,21 +234,19 @@ class FitSteps {
 
   /// A step along a curved valley climbs its side. This takes a second step from there, with the
   /// Jacobian that came with the trial, if that promises to end below `goal`.
-  DESCENT_COLD bool correct(W goal) {
+  DESCENT_COLD void correct(W goal, W radius) {
     LinearModel<T> model(f_.workspace, block_, f_.size);
     const Table<T> trial(f_.workspace, f_.size, 2);
     T* const x = trial[0];
     T* const g = trial[1];
     std::copy_n(f_.trial.x, f_.size, x);
-    if (!f_.can_evaluate() || !model.factor(latest_, least_curvature_, f_.bounds, x)) return false;
+    if (!f_.can_evaluate() || !model.factor(latest_, least_curvature_, f_.bounds, x)) return;
     model.gradient(g);
     TrustRegion<T> region(f_.workspace, model, f_.bounds);
-    region.follow(region_);
+    if (radius < largest_finite<W>) region.take_scaling(region_);
     region.start_at(x, g);
-    region.restrict();
-    if (!(f_.trial.value - region.predicted_decrease() < goal)) return false;
-    region.move(f_.trial.x);
-    return evaluate().has_value();
+    region.restrict_to(radius);
+    if (f_.trial.value - region.predicted_decrease() < goal) evaluate_step(region);
   }
 
   /// Makes the trial the iterate, unless its Jacobian is not finite.
@@ -238,6 +291,8 @@ class FitSteps {
   W remaining_ = largest_finite<W>;  // the Gauss-Newton decrease in this search, and the last
   W last_remaining_ = 0;
   Index slow_steps_ = 0;
+  Index failures_ = 0;  // the searches with a failed trial, since the last undamped step
+  bool is_watchdog_due_ = false;
   bool has_model_ = false;
   bool is_stale_ = false;
   bool is_examined_ = false;

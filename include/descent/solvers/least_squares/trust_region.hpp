@@ -54,19 +54,24 @@ class TrustRegion {
 
   /// Replaces the step by the best one within the radius and the box.
   void restrict() {
+    if (radius_ == 0) radius_ = first_radius();
+    restrict_to(radius_);
+  }
+
+  /// The same within another radius.
+  void restrict_to(W radius) {
     constexpr int most_trials = 16;
     constexpr W slack = 1.1;
     if (!is_undamped_) solve_undamped();
-    if (radius_ == 0) radius_ = first_radius();
     damping_ = 0;
     // Newton's method on 1 / |u(λ)|, which rises to its root from λ = 0.
     for (int trial = 0; trial < most_trials; ++trial) {
       const W length = norm_of(scaled_step_);
-      if (is_finite(length) && length <= slack * radius_) break;
+      if (is_finite(length) && length / slack <= radius) break;
       for (Index j = 0; j < size_; ++j) scratch_[j] = static_cast<T>(scaled_step_[j] / length);
       damped_.solve_transposed(scratch_);
-      const W change = ((length / radius_) - 1) / dot(scratch_, scratch_, size_);
-      const W most = std::sqrt(static_cast<W>(size_)) * residual_norm() / radius_;
+      const W change = ((length / radius) - 1) / dot(scratch_, scratch_, size_);
+      const W most = std::sqrt(static_cast<W>(size_)) * residual_norm() / radius;
       damping_ = is_finite(change) && change > 0 ? (std::min)(damping_ + change, most) : most;
       solve(damping_);
     }
@@ -76,7 +81,7 @@ class TrustRegion {
 
   /// Follows the ratio of the step's actual decrease to the predicted one.
   void update_radius(W ratio) {
-    const W length = norm_of(scaled_step_);
+    const W length = scaled_length();
     if (ratio < 1 - good_ratio<W>) {
       radius_ = (std::min)(radius_, length) * (ratio < -1 ? 0.25 : 0.5);
     } else if (ratio > good_ratio<W> || damping_ == 0) {
@@ -84,11 +89,13 @@ class TrustRegion {
     }
   }
 
-  /// Takes the scaling of another region, and a radius that suits a correction to its step.
-  void follow(const TrustRegion& other) {
-    std::copy_n(other.scaling_, size_, scaling_);
-    radius_ = other.norm_of(other.scaled_step_) / 2;
+  /// Halves the reach of the region in one variable.
+  void restrain(Index j) {
+    scaling_[j] *= 2;
+    is_undamped_ = false;
   }
+
+  void take_scaling(const TrustRegion& other) { std::copy_n(other.scaling_, size_, scaling_); }
 
   /// After a move that was not this model's.
   void forget() {
@@ -108,6 +115,8 @@ class TrustRegion {
 
   [[nodiscard]] const T* step() const { return step_; }
   [[nodiscard]] W predicted_decrease() const { return decrease_; }
+  [[nodiscard]] W scaled_length() const { return norm_of(scaled_step_); }
+  [[nodiscard]] bool is_damped() const { return damping_ > 0; }
 
   // The rest describes the Gauss-Newton step, until `restrict` is called.
 
