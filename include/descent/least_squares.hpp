@@ -80,6 +80,9 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
 
   const ObjectiveRun<F> run(f);
   static_cast<Result<V>&>(fit) = run_minimize(Serial{}, method, sum, start, limits, callbacks...);
+  if (fit.diagnosis == Diagnosis::noisy) {
+    fit.advice = "The residuals are noisy: compute them more precisely, or start nearer.";
+  }
   fit.degrees_of_freedom = method.report.degrees_of_freedom;
   fit.non_finite_residual = method.report.non_finite_residual;
   fit.wrong_column = method.report.wrong_column;

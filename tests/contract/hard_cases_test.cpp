@@ -216,7 +216,7 @@ TEST_CASE("a fit by differences on a rounded model") {
       using std::round;
       return round(p[0] * exp(-p[1] * at) / resolution) * resolution;
     };
-    check(least_squares, differences, fit(model, t, y, vector({1, 1})), {0.01216, false_alarm});
+    check(least_squares, differences, fit(model, t, y, vector({1, 1})), {0.01216, {}});
   }
 }
 

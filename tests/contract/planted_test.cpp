@@ -36,16 +36,18 @@ using enum Condition;
 using enum Failure;
 
 constexpr Set<Solver> automatic{automatic_descent, automatic_nesterov};
+constexpr Set<Solver> minimizers{
+    lbfgs, fixed_rate, automatic_descent, automatic_nesterov, constrained_lbfgs, constrained_rule};
 constexpr Set<Condition> rounded{rounded_to_float, rounded_to_8_digits};
 constexpr Set<Failure> unconverged{false_alarm, no_answer};
 
 // An empty set stands for all. Most rows apply to only some of their problems.
 const std::vector<KnownFailure> known_failures{
     // Steps in the values are taken for a saddle or a kink, or stall the run.
-    {{}, {}, {}, rounded, false_alarm},
+    {minimizers, {}, {}, rounded, false_alarm},
     {{fixed_rate, automatic_descent, automatic_nesterov}, differences, {}, rounded, no_answer},
     // Rounding in f stalls the run, or keeps the gradient above the trigger of the stopping test.
-    {{}, differences, {}, offset_data, false_alarm},
+    {minimizers, differences, {}, offset_data, false_alarm},
     {fixed_rate, differences, {}, offset_f, false_alarm},
     // One rate crawls under a condition number of 1e4 or more.
     {automatic, {}, {}, mixed_units, unconverged},

@@ -163,11 +163,15 @@ TEST_CASE("a NaN in the data is named, and a weight of 0 leaves it out") {
 }
 
 TEST_CASE("a wrong Jacobian is named, and gives no errors") {
-  const double factor = GENERATE(-1.0, 0.0, 0.7, 2.0);
-  const auto fit = fit_of([&](const VectorXd& p, VectorXd& r, MatrixXd& jacobian) {
-    Decay{}(p, r, jacobian);
-    jacobian.col(1) *= factor;
-  });
+  const double factor = GENERATE(-1.0, 0.0, 0.7, 0.8, 0.99, 1.01, 1.5, 2.0);
+  const auto tolerance = GENERATE(std::optional<double>(), std::optional(1e-3));
+  CAPTURE(factor);
+  const auto fit = fit_of(
+      [&](const VectorXd& p, VectorXd& r, MatrixXd& jacobian) {
+        Decay{}(p, r, jacobian);
+        jacobian.col(1) *= factor;
+      },
+      decay_start, {.gradient_tolerance = tolerance});
   CHECK_FALSE(fit.converged());
   CHECK_THAT(printed(fit), ContainsSubstring("in column 1"));
   CHECK_FALSE(support::finite(fit.standard_errors[1]));

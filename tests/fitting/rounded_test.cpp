@@ -1,9 +1,6 @@
-// Fits by differences on residuals that rounding makes coarse. Each must end by itself.
+// Fits on residuals that rounding makes coarse.
 
-#include <descent/derivatives.hpp>
-#include <descent/least_squares.hpp>
-
-#include "fitting/decay.hpp"
+#include "fitting/curve.hpp"
 
 namespace rounded_test {
 
@@ -11,49 +8,67 @@ using namespace fitting;
 
 namespace {
 
-using Values = std::function<ArrayXd(const VectorXd&)>;
-
-/// A run that needs more than this is not going to end.
-constexpr std::int64_t most_evaluations = 20'000;
-
-descent::FitResult<VectorXd> fit_of(const Values& residuals, const VectorXd& start) {
-  auto fit = descent::least_squares(descent::finite_difference(residuals), start,
-                                    {.max_evaluations = most_evaluations});
-  CHECK(fit.stop != descent::Stop::max_evaluations);
-  return fit;
+template <int Decimals>
+double rounded_to(double value) {
+  const double unit = std::pow(10.0, -Decimals);
+  return std::round(value / unit) * unit;
 }
+
+double rounded_to_float(double value) { return static_cast<float>(value); }
+
+Curve random_decay(const VectorXd& truth, support::Random& random) {
+  Curve curve{exponential, ArrayXd::LinSpaced(6 + random.below(20), 0, random.between(4, 8))};
+  curve.simulate(truth, 0.05, random);
+  return curve;
+}
+
+const VectorXd truth = vector({1, 5, -0.6});
 
 }  // namespace
 
-TEST_CASE("a fit by differences ends on a model in float") {
-  const ArrayXd t = ArrayXd::LinSpaced(5, 0, 4);
-  const ArrayXd y = vector({5.02, 3.13, 1.79, 1.18, 0.71});
-  const auto exact = [&](const VectorXd& p) -> ArrayXd { return p[0] * (-p[1] * t).exp(); };
-  const auto fit = fit_of(
-      [&](const VectorXd& p) -> ArrayXd { return exact(p).cast<float>().cast<double>() - y; },
-      vector({1, 1}));
-  // The normal equations hold for the model before rounding.
-  const ArrayXd r = exact(fit.x) - y;
-  CHECK(std::abs((r * exact(fit.x)).sum()) < 1e-3);
-  CHECK(std::abs((r * t * exact(fit.x)).sum()) < 1e-3);
-}
-
-TEST_CASE("a fit by differences ends on data with a large offset") {
-  const ArrayXd t = ArrayXd::LinSpaced(4, 0, 3);
+TEST_CASE("a fit on a rounded model converges quickly, to the fit on the exact model") {
   support::Random random;
-  for (int trial = 0; trial < 20; ++trial) {
-    ArrayXd y = 1e9 + vector({4.86, 2.95, 1.65, 1.15}).array();
-    if (trial > 0) y += 0.1 * random.filled<VectorXd>(4).array();
-    fit_of([&](const VectorXd& p) -> ArrayXd { return (p[0] * (-p[1] * t).exp()) + p[2] - y; },
-           vector({1, 1, 1e9}));
+  for (const auto rounding : {rounded_to_float, rounded_to<7>, rounded_to<9>}) {
+    for (int round = 0; round < 8; ++round) {
+      Curve curve = random_decay(truth, random);
+      const auto exact = curve.fit(truth, false);
+      curve.rounded = rounding;
+      const bool by_differences = round % 2 == 0;
+      const auto fit = curve.fit(vector({1.3, 4, -0.4}), by_differences);
+      CAPTURE(round, fit, exact);
+      CHECK(fit.converged());
+      CHECK(fit.evaluations <= (by_differences ? 12 : 60));
+      CHECK(((fit.x - exact.x).array().abs() <= exact.standard_errors.array() / 32).all());
+      CHECK(fit.standard_errors.isApprox(exact.standard_errors, 0.01));
+    }
   }
 }
 
-TEST_CASE("a fit by differences ends in a valley that leads to infinity") {
-  const ArrayXd t = ArrayXd::LinSpaced(5, 1, 5);
-  const ArrayXd y = vector({20, 11, 6, 4, 3});
-  fit_of([&](const VectorXd& p) -> ArrayXd { return p[0] + (p[1] * (p[2] * t).exp()) - y; },
-         vector({1, 1, 1}));
+TEST_CASE("a fit converges on data with a large offset") {
+  support::Random random;
+  const VectorXd offset = vector({1e9, 0, 0});
+  for (int round = 0; round < 10; ++round) {
+    Curve curve = random_decay(truth, random);
+    const auto exact = curve.fit(truth, false);
+    curve.y += offset[0];
+    const auto fit = curve.fit(offset + vector({0, 1, -1}), false);
+    CAPTURE(round, fit, exact);
+    CHECK(fit.converged());
+    CHECK(((fit.x - offset - exact.x).array().abs() <= exact.standard_errors.array() / 8).all());
+  }
+}
+
+TEST_CASE("rounding does not hide a column that is 2% wrong") {
+  support::Random random;
+  for (int round = 0; round < 12; ++round) {
+    Curve curve = random_decay(truth, random);
+    curve.rounded = rounded_to_float;
+    const Residuals wrong = [&](const VectorXd& p, VectorXd& r, MatrixXd& jacobian) {
+      curve(p, r, jacobian);
+      jacobian.col(round % 3) *= round % 2 == 0 ? 1.02 : 0.98;
+    };
+    CHECK(descent::least_squares(wrong, truth).wrong_column == round % 3);
+  }
 }
 
 }  // namespace rounded_test

@@ -32,6 +32,9 @@ class InverseGram {
 
   [[nodiscard]] Index rank() const { return rank_; }
   [[nodiscard]] bool is_determined(Index j) const { return is_finite(a_[j][j]); }
+  /// Whether a gap shows that the null vectors are exact. If singular values fall steadily, as for
+  /// the powers of a date, the lost ones may only be small, and then they add to every variance.
+  [[nodiscard]] bool has_clear_rank() const { return has_clear_rank_; }
   [[nodiscard]] T operator()(Index i, Index j) const { return a_[i][j]; }
 
  private:
@@ -94,15 +97,19 @@ class InverseGram {
       }
       T& variance = a_[column][column];
       const T error = tolerance * std::sqrt(variance);
-      for (Index k = rank_; k < size_; ++k) {
-        if (std::abs(root_[j][k]) > error) variance = hidden_infinity<T>();
-      }
+      const auto is_large = [&](T entry) { return std::abs(entry) > error; };
+      if (std::none_of(root_[j] + rank_, root_[j] + size_, is_large)) continue;
+      // After a singular value s, a steady fall would reach no lower than about s².
+      constexpr T margin = 16;
+      has_clear_rank_ = has_clear_rank_ && margin * tolerance * variance < 1;
+      variance = hidden_infinity<T>();
     }
   }
 
   ColumnView<T> a_;
   Index size_;
   Index rank_;
+  bool has_clear_rank_ = true;
   Table<T> root_;
 };
 

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <optional>
 
-#include "descent/solvers/least_squares/checks.hpp"
+#include "descent/solvers/least_squares/curvature_check.hpp"
 #include "descent/solvers/least_squares/steps.hpp"
 #include "descent/solvers/least_squares/uncertainty.hpp"
 #include "descent/termination/termination.hpp"
@@ -19,13 +19,14 @@ class LevenbergMarquardt final : public Method<T> {
 
  public:
   /// Beside that of the stopping test, which is not in use while a step is corrected or the
-  /// covariance found: a block of rows, a copy of the residuals, two triangles and their vectors.
+  /// covariance found: a block of rows, two copies of the residuals, two triangles and their
+  /// vectors.
   static constexpr std::size_t workspace_bytes(Index size, Index rows) {
-    constexpr Index vectors = 12;
+    constexpr Index vectors = 14;
     constexpr Index tables = 8;
     return workspace_for<T>(RowBlock<T>::capacity_for((std::max)(rows, size), size + 1), size + 1,
                             0) +
-           workspace_for<T>(rows, 1, 0) +
+           workspace_for<T>(rows, 2, 0) +
            workspace_for<T>(size + 1, (2 * (size + 1)) + vectors, tables);
   }
 
@@ -35,8 +36,19 @@ class LevenbergMarquardt final : public Method<T> {
   std::optional<Stop> advance();
   /// Fills in the report.
   void finish();
-  Diagnosis diagnose(Stop stop) { return termination_.diagnose(stop); }
-  [[nodiscard]] bool converged() const { return termination_.converged(); }
+  Diagnosis diagnose(Stop stop) {
+    stop_ = stop;
+    return report_.wrong_column >= 0 ? Diagnosis::wrong_gradient : termination_.diagnose(stop);
+  }
+  /// The caller's tolerance needs no test, but the errors still need a true Jacobian.
+  bool converged() {
+    if (!termination_.converged()) return false;
+    if (f_.has_tolerance && !f_.computes_gradient) {
+      prepare();
+      report_.wrong_column = steps_.check_jacobian(true);
+    }
+    return report_.wrong_column < 0;
+  }
   [[nodiscard]] bool has_rate() const { return false; }
   [[nodiscard]] double learning_rate() const { return 1; }
 
@@ -66,17 +78,23 @@ class LevenbergMarquardt final : public Method<T> {
   void forget() override { steps_.region().forget(); }
 
   Assessment<T> assess(Evaluator<T>& f, const RunState<T>& run, T* step) override {
+    return last_test_ = test(f, run, step);
+  }
+
+ private:
+  Assessment<T> test(Evaluator<T>& f, const RunState<T>& run, T* step) {
     steps_.restart_count();
-    if ((steps_.is_stale() || !steps_.has_model()) && !steps_.relinearize()) return {};
+    if (!steps_.is_latest() && !steps_.relinearize()) return {};
     prepare();
-    const bool is_plain = is_plain_minimum();
-    // A wrong column may have driven its parameter to a bound, where the plain test does not probe.
-    if ((!is_plain || steps_.region().holds_any()) && !is_jacobian_trusted_) {
-      JacobianCheck<T> check(f, latest_, steps_.scales());
-      if (!is_plain || check.is_suspect()) report_.wrong_column = check.find_wrong_column();
+    bool is_trusted = f.computes_gradient;
+    bool is_plain = is_plain_minimum(run.stuck, is_trusted);
+    if ((!is_plain || !is_trusted) && latest_.slope_errors == nullptr) {
+      const W noise = steps_.noise();
+      report_.wrong_column = steps_.check_jacobian(!is_trusted);
       if (report_.wrong_column >= 0) return {Verdict::wrong_gradient};
       if (f.is_at_limit()) return {Verdict::out_of_evaluations};
-      is_jacobian_trusted_ = true;
+      is_plain = is_plain || (steps_.noise() > 2 * noise && steps_.evaluate_again() &&
+                              is_plain_minimum(run.stuck, is_trusted));
     }
     if (is_plain) return {Verdict::minimum};
     // With as many evaluations as this, the test measures the whole Hessian where it can.
@@ -86,29 +104,24 @@ class LevenbergMarquardt final : public Method<T> {
       found.variable = find_lost_parameter();
       if (found.variable >= 0) found.verdict = Verdict::plateau;
     }
-    on_plateau_ = found.verdict == Verdict::plateau && !found.found_lower ? found.variable : -1;
     return found;
   }
 
- private:
   /// Whether x is a minimum by the Jacobian alone: every variable matters, and the model is true.
-  bool is_plain_minimum() {
-    constexpr W tolerance = distance_tolerance<T>;
+  /// It sets `is_trusted` if it has confirmed the Jacobian on the way.
+  bool is_plain_minimum(bool stuck, bool& is_trusted) {
     const TrustRegion<T>& region = steps_.region();
     const W value = f_.iterate.value;
-    if (value == 0 || (value <= steps_.rounding() && !region.is_regular())) return true;
-    if (!region.is_regular() || !(steps_.length() <= tolerance) ||
-        region.predicted_decrease() > product(tolerance, value) + steps_.rounding()) {
-      return false;
-    }
+    if (value == 0 || (value <= steps_.noise() && !region.is_regular())) return true;
+    if (!region.is_regular() || !steps_.is_stationary(stuck)) return false;
     for (Index j = 0; j < f_.size; ++j) {
       if (region.is_free(j) && !steps_.matters(j)) return false;
     }
-    // The step of a difference of the gradient balances its error, which is larger if it is
-    // estimated.
-    const T relative_step =
-        latest_.is_estimated ? root_of_epsilon<T>(3) : 4 * Probes<T>::relative_step;
-    return is_nearly_linear(region, f_, steps_.scales(), relative_step);
+    if (value <= steps_.noise()) return true;
+    CurvatureCheck<T> check(f_, latest_, steps_);
+    if (!check.passes()) return false;
+    is_trusted = is_trusted || check.confirms_jacobian();
+    return true;
   }
 
   /// The test takes a variable for unused if the run began on its plateau, as with a peak far from
@@ -134,8 +147,8 @@ class LevenbergMarquardt final : public Method<T> {
   FitReport<T>& report_;
   FitSteps<T> steps_;
   Termination<T> termination_;
-  Index on_plateau_ = -1;
-  bool is_jacobian_trusted_ = f_.computes_gradient;
+  Assessment<T> last_test_;
+  Stop stop_ = Stop::converged;
 };
 
 template <Real T>
@@ -151,7 +164,7 @@ LevenbergMarquardt<T>::LevenbergMarquardt(Evaluator<T>& f, Residuals<T>& latest,
 
 template <Real T>
 std::optional<Stop> LevenbergMarquardt<T>::advance() {
-  return termination_.advance(*this);
+  return report_.wrong_column >= 0 ? Stop::line_search : termination_.advance(*this);
 }
 
 template <Real T>
@@ -166,7 +179,15 @@ void LevenbergMarquardt<T>::finish() {
     if (!report_.absolute_sigma) at.loss = {};
     if (!steps_.model().factor(at, 1, f_.bounds, f_.iterate.x)) return;
   }
-  estimate_uncertainty(report_, f_, steps_.model(), latest_, on_plateau_);
+  // A run that was cut short gets the errors at x, unless it may be running away.
+  const bool has_failed =
+      stop_ == Stop::plateau || stop_ == Stop::stalled || stop_ == Stop::line_search;
+  const bool has_minimum =
+      stop_ == Stop::converged ||
+      (has_failed ? last_test_.verdict == Verdict::minimum : !steps_.is_in_valley());
+  estimate_uncertainty(report_, f_, steps_.model(), latest_, has_minimum);
+  if (stop_ == Stop::plateau && last_test_.variable >= 0)
+    mark_as_undetermined(report_, last_test_.variable);
 }
 
 DESCENT_COMPILED_CLASS(LevenbergMarquardt);

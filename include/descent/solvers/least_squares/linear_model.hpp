@@ -17,7 +17,7 @@ class LinearModel {
  public:
   /// `block` is scratch, with a column for each variable and one more.
   LinearModel(Workspace& workspace, RowBlock<T>& block, Index size)
-      : size_(size), triangle_(workspace, size), block_(block), vectors_(workspace, size, 3) {
+      : size_(size), triangle_(workspace, size), block_(block), vectors_(workspace, size, 4) {
     std::fill_n(units_, size, T{1});
   }
 
@@ -27,16 +27,23 @@ class LinearModel {
 
   /// Of column j of the Jacobian.
   [[nodiscard]] T norm(Index j) const { return norms_[j]; }
+  [[nodiscard]] const T* norms() const { return norms_; }
+  /// The norm of the error that differences leave in that column.
+  [[nodiscard]] T error(Index j) const { return errors_[j]; }
+
+  /// The relative error of a column from its rounding, and that of the sums over the rows.
+  [[nodiscard]] T rounding() const { return rounding_; }
 
   /// A column of norm 1 that is this near to the span of others counts as dependent on them.
   [[nodiscard]] T rank_tolerance() const { return rank_tolerance_; }
 
   /// Factors the residuals at x. Returns false, with the model lost, if they are not finite.
   bool factor(const Residuals<T>& at, W least_curvature, const Box<T>& box, const T* x) {
-    // The error of a difference, or the rounding of the sums over the rows.
-    rank_tolerance_ = at.is_estimated
-                          ? 4 * root_of_epsilon<T>(2)
-                          : epsilon_of<T> * (std::max)(T{64}, std::sqrt(static_cast<T>(at.rows)));
+    constexpr T rounding_margin = 64;  // for cancellation within the user's Jacobian
+    rounding_ =
+        epsilon_of<T> * (std::max)(T{1}, std::sqrt(static_cast<T>(at.rows)) / rounding_margin);
+    rank_tolerance_ =
+        at.slope_errors != nullptr ? 4 * root_of_epsilon<T>(2) : rounding_margin * rounding_;
     std::replace(units_, units_ + size_, T{0}, T{1});
     absorb_all(at, least_curvature);
     if (!measure_columns() && choose_units(at, least_curvature, box, x)) {
@@ -49,6 +56,9 @@ class LinearModel {
         for (Index k = 0; k <= j; ++k) triangle_[k][j] /= unit;
         norms_[j] /= unit;
       }
+      errors_[j] = at.slope_errors != nullptr
+                       ? at.slope_errors[j] * static_cast<T>(std::sqrt(at.total_weight))
+                       : 0;
       sum += W{norm(j)} + triangle_[j][size_];
     }
     return is_finite(sum);
@@ -56,7 +66,7 @@ class LinearModel {
 
   /// Keeps R, and finds the b that has this gradient, as the semi-normal equations do.
   void set_gradient(const T* g) {
-    T* const b = vectors_[2];
+    T* const b = vectors_[3];
     for (Index j = 0; j < size_; ++j) b[j] = g[j] / 2;
     triangle_.solve_transposed(b);
     for (Index k = 0; k < size_; ++k) triangle_[k][size_] = b[k];
@@ -158,12 +168,14 @@ class LinearModel {
   }
 
   Index size_;
+  T rounding_ = 0;
   T rank_tolerance_ = 0;
   Triangle<T> triangle_;
   RowBlock<T>& block_;
-  Table<T> vectors_;  // these two, and scratch
+  Table<T> vectors_;  // these three, and scratch
   T* units_ = vectors_[0];
   T* norms_ = vectors_[1];
+  T* errors_ = vectors_[2];
 };
 
 }  // namespace descent::detail

@@ -38,12 +38,12 @@ class SumOfSquares {
     latest_.is_row_major = J::IsRowMajor && !J::IsVectorAtCompileTime;
     latest_.weights = weights.size() > 0 ? weights.data() : nullptr;
     latest_.loss = loss;
-    latest_.is_estimated = EstimatesGradient<F>;
     for (Index i = 0; i < weight_count_; ++i) {
       if (const T weight = latest_.weights[i]; !is_finite(weight) || weight < 0) {
         reject(
             {"least_squares: weight ", i, " is ", weight, ", but must be finite and at least 0"});
       }
+      latest_.total_weight += latest_.weights[i];
     }
   }
 
@@ -57,6 +57,14 @@ class SumOfSquares {
     latest_.jacobian = outputs_.jacobian.data();
     latest_.rows = outputs_.rows;
     latest_.columns = size_of(x);
+    if (weight_count_ == 0) latest_.total_weight = static_cast<Wide<T>>(outputs_.rows);
+    if constexpr (EstimatesGradient<F>) {
+      slope_errors_ = x;
+      T* const errors = data_of(slope_errors_);
+      for (Index j = 0; j < size_of(x); ++j) errors[j] = static_cast<T>(f_.gradient_error(j));
+      latest_.slope_errors = errors;
+      latest_.deviation = f_.value_noise();
+    }
     return sum_of_losses(latest_, data_of(g));
   }
   Wide<T> operator()(const V& x, V& g) { return evaluate_within({}, x, g); }
@@ -64,6 +72,7 @@ class SumOfSquares {
   [[nodiscard]] Residuals<T>& latest() { return latest_; }
 
   bool refine_gradient() {
+    latest_.is_refined = true;
     if constexpr (EstimatesGradient<F>) return f_.refine_gradient();
     return false;
   }
@@ -82,6 +91,7 @@ class SumOfSquares {
   F& f_;
   Index weight_count_;
   VectorFunction<F, V> outputs_;
+  V slope_errors_ = blank<V>();
   Residuals<T> latest_;
 };
 

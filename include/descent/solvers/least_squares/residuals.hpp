@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <type_traits>
 
 #include "descent/linear/box.hpp"
 #include "descent/solvers/least_squares/robust_loss.hpp"
@@ -29,17 +30,28 @@ struct Residuals {
   bool is_row_major = false;
   const T* weights = nullptr;
   RobustLoss loss{};
-  bool is_estimated = false;  ///< the Jacobian comes from differences
+  W total_weight = 0;
+
+  // A Jacobian from differences comes with these, for one residual without its weight.
+  const T* slope_errors = nullptr;  ///< of an entry in each column
+  W deviation = 0;                  ///< of the noise
+  bool is_refined = false;          ///< the run has asked for the best differences
 
   // The search sets these.
   bool with_gradient = false;  ///< whether an evaluation is to write the gradient of the sum
-  W value_noise = 0;           ///< the deviation of the sum, from rounding x
-  W value_error = 0;           ///< a bound on that and all other rounding in it
+  W value_noise = 0;           ///< the deviation of the sum
+  W value_error = 0;           ///< a bound on that and its own rounding
 
   [[nodiscard]] bool is_plain() const { return weights == nullptr && !loss.is_robust(); }
   [[nodiscard]] W weight(Index i) const { return weights == nullptr ? 1 : weights[i]; }
   [[nodiscard]] T slope(Index i, Index j) const {
     return jacobian[is_row_major ? (i * columns) + j : (j * rows) + i];
+  }
+  /// Entry i of J d. A column that d leaves out may be infinite.
+  [[nodiscard]] W row_times(Index i, const T* d) const {
+    W sum = 0;
+    for (Index j = 0; j < columns; ++j) sum += d[j] == 0 ? 0 : product<W>(slope(i, j), d[j]);
+    return sum;
   }
   [[nodiscard]] RobustLoss::Terms<W> terms(Index i) const {
     return loss(weights == nullptr ? W{r[i]} : std::sqrt(weight(i)) * r[i]);
@@ -47,7 +59,7 @@ struct Residuals {
 
   /// The sum of the losses.
   [[nodiscard]] W value() const {
-    if (is_plain()) return dot(r, r, rows);
+    if (is_plain()) return long_dot(r, r, rows);
     W sum = 0;
     for (Index i = 0; i < rows; ++i) {
       if (weight(i) == 0) continue;
@@ -58,7 +70,6 @@ struct Residuals {
 
   /// Writes the gradient of that sum.
   void gradient(T* g) const {
-    constexpr Index chunk = 256;
     std::array<T, chunk> storage;  // NOLINT(*-member-init): written before it is read
     std::fill_n(g, columns, T{0});
     const Index stride = is_plain() ? rows : chunk;
@@ -72,6 +83,31 @@ struct Residuals {
       for (Index j = 0; j < columns; ++j)
         g[j] += static_cast<T>(2 * column_product(j, first, count, half_slopes));
     }
+  }
+
+  /// The weighted norm of r - J d - `before`, which is overwritten.
+  [[nodiscard]] W misfit(T* before, const T* d) const {
+    W sum = 0;
+    if (is_row_major || weights != nullptr) {
+      for (Index i = 0; i < rows; ++i) {
+        const W missed = W{r[i]} - before[i] - row_times(i, d);
+        sum += weight(i) == 0 ? 0 : product(weight(i) * missed, missed);
+      }
+      return std::sqrt(sum);
+    }
+    for (Index first = 0; first < rows; first += chunk) {
+      const Index count = (std::min)(chunk, rows - first);
+      T* const e = before + first;
+      for (Index j = -1; j < columns; ++j) {
+        const T* const column = (j < 0 ? r : jacobian + (j * rows)) + first;
+        const T factor = j < 0 ? -1 : d[j];
+        for_each_pack<PortablePack<T>>(e, count, [&](const auto& at) DESCENT_INLINE_LAMBDA {
+          at.set(e, at(e) + (factor * at(column)));
+        });
+      }
+      sum += long_dot(e, e, count);
+    }
+    return std::sqrt(sum);
   }
 
   /// The model has the gradient of the loss, and its curvature or else `least_curvature` times that
@@ -98,9 +134,22 @@ struct Residuals {
   }
 
  private:
+  static constexpr Index chunk = 256;  // rows that stay in the cache
+
+  /// `dot`, in the widest registers where that gains time and loses no accuracy.
+  DESCENT_NOINLINE static W long_dot(const T* a, const T* b, Index count) {
+    if constexpr (std::is_same_v<T, W>) {
+      const auto term = [&](const auto& at)
+                            DESCENT_INLINE_LAMBDA { return std::array{at(a) * at(b)}; };
+      const W sum = Passes<T, -1>(count).template reduce<1>(term)[0];
+      if (is_finite(sum)) return sum;
+    }
+    return dot(a, b, count);
+  }
+
   /// Of `count` rows of column j with v.
   [[nodiscard]] W column_product(Index j, Index first, Index count, const T* v) const {
-    if (!is_row_major) return dot(v, jacobian + (j * rows) + first, count);
+    if (!is_row_major) return long_dot(v, jacobian + (j * rows) + first, count);
     W sum = 0;
     for (Index i = 0; i < count; ++i) sum += v[i] == 0 ? 0 : product<W>(v[i], slope(first + i, j));
     return sum;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <optional>
 #include <utility>
 
 #include "descent/core/evaluator.hpp"
+#include "descent/solvers/least_squares/jacobian_check.hpp"
 #include "descent/solvers/least_squares/trust_region.hpp"
 #include "descent/termination/tolerance.hpp"
 
@@ -34,6 +36,10 @@ class FitSteps {
   /// Makes the latest evaluation, which was at the point, the model. Returns whether it is finite.
   bool linearize(Point<T>& point) {
     is_stale_ = is_examined_ = false;
+    linearized_at_ = f_.evaluations();
+    if (latest_.slope_errors != nullptr) {
+      measured_ = {latest_.deviation * std::sqrt(latest_.total_weight), point.value};
+    }
     has_model_ = model_.factor(latest_, least_curvature_, f_.bounds, point.x);
     if (!has_model_) return false;
     model_.gradient(point.g);
@@ -54,9 +60,14 @@ class FitSteps {
     return evaluate().has_value();
   }
 
+  /// Whether the latest evaluation is the one that the model was made from.
+  [[nodiscard]] bool is_latest() const {
+    return has_model_ && !is_stale_ && linearized_at_ == f_.evaluations();
+  }
+
   bool relinearize() { return evaluate_again() && linearize(f_.iterate); }
 
-  /// Finds the Gauss-Newton step, the scales, and what rounding x does to the residuals.
+  /// Finds the Gauss-Newton step, the scales, and the noise.
   void examine(const T* start) {
     start_ = start;
     if (!has_model_ || std::exchange(is_examined_, true)) return;
@@ -72,15 +83,34 @@ class FitSteps {
       rounding_ += product(spacing * model_.norm(j), spacing * model_.norm(j));
       length_ = larger<W>(length_, (std::max<W>)(std::abs(region_.step()[j]) - spacing, 0) / scale);
     }
-    latest_.value_noise = std::sqrt(rounding_ * value()) / 2;
-    latest_.value_error = rounding_error<T>(value()) + rounding_ + (4 * latest_.value_noise);
+    jacobian_error_ = region_.squared_jacobian_error();
+    update_noise();
+  }
+
+  /// Compares all columns of an exact Jacobian with the residuals at once, which also measures the
+  /// noise in those. With `names_column`, returns one that is wrong, and else -1.
+  DESCENT_COLD Index check_jacobian(bool names_column) {
+    JacobianCheck<T> check(f_, latest_, scale_[0], model_.norms(), model_size());
+    const typename JacobianCheck<T>::Finding found = check.compare(0, f_.size);
+    measured_ = {found.noise, value()};
+    update_noise();
+    return names_column && !found.is_right ? check.find_wrong_column() : -1;
   }
 
   /// The steps shrink by a steady factor, so an eighth of the tolerance leaves room for their sum.
   [[nodiscard]] bool seems_converged() const {
     const W negligible = product(tolerance * std::sqrt(tolerance), value()) + rounding_;
-    return region_.predicted_decrease() <= negligible &&
-           (8 * length_ <= tolerance || !region_.is_regular());
+    return (region_.predicted_decrease() <= negligible &&
+            (8 * length_ <= tolerance || !region_.is_regular())) ||
+           is_within_noise(false) ||
+           (!latest_.is_refined && region_.predicted_decrease() < jacobian_error_ * variance());
+  }
+
+  /// Whether the Gauss-Newton step is within the tolerance, or lost in the noise.
+  [[nodiscard]] bool is_stationary(bool stuck) const {
+    const W negligible = product(tolerance, value()) + rounding_;
+    return (length_ <= tolerance && region_.predicted_decrease() <= negligible) ||
+           is_within_noise(stuck);
   }
 
   /// Tries shorter and shorter steps until one is accepted.
@@ -95,6 +125,11 @@ class FitSteps {
       if (!evaluate_step(region_)) break;
       has_failed = has_failed || !has_fallen();
       const W ratio = judge_trial(predicted);
+      // Near the minimum, the failure may be due to noise. Then the step gets another trial.
+      if (ratio <= least_ratio && length_ <= longest_noisy_step && !knows_noise()) {
+        check_jacobian(false);
+        if (remaining_ <= noise()) continue;
+      }
       region_.update_radius(ratio);
       if (ratio > least_ratio) {
         count_step(has_failed);
@@ -125,6 +160,8 @@ class FitSteps {
 
   /// Whether many steps in a row have gained little.
   [[nodiscard]] bool is_slow() const { return slow_steps_ > patience + (2 * f_.size); }
+  /// Whether the run has long been following a curved valley, which may lead to infinity.
+  [[nodiscard]] bool is_in_valley() const { return failures_ >= patience; }
   void restart_count() { slow_steps_ = 0; }
 
   /// Whether the model belongs to the iterate, and whether its R is that of an earlier one.
@@ -134,11 +171,20 @@ class FitSteps {
   [[nodiscard]] LinearModel<T>& model() { return model_; }
   [[nodiscard]] TrustRegion<T>& region() { return region_; }
   [[nodiscard]] const T* scales() const { return scale_[0]; }
-  /// Of the Gauss-Newton step, relative to the scales.
-  [[nodiscard]] W length() const { return length_; }
-  /// The squared change of the residuals from rounding x.
-  [[nodiscard]] W rounding() const { return rounding_; }
-  [[nodiscard]] W noise() const { return latest_.value_error; }
+  /// Two values of f within this cannot be told apart.
+  [[nodiscard]] W noise() const {
+    constexpr W most_error = 1.0 / 256;  // beyond this, the Jacobian is too poor for a verdict
+    return latest_.value_error + product((std::min)(jacobian_error_, most_error), variance());
+  }
+
+  /// A change of the residuals that is far above all their errors, and else as small as can be.
+  [[nodiscard]] W probe_change() const {
+    constexpr W margin = 64;
+    constexpr W least_share = 0x1p-28;  // of the model, which leaves room for unknown noise
+    const W errors = product(jacobian_error_, variance()) + product(measured_.norm, measured_.norm);
+    return (std::max)((std::max<W>)(least_share, 4 * margin * epsilon_of<T>)*model_size(),
+                      margin * std::sqrt(errors));
+  }
 
  private:
   static constexpr W tolerance = distance_tolerance<T>;
@@ -147,7 +193,46 @@ class FitSteps {
   /// A step that does worse shrinks the region no further.
   static constexpr W worst_ratio = -2;
 
+  /// Relative to the scales. A longer step whose gain is below the noise may be on a plateau.
+  static constexpr W longest_noisy_step = 1.0 / 8;
+
+  struct MeasuredNoise {
+    W norm = 0;    // over the weighted residuals
+    W value = -1;  // f at the time
+  };
+
+  /// Noise may grow with the model, so a measurement holds only until f has fallen by a good part.
+  [[nodiscard]] bool knows_noise() const {
+    return measured_.value >= 0 && measured_.value <= 4 * value();
+  }
+
+  /// Noise e in the residuals changes f by 2 r'e + e'e. Rounding x stands for that of the model.
+  void update_noise() {
+    constexpr W deviations = 4;
+    const W measured = knows_noise() ? product(measured_.norm, measured_.norm) : 0;
+    is_noisy_ = measured > deviations * deviations * rounding_;
+    latest_.value_noise =
+        std::sqrt(product(4 * measured, variance()) + product(rounding_ / 4, value()));
+    latest_.value_error =
+        rounding_error<T>(value()) + rounding_ + measured + (deviations * latest_.value_noise);
+  }
+
+  /// Whether values cannot show the gain of the Gauss-Newton step. With many residuals, that step
+  /// may still be long for the data's accuracy, so a run goes on while it can.
+  [[nodiscard]] bool is_within_noise(bool stuck) const {
+    constexpr W share = 1.0 / 64;  // of a standard error
+    const W decrease = region_.predicted_decrease();
+    return decrease <= noise() && length_ <= longest_noisy_step &&
+           (stuck || (is_noisy_ && decrease <= share * share * variance()));
+  }
+
   [[nodiscard]] W value() const { return f_.iterate.value; }
+  /// Of one residual. A step of one standard error changes f by about this much.
+  [[nodiscard]] W variance() const { return value() / static_cast<W>(latest_.rows); }
+  /// About the norm of the model's values: |J x| without cancellation, and the residuals.
+  [[nodiscard]] W model_size() const {
+    return (std::sqrt(rounding_) / epsilon_of<T> / 2) + std::sqrt(value());
+  }
   [[nodiscard]] bool has_moved() const {
     return !std::equal(f_.trial.x, f_.trial.x + f_.size, f_.iterate.x);
   }
@@ -286,8 +371,12 @@ class FitSteps {
   Table<T> scale_;
   const T* start_ = nullptr;
   W least_curvature_ = 1;
-  W length_ = 0;
-  W rounding_ = 0;
+  W length_ = 0;    // of the Gauss-Newton step, relative to the scales
+  W rounding_ = 0;  // the squared change of the residuals from rounding x
+  MeasuredNoise measured_;
+  W jacobian_error_ = 0;
+  std::int64_t linearized_at_ = 0;  // the count of evaluations
+  bool is_noisy_ = false;
   W remaining_ = largest_finite<W>;  // the Gauss-Newton decrease in this search, and the last
   W last_remaining_ = 0;
   Index slow_steps_ = 0;

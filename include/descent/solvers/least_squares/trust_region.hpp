@@ -128,6 +128,19 @@ class TrustRegion {
   }
   [[nodiscard]] bool is_free(Index j) const { return inverse_scaling_[j] != 0; }
   [[nodiscard]] const Triangle<T>& scaled_triangle() const { return damped_; }
+  /// |E R⁻¹|², for the error E that differences leave in the Jacobian. E moves the step by about
+  /// |E R⁻¹| standard errors.
+  W squared_jacobian_error() {
+    W sum = 0;
+    for (Index j = 0; j < size_; ++j) {
+      if (model_.error(j) == 0 || !is_free(j)) continue;
+      std::fill_n(scratch_, size_, T{0});
+      scratch_[j] = model_.error(j) * inverse_scaling_[j];
+      damped_.solve_transposed(scratch_);
+      sum += dot(scratch_, scratch_, size_);
+    }
+    return sum;
+  }
   [[nodiscard]] T scaling(Index j) const { return scaling_[j]; }
 
  private:

@@ -57,22 +57,36 @@ void mark_as_unknown(FitReport<T>& fit, const Evaluator<T>& f) {
 }
 
 template <Real T>
-void fill_covariance(FitReport<T>& fit, const LinearModel<T>& model, const InverseGram<T>& inverse,
-                     Index size, Wide<T> variance) {
+void mark_as_undetermined(FitReport<T>& fit, Index j) {
+  fit.undetermined[j] = true;
+  fit.standard_errors[j] = fit.covariance[j][j] = hidden_infinity<T>();
+}
+
+/// Whether the errors E in the Jacobian leave standard error j right to 1%. With c as column j of
+/// the inverse, they change it by a share of at most |E c| / √c[j].
+template <Real T>
+bool is_accurate(const LinearModel<T>& model, const InverseGram<T>& inverse, Index j) {
   using W = Wide<T>;
-  const W deviation = std::sqrt(variance);
-  for (Index j = 0; j < size; ++j) {
-    if (fit.at_bound[j]) continue;
-    T& error = fit.standard_errors[j];
-    fit.undetermined[j] = !inverse.is_determined(j) || !is_finite(variance);
-    if (fit.undetermined[j]) {
-      error = fit.covariance[j][j] = hidden_infinity<T>();
-      continue;
-    }
+  constexpr W accuracy = 0.01;
+  W squares = 0;
+  for (Index k = 0; k < model.size(); ++k) {
+    if (!is_finite(inverse(k, j))) continue;
+    const W change = inverse(k, j) * (model.rounding() + (W{model.error(k)} / model.norm(k)));
+    squares += product(change, change);
+  }
+  return inverse.has_clear_rank() && squares <= accuracy * accuracy * inverse(j, j);
+}
+
+template <Real T>
+void fill_covariance(FitReport<T>& fit, const LinearModel<T>& model, const InverseGram<T>& inverse,
+                     Wide<T> deviation) {
+  using W = Wide<T>;
+  for (Index j = 0; j < model.size(); ++j) {
+    if (fit.at_bound[j] || fit.undetermined[j] || !is_accurate(model, inverse, j)) continue;
     const W unit = deviation / model.norm(j);
-    error = static_cast<T>(unit * std::sqrt(inverse(j, j)));
+    fit.standard_errors[j] = static_cast<T>(unit * std::sqrt(inverse(j, j)));
     for (Index i = 0; i <= j; ++i) {
-      if (fit.at_bound[i] || fit.undetermined[i]) continue;
+      if (!is_finite(fit.standard_errors[i])) continue;
       fit.covariance[i][j] = fit.covariance[j][i] =
           static_cast<T>(unit * inverse(i, j) * (deviation / model.norm(i)));
     }
@@ -80,15 +94,16 @@ void fill_covariance(FitReport<T>& fit, const LinearModel<T>& model, const Inver
 }
 
 /// The model is that of the iterate, and for a robust loss `at` holds the residuals there.
+/// Without a minimum, no error is finite.
 template <Real T>
 void estimate_uncertainty(FitReport<T>& fit, Evaluator<T>& f, const LinearModel<T>& model,
-                          const Residuals<T>& at, Index on_plateau) {
+                          const Residuals<T>& at, bool has_minimum) {
   using W = Wide<T>;
   const Index size = f.size;
   // R with columns of norm 1, or of 0 for the parameters that are left out.
   const Table<T> scaled(f.workspace, size, size);
   for (Index j = 0; j < size; ++j) {
-    const bool counts = !fit.at_bound[j] && j != on_plateau && model.norm(j) != 0;
+    const bool counts = !fit.at_bound[j] && model.norm(j) != 0;
     for (Index k = 0; k < size; ++k)
       scaled[k][j] = counts && k <= j ? model.triangle()[k][j] / model.norm(j) : 0;
   }
@@ -103,7 +118,11 @@ void estimate_uncertainty(FitReport<T>& fit, Evaluator<T>& f, const LinearModel<
                                    : f.iterate.value / static_cast<W>(fit.degrees_of_freedom);
   }
 
-  fill_covariance(fit, model, inverse, size, variance);
+  for (Index j = 0; j < size; ++j) {
+    if (fit.at_bound[j] || (inverse.is_determined(j) && is_finite(variance))) continue;
+    mark_as_undetermined(fit, j);
+  }
+  if (has_minimum) fill_covariance(fit, model, inverse, std::sqrt(variance));
 }
 
 }  // namespace descent::detail
