@@ -39,7 +39,8 @@ class CurvatureCheck {
       const W length = std::sqrt(dot(z_, z_, f_.size));
       if (!is_finite(length)) return false;
       if (length <= small_enough) return true;
-      if (power == most_powers || !multiply(static_cast<T>(steps_.probe_change() / length))) {
+      if (power == most_powers ||
+          !multiply(static_cast<T>(latest_.noise.probe_change() / length))) {
         return false;
       }
     }

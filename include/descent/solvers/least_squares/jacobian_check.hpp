@@ -50,6 +50,7 @@ class JacobianCheck {
     // With few residuals, noise may pass either test once, so each must hold twice in a row.
     bool has_agreed = false;
     bool has_grown = false;
+    W largest = 0;
     W least_change = 0;  // at least the spacing of rounded residuals, which bounds their misfit
     for (T length = 1; weakest >= 0 && length * shortest <= longest; length *= growth) {
       if (!stays_inside(length) || !f_.evaluate_along(direction_[0], length)) break;
@@ -60,8 +61,10 @@ class JacobianCheck {
       const bool agrees =
           now.change > 0 && now.total + (now.bend * now.bend / now.change) <= allowed;
       found.is_right = std::exchange(has_agreed, agrees) && agrees;
+      // Until the change stands out, each misfit is a sample of the noise in two evaluations.
+      largest = (std::max)(largest, now.total / std::sqrt(W{2}));
       if (found.noise == 0 && (agrees || now.total <= column_tolerance<W> * now.change)) {
-        found.noise = now.total / std::sqrt(W{2});  // it is that of two evaluations
+        found.noise = largest;
       }
       const bool grows =
           is_in_proportion(now.smooth, last.smooth) && is_in_proportion(now.change, last.change);

@@ -82,6 +82,8 @@ class LevenbergMarquardt final : public Method<T> {
   }
 
  private:
+  [[nodiscard]] W noise() const { return latest_.noise.least_decrease(); }
+
   Assessment<T> test(Evaluator<T>& f, const RunState<T>& run, T* step) {
     steps_.restart_count();
     if (!steps_.is_latest() && !steps_.relinearize()) return {};
@@ -89,11 +91,11 @@ class LevenbergMarquardt final : public Method<T> {
     bool is_trusted = f.computes_gradient;
     bool is_plain = is_plain_minimum(run.stuck, is_trusted);
     if ((!is_plain || !is_trusted) && latest_.slope_errors == nullptr) {
-      const W noise = steps_.noise();
+      const W before = noise();
       report_.wrong_column = steps_.check_jacobian(!is_trusted);
       if (report_.wrong_column >= 0) return {Verdict::wrong_gradient};
       if (f.is_at_limit()) return {Verdict::out_of_evaluations};
-      is_plain = is_plain || (steps_.noise() > 2 * noise && steps_.evaluate_again() &&
+      is_plain = is_plain || (noise() > 2 * before && steps_.evaluate_again() &&
                               is_plain_minimum(run.stuck, is_trusted));
     }
     if (is_plain) return {Verdict::minimum};
@@ -112,12 +114,12 @@ class LevenbergMarquardt final : public Method<T> {
   bool is_plain_minimum(bool stuck, bool& is_trusted) {
     const TrustRegion<T>& region = steps_.region();
     const W value = f_.iterate.value;
-    if (value == 0 || (value <= steps_.noise() && !region.is_regular())) return true;
+    if (value == 0 || (value <= noise() && !region.is_regular())) return true;
     if (!region.is_regular() || !steps_.is_stationary(stuck)) return false;
     for (Index j = 0; j < f_.size; ++j) {
       if (region.is_free(j) && !steps_.matters(j)) return false;
     }
-    if (value <= steps_.noise()) return true;
+    if (value <= noise()) return true;
     CurvatureCheck<T> check(f_, latest_, steps_);
     if (!check.passes()) return false;
     is_trusted = is_trusted || check.confirms_jacobian();
@@ -137,7 +139,7 @@ class LevenbergMarquardt final : public Method<T> {
       const T moved = x + (steps_.scales()[j] / 8);
       if (x <= f_.bounds.lowest(j) || moved > f_.bounds.highest(j)) continue;
       const std::optional<PointView<T>> there = f_.evaluate_with(j, moved);
-      if (there && std::abs(there->value - f_.iterate.value) <= steps_.noise()) return j;
+      if (there && std::abs(there->value - f_.iterate.value) <= noise()) return j;
     }
     return -1;
   }

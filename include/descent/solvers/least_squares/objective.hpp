@@ -72,11 +72,10 @@ class SumOfSquares {
   [[nodiscard]] Residuals<T>& latest() { return latest_; }
 
   bool refine_gradient() {
-    latest_.is_refined = true;
     if constexpr (EstimatesGradient<F>) return f_.refine_gradient();
     return false;
   }
-  [[nodiscard]] Wide<T> value_noise() const { return latest_.value_noise; }
+  [[nodiscard]] Wide<T> value_noise() const { return latest_.noise.deviation(); }
   [[nodiscard]] double difference_step([[maybe_unused]] Index j) const {
     if constexpr (EstimatesGradient<F>) return f_.difference_step(j);
     return 0;
@@ -84,7 +83,7 @@ class SumOfSquares {
   /// Each entry of the Jacobian is off by the rounding of its residual over the step.
   [[nodiscard]] Wide<T> gradient_error(Index j) const {
     const double step = difference_step(j);
-    return step > 0 ? latest_.value_error / step : 0;
+    return step > 0 ? latest_.noise.value_error() / step : 0;
   }
 
  private:

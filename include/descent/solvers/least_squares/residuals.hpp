@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "descent/linear/box.hpp"
+#include "descent/solvers/least_squares/fit_noise.hpp"
 #include "descent/solvers/least_squares/robust_loss.hpp"
 #include "descent/support/compiled.hpp"
 
@@ -35,12 +36,10 @@ struct Residuals {
   // A Jacobian from differences comes with these, for one residual without its weight.
   const T* slope_errors = nullptr;  ///< of an entry in each column
   W deviation = 0;                  ///< of the noise
-  bool is_refined = false;          ///< the run has asked for the best differences
 
   // The search sets these.
   bool with_gradient = false;  ///< whether an evaluation is to write the gradient of the sum
-  W value_noise = 0;           ///< the deviation of the sum
-  W value_error = 0;           ///< a bound on that and its own rounding
+  FitNoise<T> noise{};
 
   [[nodiscard]] bool is_plain() const { return weights == nullptr && !loss.is_robust(); }
   [[nodiscard]] W weight(Index i) const { return weights == nullptr ? 1 : weights[i]; }

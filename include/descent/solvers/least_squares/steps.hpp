@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "descent/core/evaluator.hpp"
+#include "descent/solvers/least_squares/fit_noise.hpp"
 #include "descent/solvers/least_squares/jacobian_check.hpp"
 #include "descent/solvers/least_squares/trust_region.hpp"
 #include "descent/termination/tolerance.hpp"
@@ -38,7 +39,7 @@ class FitSteps {
     is_stale_ = is_examined_ = false;
     linearized_at_ = f_.evaluations();
     if (latest_.slope_errors != nullptr) {
-      measured_ = {latest_.deviation * std::sqrt(latest_.total_weight), point.value};
+      noise_.record(latest_.deviation * std::sqrt(latest_.total_weight), point.value);
     }
     has_model_ = model_.factor(latest_, least_curvature_, f_.bounds, point.x);
     if (!has_model_) return false;
@@ -74,41 +75,38 @@ class FitSteps {
     const T* const x = f_.iterate.x;
     region_.start_at(x, f_.iterate.g);
     const T fallback = fallback_scale(x, start, f_.size);
-    rounding_ = 0;
+    W rounding = 0;
     length_ = 0;
     for (Index j = 0; j < f_.size; ++j) {
       const T scale = scale_[0][j] = variable_scale(x[j], start[j], fallback);
       const W spacing = product<W>(2 * epsilon_of<T>, std::abs(x[j]));
       if (!region_.is_free(j)) continue;
-      rounding_ += product(spacing * model_.norm(j), spacing * model_.norm(j));
+      rounding += product(spacing * model_.norm(j), spacing * model_.norm(j));
       length_ = larger<W>(length_, (std::max<W>)(std::abs(region_.step()[j]) - spacing, 0) / scale);
     }
-    jacobian_error_ = region_.squared_jacobian_error();
-    update_noise();
+    noise_.move_to(value(), latest_.rows, rounding, region_.squared_jacobian_error());
   }
 
   /// Compares all columns of an exact Jacobian with the residuals at once, which also measures the
   /// noise in those. With `names_column`, returns one that is wrong, and else -1.
   DESCENT_COLD Index check_jacobian(bool names_column) {
-    JacobianCheck<T> check(f_, latest_, scale_[0], model_.norms(), model_size());
+    JacobianCheck<T> check(f_, latest_, scale_[0], model_.norms(), noise_.model_size());
     const typename JacobianCheck<T>::Finding found = check.compare(0, f_.size);
-    measured_ = {found.noise, value()};
-    update_noise();
+    noise_.record(found.noise, value());
     return names_column && !found.is_right ? check.find_wrong_column() : -1;
   }
 
   /// The steps shrink by a steady factor, so an eighth of the tolerance leaves room for their sum.
   [[nodiscard]] bool seems_converged() const {
-    const W negligible = product(tolerance * std::sqrt(tolerance), value()) + rounding_;
+    const W negligible = product(tolerance * std::sqrt(tolerance), value()) + noise_.rounding();
     return (region_.predicted_decrease() <= negligible &&
             (8 * length_ <= tolerance || !region_.is_regular())) ||
-           is_within_noise(false) ||
-           (!latest_.is_refined && region_.predicted_decrease() < jacobian_error_ * variance());
+           is_within_noise(false);
   }
 
   /// Whether the Gauss-Newton step is within the tolerance, or lost in the noise.
   [[nodiscard]] bool is_stationary(bool stuck) const {
-    const W negligible = product(tolerance, value()) + rounding_;
+    const W negligible = product(tolerance, value()) + noise_.rounding();
     return (length_ <= tolerance && region_.predicted_decrease() <= negligible) ||
            is_within_noise(stuck);
   }
@@ -126,9 +124,9 @@ class FitSteps {
       has_failed = has_failed || !has_fallen();
       const W ratio = judge_trial(predicted);
       // Near the minimum, the failure may be due to noise. Then the step gets another trial.
-      if (ratio <= least_ratio && length_ <= longest_noisy_step && !knows_noise()) {
+      if (ratio <= least_ratio && length_ <= longest_noisy_step && !noise_.is_measured()) {
         check_jacobian(false);
-        if (remaining_ <= noise()) continue;
+        if (remaining_ <= noise_.least_decrease()) continue;
       }
       region_.update_radius(ratio);
       if (ratio > least_ratio) {
@@ -136,7 +134,7 @@ class FitSteps {
         if (take(ratio, !has_failed && predicted == remaining_)) return true;
         region_.update_radius(worst_ratio);
       }
-      if (predicted <= noise()) break;
+      if (predicted <= noise_.value_error()) break;
     }
     return false;
   }
@@ -171,20 +169,6 @@ class FitSteps {
   [[nodiscard]] LinearModel<T>& model() { return model_; }
   [[nodiscard]] TrustRegion<T>& region() { return region_; }
   [[nodiscard]] const T* scales() const { return scale_[0]; }
-  /// Two values of f within this cannot be told apart.
-  [[nodiscard]] W noise() const {
-    constexpr W most_error = 1.0 / 256;  // beyond this, the Jacobian is too poor for a verdict
-    return latest_.value_error + product((std::min)(jacobian_error_, most_error), variance());
-  }
-
-  /// A change of the residuals that is far above all their errors, and else as small as can be.
-  [[nodiscard]] W probe_change() const {
-    constexpr W margin = 64;
-    constexpr W least_share = 0x1p-28;  // of the model, which leaves room for unknown noise
-    const W errors = product(jacobian_error_, variance()) + product(measured_.norm, measured_.norm);
-    return (std::max)((std::max<W>)(least_share, 4 * margin * epsilon_of<T>)*model_size(),
-                      margin * std::sqrt(errors));
-  }
 
  private:
   static constexpr W tolerance = distance_tolerance<T>;
@@ -196,43 +180,15 @@ class FitSteps {
   /// Relative to the scales. A longer step whose gain is below the noise may be on a plateau.
   static constexpr W longest_noisy_step = 1.0 / 8;
 
-  struct MeasuredNoise {
-    W norm = 0;    // over the weighted residuals
-    W value = -1;  // f at the time
-  };
-
-  /// Noise may grow with the model, so a measurement holds only until f has fallen by a good part.
-  [[nodiscard]] bool knows_noise() const {
-    return measured_.value >= 0 && measured_.value <= 4 * value();
-  }
-
-  /// Noise e in the residuals changes f by 2 r'e + e'e. Rounding x stands for that of the model.
-  void update_noise() {
-    constexpr W deviations = 4;
-    const W measured = knows_noise() ? product(measured_.norm, measured_.norm) : 0;
-    is_noisy_ = measured > deviations * deviations * rounding_;
-    latest_.value_noise =
-        std::sqrt(product(4 * measured, variance()) + product(rounding_ / 4, value()));
-    latest_.value_error =
-        rounding_error<T>(value()) + rounding_ + measured + (deviations * latest_.value_noise);
-  }
-
   /// Whether values cannot show the gain of the Gauss-Newton step. With many residuals, that step
   /// may still be long for the data's accuracy, so a run goes on while it can.
   [[nodiscard]] bool is_within_noise(bool stuck) const {
-    constexpr W share = 1.0 / 64;  // of a standard error
     const W decrease = region_.predicted_decrease();
-    return decrease <= noise() && length_ <= longest_noisy_step &&
-           (stuck || (is_noisy_ && decrease <= share * share * variance()));
+    return decrease <= noise_.least_decrease() && length_ <= longest_noisy_step &&
+           (stuck || noise_.is_immaterial(decrease));
   }
 
   [[nodiscard]] W value() const { return f_.iterate.value; }
-  /// Of one residual. A step of one standard error changes f by about this much.
-  [[nodiscard]] W variance() const { return value() / static_cast<W>(latest_.rows); }
-  /// About the norm of the model's values: |J x| without cancellation, and the residuals.
-  [[nodiscard]] W model_size() const {
-    return (std::sqrt(rounding_) / epsilon_of<T> / 2) + std::sqrt(value());
-  }
   [[nodiscard]] bool has_moved() const {
     return !std::equal(f_.trial.x, f_.trial.x + f_.size, f_.iterate.x);
   }
@@ -263,7 +219,7 @@ class FitSteps {
     // cross 0 only if the model predicts it closely, and else the region turns along that edge.
     // Where several signs change at once, 0 is unlikely to be special.
     constexpr W most_error = 0.1;
-    if (predicted <= noise()) return gain_ratio(predicted);
+    if (predicted <= noise_.value_error()) return gain_ratio(predicted);
     if (const Index j = lone_sign_change();
         j >= 0 && std::abs(gain_ratio(predicted) - 1) > most_error) {
       region_.restrain(j);
@@ -297,8 +253,8 @@ class FitSteps {
     if (!is_finite(f_.trial.value)) return worst_ratio;
     const W decrease = value() - f_.trial.value;
     // Where values cannot show the gain, steps go on as long as less and less remains.
-    if (remaining_ <= noise()) {
-      return decrease >= -noise() && remaining_ < last_remaining_ ? 1 : worst_ratio;
+    if (remaining_ <= noise_.least_decrease()) {
+      return decrease >= -noise_.value_error() && remaining_ < last_remaining_ ? 1 : worst_ratio;
     }
     return (std::max)(decrease, worst_ratio * predicted) / predicted;
   }
@@ -369,14 +325,11 @@ class FitSteps {
   LinearModel<T> model_;
   TrustRegion<T> region_;
   Table<T> scale_;
+  FitNoise<T>& noise_ = latest_.noise;
   const T* start_ = nullptr;
   W least_curvature_ = 1;
-  W length_ = 0;    // of the Gauss-Newton step, relative to the scales
-  W rounding_ = 0;  // the squared change of the residuals from rounding x
-  MeasuredNoise measured_;
-  W jacobian_error_ = 0;
-  std::int64_t linearized_at_ = 0;  // the count of evaluations
-  bool is_noisy_ = false;
+  W length_ = 0;                     // of the Gauss-Newton step, relative to the scales
+  std::int64_t linearized_at_ = 0;   // the count of evaluations
   W remaining_ = largest_finite<W>;  // the Gauss-Newton decrease in this search, and the last
   W last_remaining_ = 0;
   Index slow_steps_ = 0;
