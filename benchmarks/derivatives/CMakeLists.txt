@@ -8,6 +8,9 @@ include(${PROJECT_SOURCE_DIR}/tests/corpus/library.cmake)
 add_executable(derivatives_calls calls.cpp)
 target_link_libraries(derivatives_calls PRIVATE bench_support descent_corpus)
 
+add_library(derivatives_fit_bridge MODULE fit_bridge.cpp)
+target_link_libraries(derivatives_fit_bridge PRIVATE descent::descent descent_warnings)
+
 add_library(derivatives_race OBJECT main.cpp)
 target_link_libraries(derivatives_race PUBLIC bench_support derivatives_descent)
 

@@ -130,6 +130,7 @@ ConstrainedResult<V> run_constrained(M& optimizer, const Constrained<F, Cs...>& 
     MultiplierMethod<M> method{optimizer};
     static_cast<Result<V>&>(result) =
         run_minimize(Serial{}, method, lagrangian, x, options, callbacks...);
+    result.calls = calls_of(unwrapped(problem.objective), result.evaluations);
     report_constraints(result, lagrangian.state(), x);
   }
   return result;

@@ -83,6 +83,7 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
   if (fit.diagnosis == Diagnosis::noisy) {
     fit.advice = "The residuals are noisy: compute them more precisely, or start nearer.";
   }
+  fit.calls = calls_of(f, fit.evaluations);
   fit.degrees_of_freedom = method.report.degrees_of_freedom;
   fit.non_finite_residual = method.report.non_finite_residual;
   fit.wrong_column = method.report.wrong_column;

@@ -79,6 +79,24 @@ TEST_CASE("check_gradient finds one wrong entry in a long gradient, in few calls
   CHECK(calls < 600);
 }
 
+TEST_CASE("check_gradient finds a zeroed entry that has a small share in a float sum") {
+  using Eigen::VectorXf;
+  support::Random random(GENERATE(range(0U, 20U)));
+  const auto centre = random.filled<VectorXf>(10'000);
+  const auto x = random.filled<VectorXf>(10'000);
+  auto wrong = static_cast<Eigen::Index>(random.between(0, 10'000));
+  const Function<float> f = [&](const VectorXf& at, VectorXf& g) {
+    g = 2 * (at - centre);
+    if (wrong >= 0) g[wrong] = 0;
+    return (at - centre).squaredNorm();
+  };
+  const auto check = descent::check_gradient(f, x);
+  CAPTURE(check, x[wrong], centre[wrong]);
+  CHECK_FALSE(check);
+  CHECK(check.index == std::exchange(wrong, -1));
+  CHECK(descent::check_gradient(f, x));
+}
+
 TEST_CASE("check_gradient passes a float ReLU network, and names a wrong block") {
   using Eigen::MatrixXf, Eigen::VectorXf;
   descent::Layout layout;

@@ -1,9 +1,13 @@
 // finite_difference: its steps, its cost in a run, and noise.
+#include <atomic>
+#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <descent/derivatives.hpp>
 #include <descent/lbfgs.hpp>
 #include <numbers>
+#include <stdexcept>
+#include <thread>
 
 #include "derivatives/problems.hpp"
 #include "pid.hpp"
@@ -119,6 +123,40 @@ TEST_CASE("A smooth run takes about one call for each variable and gradient") {
   CHECK(result.converged());
   CHECK((result.x.array() - 1).abs().maxCoeff() < 1e-7);
   CHECK(calls < result.evaluations * size * 3 / 2);
+  CHECK(result.calls == calls);
+}
+
+TEST_CASE("Threads change neither the bits of a run nor its calls") {
+  const bool is_rounded = GENERATE(false, true);
+  std::atomic<int> calls = 0;
+  const auto value = [&](const VectorXd& x) {
+    return ++calls, is_rounded ? static_cast<float>(rosenbrock(x)) : rosenbrock(x);
+  };
+  const auto alone = run(value, VectorXd::Zero(5), {.bounds = {-1, 0.9}});
+  calls = 0;
+  const auto together =
+      run(value, VectorXd::Zero(5), {.bounds = {-1, 0.9}}, {.threads = GENERATE(2, 64)});
+  CHECK(together.x == alone.x);
+  CHECK(together.calls == alone.calls);
+  CHECK(together.calls == calls);
+  CHECK_REJECTED("threads", descent::finite_difference(value, {.threads = GENERATE(0, -1)}));
+}
+
+TEST_CASE("Threads call the functor at once, and pass on the exception that one thread meets") {
+  std::atomic<int> arrived = 0;
+  const Value<double> value = [&](const VectorXd& x) {
+    Eigen::Index moved = 0;
+    if (x.cwiseAbs().maxCoeff(&moved) == 0) return 0.0;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+    for (++arrived; arrived < 3 && std::chrono::steady_clock::now() < deadline;) {
+      std::this_thread::yield();
+    }
+    throw std::runtime_error(std::to_string(moved));
+  };
+  VectorXd g;
+  const auto f = descent::finite_difference(value, {.step = 1, .threads = 3});
+  CHECK_THROWS_WITH(f(point({0, 0, 0, 0, 0}), g), "0");
+  CHECK(arrived == 3);
 }
 
 TEST_CASE("A value that was rounded or printed leads to within a few roundings of its minimum") {

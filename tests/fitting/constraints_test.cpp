@@ -74,10 +74,13 @@ TEST_CASE("constraints come single or as a vector, with any kind of derivative")
     CHECK((x.minCoeff() >= 1 && x.maxCoeff() <= 5));
     return Eigen::Vector2d(x.squaredNorm(), volume(x));
   });
+  int calls = 0;
   const auto problem =
-      subject_to(descent::finite_difference(cost),
+      subject_to(descent::finite_difference([&](const VectorXd& x) { return ++calls, cost(x); }),
                  between(both, vector({40, 25}), vector({40, support::infinity()})));
-  check_problem71(descent::minimize(Solver(), problem, start71, {.bounds = {1, 5}}));
+  const auto result = descent::minimize(Solver(), problem, start71, {.bounds = {1, 5}});
+  check_problem71(result);
+  CHECK(result.calls == calls);
 }
 
 TEST_CASE("a multiplier is the slope of the least f in the limit, in any units") {

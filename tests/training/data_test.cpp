@@ -258,9 +258,9 @@ TEST_CASE("entries that a callback freezes stay where they are") {
 
 TEST_CASE("finite differences stay within the bounds of train") {
   const auto loss = [](double x, const descent::Batch& /*batch*/) { return x * std::sqrt(x) - x; };
-  const auto result =
-      descent::train(descent::GradientDescent<double>({.learning_rate = 0.5}),
-                     descent::finite_difference(loss), 0.0, 1, {.epochs = 100, .bounds = {0, 1}});
+  const auto result = descent::train(descent::GradientDescent<double>({.learning_rate = 0.5}),
+                                     descent::finite_difference(loss, {.threads = GENERATE(1, 2)}),
+                                     0.0, 1, {.epochs = 100, .bounds = {0, 1}});
   CHECK(result.stop == descent::Stop::completed);
   CHECK(std::abs(result.x - (4.0 / 9)) < 1e-7);
 }

@@ -38,6 +38,13 @@ class ObjectiveRun {
   F& f_;
 };
 
+/// How often this thread's last run, of so many evaluations, called the user's function in `f`.
+template <class F>
+std::int64_t calls_of([[maybe_unused]] const F& f, std::int64_t evaluations) {
+  if constexpr (requires { f.calls_in_run(); }) return f.calls_in_run();
+  return evaluations;
+}
+
 DESCENT_NOINLINE inline void check_limits(std::int64_t iterations, std::int64_t evaluations,
                                           double tolerance) {
   at_least("minimize", "max_evaluations", evaluations, 1);

@@ -108,6 +108,7 @@ struct Result {
   Stop stop = Stop::max_iterations;
   Diagnosis diagnosis = Diagnosis::none;
   std::string_view advice{};  ///< what to change, if anything; it stays valid for good
+  std::int64_t calls = 0;     ///< of the function in `finite_difference`, or else `evaluations`
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
 

@@ -11,7 +11,7 @@
 #include "descent/core/layout.hpp"
 #include "descent/core/plain_type.hpp"
 #include "descent/core/problem.hpp"
-#include "descent/derivatives/differences/noise.hpp"
+#include "descent/derivatives/differences/differences.hpp"
 #include "descent/derivatives/differences/suspect_search.hpp"
 #include "descent/derivatives/differences/wrong_slope.hpp"
 
@@ -45,42 +45,52 @@ namespace detail {
 /// Up to this many entries, every one is compared. That takes about as many calls as the search.
 inline constexpr Index most_checked_singly = 256;
 
+/// A step should change f by this many times its error, to show a slope that is 0.1% wrong.
+inline constexpr double checked_effect = 16384;
+
+/// Across a kink, any slope between those of its two sides is right. Returns how far that may be
+/// from the slope of `d`. Each sample of f leaves its gradient in `sampled`.
+template <Real T, class W = Wide<T>>
+W kink_allowance(const Samples<T>& f, Index i, const Difference<T>& d, T analytic,
+                 const Point<T>& sampled) {
+  const auto change = [&](W shift) {
+    W unused = 0;
+    f.shifted(i, i + 1, [&](Index /*i*/) { return static_cast<T>(shift); }, &unused);
+    return W{sampled.g[i]} - analytic;
+  };
+  // A kink shows as a change of the gradient that is not linear. Two pairs of points, in case two
+  // kinks balance.
+  W jump = 0;
+  W spread = std::abs(d.curvature) * d.step / 2;
+  for (const W part : {W{1}, W{0.5}}) {
+    const W at_a = change(part * d.a);
+    const W at_b = change(part * d.b);
+    jump += std::abs(at_a - (at_b * d.a / d.b));
+    spread += std::abs(at_b - at_a);
+  }
+  return (std::min)(jump, spread);
+}
+
 /// Compares one entry with differences. Returns the disagreement, in units of what the error of the
-/// estimate could explain, and the estimate. Each sample of f leaves its gradient in `sampled`.
-template <Real T>
-std::pair<Wide<T>, T> compare_entry(const Samples<T>& f, Wide<T> noise, Index i, T analytic,
-                                    const Point<T>& sampled) {
-  return f.along(i, noise, [&](const Differences<T>& line) -> std::pair<Wide<T>, T> {
-    const Parabola<T> p = line.estimate();
-    const auto numeric = static_cast<T>(p.slope);
-    if (!is_finite(analytic) || !is_finite(numeric)) return {largest_finite<Wide<T>>, numeric};
-    const Wide<T> gap = std::abs(analytic - p.slope);
-    Wide<T> allowed = (root_of_epsilon<T>(3) * std::abs(p.slope)) + (4 * line.slope_error(p)) +
-                      smallest_normal<T>;
-    const auto allow = [&](Wide<T> more) { allowed += is_finite(more) ? std::abs(more) : 0; };
-    const auto misfit_at = [&](Wide<T> k) {
-      return k * (line.parabola(k * p.step).slope - analytic);
-    };
-    if (gap > allowed && !is_slope_wrong<Wide<T>>(p.slope - analytic, {0.5}, misfit_at)) allow(gap);
-    if (gap > allowed) {
-      // Across a kink, any slope between those of its two sides is right. A kink shows as a change
-      // of the gradient that is not linear. Two pairs of points, in case two kinks balance.
-      const auto change = [&](T entry) {
-        return void(line.f(std::clamp(entry, line.lower, line.upper))),
-               Wide<T>{sampled.g[i]} - analytic;
-      };
-      Wide<T> jump = 0;
-      Wide<T> spread = std::abs(p.curvature) * p.step / 2;
-      for (const T part : {T{1}, T{0.5}}) {
-        const Wide<T> at_a = change(line.x + (part * (p.a - line.x)));
-        const Wide<T> at_b = change(line.x + (part * (p.b - line.x)));
-        jump += std::abs(at_a - (at_b * (p.a - line.x) / (p.b - line.x)));
-        spread += std::abs(at_b - at_a);
-      }
-      allow((std::min)(jump, spread));
-    }
-    return {gap / allowed, numeric};
-  });
+/// estimate could explain, and the estimate.
+template <Real T, class W = Wide<T>>
+std::pair<W, T> compare_entry(const Samples<T>& f, Differences<T>& differences, Index i, T analytic,
+                              const Point<T>& sampled) {
+  W slope = 0;
+  const Difference<T> d = differences.choose(i, false, [&] { slope = *differences.slopes(); });
+  const auto numeric = static_cast<T>(slope);
+  if (!is_finite(analytic) || !is_finite(numeric)) return {largest_finite<W>, numeric};
+  if (d.step == 0) return {0, numeric};
+  const W gap = std::abs(analytic - slope);
+  W allowed = (root_of_epsilon<T>(3) * d.slope) + (4 * d.error) + smallest_normal<T>;
+  const auto allow = [&](W more) { allowed += is_finite(more) ? more : 0; };
+  const auto misfit_at = [&](W k) {
+    differences.parabola(i, k * d.step);
+    return k * (*differences.slopes() - analytic);
+  };
+  if (gap > allowed && !is_slope_wrong<W>(slope - analytic, {0.5}, misfit_at)) allow(gap);
+  if (gap > allowed) allow(kink_allowance(f, i, d, analytic, sampled));
+  return {gap / allowed, numeric};
 }
 
 template <Real T>
@@ -89,15 +99,17 @@ GradientCheck<T> compare_gradient(Evaluator<T>& evaluator, const std::vector<Blo
   const Point<T>& point = evaluator.iterate;
   const Point<T>& trial = evaluator.trial;
   std::copy_n(point.x, evaluator.size, trial.x);
-  const auto sample = [&] { return evaluator.evaluate(), trial.value; };
-  const Samples<T> f{sample, point.x, trial.x, evaluator.size, evaluator.bounds, point.value};
+  const auto sample = [&](Wide<T>* value) { evaluator.evaluate(), *value = trial.value; };
+  const Samples<T> f{sample,           point.x,      trial.x, evaluator.size,
+                     evaluator.bounds, &point.value, 1,       evaluator.workspace};
   const T* const gradient = point.g;
-  const Wide<T> noise = is_finite(f.value) ? NoiseEstimator<T>(f).fine() : 0;
+  const Noise<T> noise = is_finite(point.value) ? NoiseEstimator<T>(f).measure() : Noise<T>{};
+  Differences<T> differences(f, noise, checked_effect);
   GradientCheck<T> check;
   Wide<T> worst = -1;
   const auto compare = [&](Index i) {
     if (f.box.lowest(i) == f.box.highest(i)) return;
-    const auto [error, numeric] = compare_entry(f, noise, i, gradient[i], trial);
+    const auto [error, numeric] = compare_entry(f, differences, i, gradient[i], trial);
     if (error <= worst) return;
     worst = error;
     check = {error <= 1, i, gradient[i], numeric};
@@ -109,7 +121,18 @@ GradientCheck<T> compare_gradient(Evaluator<T>& evaluator, const std::vector<Blo
     ends.reserve(blocks.size() + 1);
     for (const Block& block : blocks) ends.push_back(block.end());
     ends.push_back(f.size);
-    for (const Index i : SuspectSearch<T>(f, noise, gradient, trial).suspects(ends)) compare(i);
+    const auto search = [&](Wide<T> step) {
+      SuspectSearch<T> along(f, differences.error(), static_cast<T>(step), gradient, trial);
+      for (const Index i : along.suspects(ends)) compare(i);
+    };
+    // One entry has a small share in f, so where the usual step leaves it to the noise, the search
+    // is repeated with the step that lifts the mean entry above that.
+    const Wide<T> usual = 4 * differences.relative_step();
+    Wide<T> sum = 0;
+    for (Index i = 0; i < f.size; ++i) sum += std::abs(product<Wide<T>>(f.x[i], gradient[i]));
+    const Wide<T> needed = checked_effect * differences.error() * static_cast<Wide<T>>(f.size);
+    search(usual);
+    if (check.ok && usual * sum < needed) search(needed / (std::max)(sum, needed));
   }
   for (const Block& block : blocks) {
     if (check.index >= block.offset && check.index < block.end()) check.block = block.name;

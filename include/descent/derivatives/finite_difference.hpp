@@ -1,12 +1,15 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <concepts>
+#include <cstdint>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "descent/core/bounds.hpp"
 #include "descent/derivatives/differences/gradient_estimator.hpp"
-#include "descent/derivatives/differences/residual_samples.hpp"
 #include "descent/derivatives/wrapper.hpp"
 #include "descent/support/per_thread.hpp"
 #include "descent/support/setting.hpp"
@@ -17,7 +20,29 @@ struct FiniteDifferenceOptions {
   /// The distance from x of the two points for each variable, in the variable's own units. Unset,
   /// each variable gets a step that suits its size and the noise in f.
   std::optional<double> step{};
+  /// How many threads call the functor at once, each for another variable. It must allow that.
+  int threads = 1;
 };
+
+namespace detail {
+
+struct DifferenceRun {
+  DifferenceHistory history;
+  std::vector<DifferenceHistory::Variable> variables;
+  std::int64_t calls = 0;
+  bool running = false;
+
+  [[nodiscard]] DifferenceHistory::Variable variable(Index i) const {
+    return i < std::ssize(variables) ? variables.data()[i] : DifferenceHistory::Variable{};
+  }
+};
+
+/// Room for the samples of a function with so many rows, if that is known and fits on the stack.
+template <Real T, Index Rows>
+using SampleWorkspace = StackWorkspace<workspace_for<Wide<T>>(Rows > 0 && Rows <= 1024 ? Rows : 32,
+                                                              Samples<T>::columns + 1, 2)>;
+
+}  // namespace detail
 
 /// An objective, a loss or residuals, whose derivatives come from differences of values.
 template <std::move_constructible Value>
@@ -26,7 +51,10 @@ class FiniteDifferenceObjective : public detail::ValueWrapper<Value> {
   static constexpr bool estimates_gradient = true;
 
   explicit FiniteDifferenceObjective(Value value, const FiniteDifferenceOptions& options = {})
-      : detail::ValueWrapper<Value>(std::move(value)), step_(options.step.value_or(0)) {
+      : detail::ValueWrapper<Value>(std::move(value)),
+        step_(options.step.value_or(0)),
+        threads_(options.threads) {
+    detail::at_least("finite_difference", "threads", threads_, 1);
     if (options.step) detail::checked("finite_difference", {"step", step_, range::positive});
   }
 
@@ -65,74 +93,93 @@ class FiniteDifferenceObjective : public detail::ValueWrapper<Value> {
     return gradient(box, x, g, batch);
   }
 
-  /// The steps are chosen on one weighted sum of the residuals.
   template <Parameter V, class R, class J>
   void evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, R& r, J& jacobian) const {
+    using W = Wide<ScalarOf<V>>;
     this->residuals(x, r);
     jacobian.resize(r.size(), static_cast<Eigen::Index>(detail::size_of(x)));
-    V probe = x;
-    detail::ResidualSamples samples(r, detail::data_of(x), detail::data_of(probe), jacobian.cols());
-    const auto sample = [&] {
-      return samples.add([&](R& at) { this->residuals(std::as_const(probe), at); });
+    const auto sample = [&](const V& at, W* values) {
+      R there = detail::blank<R>();
+      this->residuals(at, there);
+      detail::require_shape<R>(there, "the residuals", detail::shape_as<R>(r), "before");
+      std::copy_n(there.data(), there.size(), values);
     };
-    const detail::Samples<ScalarOf<V>> f{
-        sample, detail::data_of(x), detail::data_of(probe), jacobian.cols(),
-        box,    samples.sum(r),     samples.magnitude()};
-    if (!detail::is_finite(f.value))
-      return void(jacobian.setConstant(static_cast<ScalarOf<J>>(f.value)));
-    estimate(f, false,
-             [&](Index i, const auto& points) { samples.write_column(f, i, points, jacobian); });
+    const auto store = [&](Index i, const W* slopes) {
+      for (Eigen::Index k = 0; k < r.size(); ++k) {
+        jacobian(k, static_cast<Eigen::Index>(i)) = static_cast<ScalarOf<J>>(slopes[k]);
+      }
+    };
+    estimate<R::MaxSizeAtCompileTime, V>(box, x, r.data(), r.size(), sample, store);
   }
 
   /// Between these two, the calls on this thread belong to one run and learn from each other.
-  void start_run() const { (history() = {}).running = true; }
-  void end_run() const { history().running = false; }
+  void start_run() const { (run() = {}).running = true; }
+  void end_run() const { run().running = false; }
+  [[nodiscard]] std::int64_t calls_in_run() const { return run().calls; }
 
   /// Asks for the most accurate gradient. True if evaluating again may give a better one.
-  bool refine_gradient() const { return history().refine(); }
+  bool refine_gradient() const { return run().running && run().history.refine(); }
 
-  /// The standard deviation of the noise in f, or 0 if it is only rounding.
-  [[nodiscard]] double value_noise() const { return history().last_noise; }
-  [[nodiscard]] double gradient_error(Index i) const { return history().variable(i).error; }
-  [[nodiscard]] double difference_step(Index i) const { return history().variable(i).step; }
+  /// The standard deviation of the noise in f, or 0 if it is only the rounding of the result. For
+  /// residuals it is that of one residual: the root mean square over all, without any weights.
+  [[nodiscard]] double value_noise() const { return run().history.noise; }
+  /// A bound on the error of entry i of the last gradient. For residuals it is that of one entry of
+  /// column i, in the same sense.
+  [[nodiscard]] double gradient_error(Index i) const { return run().variable(i).error; }
+  [[nodiscard]] double difference_step(Index i) const { return run().variable(i).step; }
 
  private:
   template <Parameter V, class... Batch>
   Wide<ScalarOf<V>> gradient(const detail::Box<ScalarOf<V>>& box, const V& x, V& g,
                              Batch&... batch) const {
     using T = ScalarOf<V>;
-    V probe = x;
-    const auto sample = [&] {
-      return static_cast<Wide<T>>(this->functor()(std::as_const(probe), batch...));
+    const auto sample = [&](const V& at, Wide<T>* value) {
+      *value = static_cast<Wide<T>>(this->functor()(at, batch...));
     };
-    const detail::Samples<T> f{
-        sample, detail::data_of(x), detail::data_of(probe), detail::size_of(x), box, sample()};
+    const auto store = [&](Index i, const Wide<T>* slope) {
+      detail::data_of(g)[i] = static_cast<T>(*slope);
+    };
+    Wide<T> value = 0;
+    sample(x, &value);
     if constexpr (!Real<V>) g.resize(x.rows(), x.cols());
-    T* const slopes = detail::data_of(g);
-    if (detail::is_finite(f.value)) {
-      estimate(f, true, [&](Index i, const auto& p) { slopes[i] = static_cast<T>(p.slope); });
-    } else {
-      std::fill_n(slopes, f.size, static_cast<T>(f.value));
-    }
-    return f.value;
+    estimate<1, V>(box, x, &value, 1, sample, store);
+    return value;
   }
 
-  template <Real T, class Store>
-  void estimate(const detail::Samples<T>& f, bool uses_curvature, const Store& store) const {
-    auto* const run = histories_.find<detail::DifferenceRun>();
-    if (run == nullptr || !run->running) {
-      return detail::estimate_gradient<T>(f, step_, store, nullptr, nullptr, uses_curvature);
-    }
-    run->variables.resize(static_cast<std::size_t>(f.size));
-    detail::estimate_gradient<T>(f, step_, store, run, run->variables.data(), uses_curvature);
+  /// `sample(at, values)` writes the values at a point, and `store(i, slopes)` takes the results.
+  template <Index Rows, Parameter V, class T = ScalarOf<V>>
+  void estimate(const detail::Box<T>& box, const V& x, const auto* at_x, Index rows,
+                detail::FunctionRef<void(const V&, Wide<ScalarOf<V>>*)> sample,
+                detail::FunctionRef<void(Index, const Wide<ScalarOf<V>>*)> store) const {
+    const Index size = detail::size_of(x);
+    std::atomic<std::int64_t> calls = 1;
+    const auto with_samples = [&](typename detail::DifferenceTask<T>::Job job) {
+      detail::SampleWorkspace<T, Rows> workspace;
+      const detail::Table<Wide<T>> value(workspace, rows);
+      std::copy_n(at_x, rows, value[0]);
+      V probe = x;
+      std::int64_t count = 0;
+      const auto at_probe = [&](Wide<T>* values) { ++count, sample(probe, values); };
+      job({at_probe, detail::data_of(x), detail::data_of(probe), size, box, value[0], rows,
+           workspace});
+      calls += count;
+    };
+    auto* run = runs_.find<detail::DifferenceRun>();
+    if (run != nullptr && !run->running) run = nullptr;
+    if (run != nullptr) run->variables.resize(static_cast<std::size_t>(size));
+    with_samples([&](const detail::Samples<T>& f) {
+      detail::estimate_derivatives<T>({f, with_samples, store, step_, threads_,
+                                       run != nullptr ? &run->history : nullptr,
+                                       run != nullptr ? run->variables.data() : nullptr});
+    });
+    if (run != nullptr) run->calls += calls;
   }
 
-  [[nodiscard]] detail::DifferenceRun& history() const {
-    return histories_.get<detail::DifferenceRun>();
-  }
+  [[nodiscard]] detail::DifferenceRun& run() const { return runs_.get<detail::DifferenceRun>(); }
 
   double step_;
-  detail::PerThread histories_;
+  int threads_;
+  detail::PerThread runs_;
 };
 
 /// Derivatives from the values of any functor: `value(x)` for `minimize`, or `value(x, batch)` for

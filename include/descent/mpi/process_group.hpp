@@ -144,7 +144,7 @@ class ProcessGroup {
     constexpr const char* advice =
         "; pass it as it is, with any further term inside the ranks' own";
     if (SerialOnly::reason == SerialOnly::Reason::on_threads) {
-      reject({"mpi::sum is wrapped in another functor, so multi_start cannot use threads", advice});
+      reject({"mpi::sum is wrapped in another functor, so the run cannot use threads", advice});
     }
     Wide<ScalarOf<V>> total = 0;
     run([&] {

@@ -153,6 +153,7 @@ Result<V> run_minimize(P&& processes, M& method, F& f, const X& start,
     result.value = problem.iterate.value;
     result.gradient_norm = problem.iterate.gradient_norm;
     result.evaluations = problem.evaluations();
+    result.calls = calls_of(f, result.evaluations);
   });
   return result;
 }

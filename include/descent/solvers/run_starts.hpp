@@ -1,18 +1,15 @@
 #pragma once
 
 #include <algorithm>
-#include <atomic>
 #include <concepts>
 #include <cstdint>
-#include <exception>
-#include <thread>
 #include <type_traits>
 #include <vector>
 
 #include "descent/core/minimize_options.hpp"
 #include "descent/core/result.hpp"
 #include "descent/core/serial.hpp"
-#include "descent/support/function_ref.hpp"
+#include "descent/support/parallel_for.hpp"
 #include "descent/support/setting.hpp"
 
 // What `multi_start` shares for objectives and for residuals.
@@ -33,45 +30,6 @@ struct StartResult : Run {
 };
 
 namespace detail {
-
-/// Joins its threads however the scope is left. Apple's libc++ lacks std::jthread.
-struct JoiningThreads {
-  std::vector<std::thread> threads;
-
-  ~JoiningThreads() {
-    for (std::thread& thread : threads) thread.join();
-  }
-};
-
-/// Calls `job(i)` for each i below `count`. If any throws, the exception of the lowest i comes out,
-/// as it would on one thread.
-DESCENT_ON_DEMAND void parallel_for(std::size_t count, std::size_t threads,
-                                    FunctionRef<void(std::size_t)> job) {
-  std::atomic<std::size_t> next = 0;
-  std::vector<std::exception_ptr> errors(count);
-  const auto work = [&] {
-    for (std::size_t i = next++; i < count; i = next++) {
-#ifdef DESCENT_EXCEPTIONS
-      try {
-        job(i);
-      } catch (...) {
-        errors[i] = std::current_exception();
-        next = count;
-      }
-#else
-      job(i);
-#endif
-    }
-  };
-  {
-    JoiningThreads others;
-    for (std::size_t k = 1; k < (std::min)(threads, count); ++k) others.threads.emplace_back(work);
-    work();
-  }
-  for (const std::exception_ptr& error : errors) {
-    if (error) std::rethrow_exception(error);
-  }
-}
 
 /// Lower values first, NaN and infinity last, and ties in the order of the starts. Points that miss
 /// their constraints follow those that meet them.

@@ -1,257 +1,205 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <limits>
-#include <utility>
 
-#include "descent/derivatives/differences/step_choice.hpp"
-#include "descent/linear/passes.hpp"
-#include "descent/support/precision.hpp"
-#include "descent/support/real.hpp"
+#include "descent/derivatives/differences/noise.hpp"
 
 namespace descent::detail {
 
-/// The parabola through the values of a function at x, a and b, about x.
+/// The size of a difference in one variable: the parabola through f at x, x + a and x + b, or the
+/// chord to x + a.
 template <Real T>
-struct Parabola {
+struct Difference {
   using W = Wide<T>;
 
-  W slope = 0;
-  W curvature = 0;
-  W step = 0;  ///< how far apart the points are
-  T a = 0;
-  T b = 0;  ///< equals a if there are only two points
+  W step = 0;  ///< 0 if the bounds leave no room
+  W a = 0;
+  W b = 0;
+  W slope = 0;      ///< its norm
+  W curvature = 0;  ///< its norm, but signed for one row
+  W error = 0;      ///< the most that noise, and truncation if measured, do to the slope
 
   [[nodiscard]] bool finite() const { return is_finite(slope) && is_finite(curvature); }
 
-  /// The most that it rises or falls within a distance.
-  [[nodiscard]] W amplitude(W distance) const {
-    return (std::abs(slope) + (std::abs(curvature) * distance / 2)) * distance;
+  /// The most that f changes within a distance.
+  [[nodiscard]] W effect(W distance) const {
+    return (slope + (std::abs(curvature) * distance / 2)) * distance;
   }
-  [[nodiscard]] W amplitude() const { return amplitude(step); }
-
-  /// By how much it misses the values that a finer one went through.
-  [[nodiscard]] W miss(const Parabola& finer) const {
-    return Parabola{slope - finer.slope, curvature - finer.curvature}.amplitude(finer.step);
-  }
+  [[nodiscard]] W effect() const { return effect(step); }
 };
 
-/// The slope at x is the sum of these weights times f(a) - f(x) and f(b) - f(x).
+/// Takes differences in one variable at a time, and chooses their steps.
 template <Real T>
-std::array<T, 2> slope_weights(T to_a, T to_b) {
-  return {to_b / (to_b - to_a) / to_a, -to_a / (to_b - to_a) / to_b};
-}
-
-/// The derivative of a function of one variable, from its values within an interval.
-template <Real T>
-struct Differences {
+class Differences {
   using W = Wide<T>;
-  static constexpr W epsilon = std::numeric_limits<T>::epsilon();
 
-  FunctionRef<W(T)> f;
-  T x;
-  W value;  ///< f(x)
-  W error;  ///< of one value: its noise, or its rounding if that is more
-  T lower = -largest_finite<T>;
-  T upper = largest_finite<T>;
+ public:
+  /// A step should change f by this many times the error of a value, for a slope within 1%.
+  static constexpr W usual_effect = 128;
+  /// Relative to the variable, for an f whose only error is its rounding.
+  static constexpr W usual_step = root_of_epsilon<T>(3) / 4;
 
-  /// Chooses a step. A small x may be the variable's unit, or a point near 0 on a scale of 1. So
-  /// its own size is tried first, and 1 only if that leaves the slope to rounding.
-  [[nodiscard]] Parabola<T> estimate() const {
-    if (lower == upper) return parabola(0);
-    const T size = std::abs(x);
-    constexpr T ordinary = T{1} / 32;
-    if (size >= ordinary || size < smallest_normal<T> / epsilon) {
-      return rescale_at_zero(on_scale((std::max)(size, T{1})));
+  Differences(const Samples<T>& f, const Noise<T>& noise, W least_effect = usual_effect)
+      : f_(f),
+        least_effect_(least_effect),
+        table_(f.workspace, f.rows, 4),
+        error_((std::max)(noise.deviation, epsilon_of<T> * f.norm_of(f.value))),
+        magnitude_((std::max)(error_ / epsilon_of<T>, f.rows > 1 ? noise.size : 0)) {
+    while (std::pow(8 * relative_step_, 3) <= noise.relative()) relative_step_ *= 2;
+  }
+
+  /// Of the last difference, for each row.
+  [[nodiscard]] const W* slopes() const { return table_[3]; }
+  /// Of one value: its noise, or its rounding if that is more.
+  [[nodiscard]] W error() const { return error_; }
+  /// What balances truncation against the noise, for an f that varies on the scale of x: a quarter
+  /// of the cube root of the relative noise, as a power of two.
+  [[nodiscard]] W relative_step() const { return relative_step_; }
+
+  /// From a point on each side, or two on the roomier side where a bound is in the way.
+  Difference<T> parabola(Index i, W length) {
+    const T room = f_.room(i);
+    const T step = representable(i, (std::min)(length, W{std::abs(room)} / 2));
+    if (2 * step > std::abs(room)) return no_room();
+    const T toward = std::copysign(step, room);
+    const bool is_central = f_.box.contains(i, f_.x[i] - toward);
+    const W a = rise(i, toward, table_[0]);
+    const W b = rise(i, is_central ? -toward : 2 * toward, table_[1]);
+    // These are the curvatures at first, times (b - a) / 2.
+    W* const slopes = table_[3];
+    for (Index k = 0; k < f_.rows; ++k) slopes[k] = (table_[1][k] / b) - (table_[0][k] / a);
+    const W curvature = 2 * (f_.rows == 1 ? slopes[0] : f_.norm_of(slopes)) / (b - a);
+    for (Index k = 0; k < f_.rows; ++k) {
+      slopes[k] = (table_[0][k] / a) - product(slopes[k], a / (b - a));
     }
-    const Parabola<T> own = on_scale(size);
-    if (own.finite() && root_of_epsilon<T>(2) * own.amplitude() > 64 * error) return own;
-    const Parabola<T> unit = on_scale(1);
-    if (!own.finite()) return unit;
-    const bool better = unit.finite() && unit.miss(own) <= 2 * tolerance(own) &&
-                        slope_error(unit) < slope_error(own);
-    return better ? unit : own;
+    Difference<T> d{std::abs(a), a, b, f_.norm_of(slopes), curvature};
+    d.error = (is_central ? 2 : 6) * error_within(d) / d.step;
+    // A variable whose whole interval changes f by no more than noise is as good as fixed.
+    if (2 * reach * d.step >= std::abs(room) && d.slope <= 2 * d.error) return no_room();
+    return d;
   }
 
-  /// Through x and a point on each side, or two on the roomier side where a bound is in the way.
-  [[nodiscard]] Parabola<T> parabola(W length) const {
-    if (lower == upper) return {.a = x, .b = x};
-    const T step = representable(length);
-    T a = beside(-step);
-    T b = beside(step);
-    if (a < lower || b > upper) {
-      b = inward(2 * step);
-      a = beside((b - x) / 2);
+  /// From one point. For one row, a known curvature corrects it.
+  Difference<T> chord(Index i, W length, W curvature) {
+    const T room = f_.room(i);
+    const T step = representable(i, length);
+    if (step > std::abs(room)) return parabola(i, length);
+    const W a = rise(i, std::copysign(step, room), table_[0]);
+    const W bias = f_.rows == 1 ? product(curvature, a / 2) : 0;
+    for (Index k = 0; k < f_.rows; ++k) table_[3][k] = (table_[0][k] / a) - bias;
+    Difference<T> d{std::abs(a), a, a, f_.norm_of(slopes()), curvature};
+    d.error = 4 * error_within(d) / d.step;
+    return d;
+  }
+
+  /// Searches for a step whose effect stands well above the noise, and whose truncation does not.
+  /// It starts from the variable's size. Truncation costs a third call, so at that first step it is
+  /// measured only if `is_strict`, or if f varies faster than x suggests. `keep` is called for each
+  /// difference that is the best so far, while `slopes()` are its own.
+  Difference<T> choose(Index i, bool is_strict, FunctionRef<void()> keep) {
+    constexpr int most_trials = 20;  // enough to shrink by 1e-24 and recover
+    const W least = representable(i, 0);
+    const W most = (std::max)(std::abs(f_.room(i)) / reach, least);
+    W step = std::clamp<W>(relative_step_ * (f_.x[i] != 0 ? std::abs(f_.x[i]) : 1), least, most);
+    W too_short = 0;
+    W too_long = largest_finite<W>;
+    Difference<T> best;
+    W least_error = 0;
+    for (int count = 0; count < most_trials; ++count) {
+      Difference<T> d = parabola(i, step);
+      const auto [factor, error] = judge(i, d, is_strict || count > 0);
+      const bool is_better = error < least_error || (error == least_error && d.step > best.step);
+      if (count == 0 || factor == 1 || is_better) best = d, least_error = error, keep();
+      (factor < 1 ? too_long : too_short) = step;
+      const W next = std::clamp(factor * step, least, most);
+      if (next == step || too_long <= reach * too_short) break;
+      step =
+          next > too_short && next < too_long ? next : std::sqrt(too_short) * std::sqrt(too_long);
     }
-    if (a == x || a == b) return chord(b, 0);
-    const W to_a = W{a} - x;
-    const W to_b = W{b} - x;
-    const W rise_b = f(b) - value;
-    const W rise_a = f(a) - value;
-    if (is_as_good_as_fixed(b, (std::max)(std::abs(rise_a), std::abs(rise_b)))) {
-      return {0, 0, std::abs(to_a), a, b};
-    }
-    const auto [for_a, for_b] = slope_weights(to_a, to_b);
-    return {product(for_a, rise_a) + product(for_b, rise_b),
-            2 * ((rise_b / to_b) - (rise_a / to_a)) / (to_b - to_a), std::abs(to_a), a, b};
-  }
-
-  /// From one more value, and a curvature that is known from elsewhere.
-  [[nodiscard]] Parabola<T> one_sided(W length, W curvature) const {
-    if (lower == upper) return parabola(0);
-    return chord(inward(representable(length)), curvature);
-  }
-
-  /// Measures the truncation error c h² of a slope against a longer step, where it stands out from
-  /// the noise. If it exceeds the error e from noise, the step that minimizes their sum is shorter
-  /// by the cube root of e / (2 c h²).
-  [[nodiscard]] Parabola<T> balance(const Parabola<T>& p) const {
-    if (p.a == p.b || !p.finite()) return p;
-    const Parabola<T> longer = parabola(growth * p.step);
-    const W ratio = longer.step / p.step;
-    if (!longer.finite() || ratio < 2) return p;
-    const W truncation = std::abs(longer.slope - p.slope) / (product(ratio, ratio) - 1);
-    if (truncation <= slope_error(p)) return p;
-    // Near f = 0, e leaves out the cancellation within f, so the step shrinks only so far.
-    const W factor = (std::max)(std::cbrt(slope_error(p) / (2 * truncation)), shrinkage);
-    const Parabola<T> shorter = parabola(factor * p.step);
-    return shorter.finite() && shorter.amplitude() > 0 ? shorter : p;
-  }
-
-  /// Whether noise is more than a small part of what the step does to f.
-  [[nodiscard]] bool is_below_noise(const Parabola<T>& p) const {
-    return p.amplitude() < 128 * error;
-  }
-
-  /// What noise and rounding may do to the slope.
-  [[nodiscard]] W slope_error(const Parabola<T>& p) const {
-    if (p.step == 0) return 0;
-    const bool central = (p.a < x) != (p.b < x);
-    return (central ? 2 : 6) * (error + (epsilon * p.amplitude())) / p.step;
+    return best;
   }
 
  private:
-  using Fit = typename StepTrial<W>::Fit;
+  struct Trial {
+    W factor;  ///< for a better step; 1 if this one is good
+    W error;   ///< over the effect: 1 if noise hides that, 2 if truncation does, 3 if not finite
+  };
 
-  /// From one step to the next shorter: truncation falls a thousand times.
-  static constexpr W shrinkage = W{1} / 32;
-  /// Ten of those reach from a usual step to below any unit.
-  static constexpr W least_share = power_of_two<W>(-50);
-  /// A longer step risks truncation, so steps grow slowly.
-  static constexpr W growth = 4;
+  /// How many steps away truncation is measured. A step that noise hides grows no further at once.
+  static constexpr W reach = 4;
+  /// A step within this factor of the best loses a digit or two, which is not worth more calls.
+  static constexpr W much = 32;
+  /// No step is longer than this times the variable's scale.
+  static constexpr W longest = 64;
 
-  /// The step balances truncation against noise for a function that varies on this scale. One that
-  /// varies much faster or slower gets another.
-  [[nodiscard]] DESCENT_NOINLINE Parabola<T> on_scale(T scale) const {
-    constexpr W usual = root_of_epsilon<T>(3) / 4;
-    W step = usual * scale;
-    Parabola<T> first = parabola(step);
-    // Near f = 0 the relative noise says nothing, so it counts as no more than that of 4 digits.
-    const W relative = error < 1e-4 * std::abs(value) ? error / std::abs(value) : 1e-4;
-    const W balanced = std::cbrt(relative) / 4;
-    bool is_confirmed = false;
-    if (balanced > 16 * usual && root_of_epsilon<T>(2) * first.amplitude() < error) {
-      const Parabola<T> longer = parabola(balanced * scale);
-      is_confirmed = longer.finite() && agrees(longer, first);
-      if (is_confirmed) first = longer, step = balanced * scale;
+  Trial judge(Index i, Difference<T>& d, bool is_strict) {
+    if (d.step == 0) return {1, 0};
+    if (!d.finite()) return {1 / much, 3};
+    // The usual step suits the distance in which f changes by its magnitude.
+    const W curvature = (std::max<W>)(std::abs(d.curvature) - (4 * d.error / d.step), 0);
+    const W speed = d.slope + product(std::sqrt(curvature), std::sqrt(magnitude_));
+    const W suited = speed > 0 ? usual_step * magnitude_ / speed / d.step : largest_finite<W>;
+    const W noise = d.error * d.step;
+    const bool is_fast =
+        much * suited < 1 || curvature * d.step > std::sqrt(d.slope) * std::sqrt(d.error);
+    const W excess = is_strict || is_fast ? truncation(i, d) : 0;
+    if (!is_finite(excess)) return {1 / much, 3};
+    if (excess > noise) {
+      d.error += excess / d.step;
+      if (much * excess > 2 * d.effect()) return {1 / much, 2};
+      // It falls with the cube of the step. Near f = 0 the noise may be underrated.
+      return {(std::max)(std::cbrt(noise / excess) / 2, 1 / much), excess / d.effect()};
     }
-    // If f would not dwarf its value at x within the scale, it does vary on that scale.
-    const bool is_usual = is_confirmed || first.amplitude(scale) <= 16 * std::abs(value);
-    return first.finite() && is_usual && !is_below_noise(first) ? first
-                                                                : search(first, step, scale);
+    const W error = d.effect() > noise ? noise / d.effect() : 1;
+    // At 0 the unit may be tiny. Then the values dwarf f(x), and their rounding hides the slope.
+    if (f_.x[i] == 0 && magnitude_ > 0 && d.effect() > much * magnitude_) return {suited, error};
+    // A small x may be the variable's unit, or a point near 0 on a scale of 1.
+    const W scale = (std::max<W>)(std::abs(f_.x[i]), 1);
+    const W growth = (std::min)(suited, relative_step_ * scale / d.step);
+    if (growth > much) return {growth, error};
+    const bool is_hidden =
+        d.effect() <= least_effect_ * error_ && reach * d.step <= longest * scale;
+    return {is_hidden ? reach : 1, error};
   }
 
-  /// A parabola is judged by what it misses of the next shorter one. `at` gives that of a step.
-  [[nodiscard]] StepTrial<W> judge(FunctionRef<Parabola<T>(W)> at, W step, W first_step,
-                                   T scale) const {
-    constexpr StepTrial<W> useless{Fit::too_long, largest_finite<W>};
-    const Parabola<T> p = at(step);
-    if (!p.finite()) return useless;
-    // Near the edge of its domain, a function varies on the scale of the distance to it.
-    if (step < first_step && !at(step / shrinkage).finite()) return {Fit::too_long, 1};
-    const W noise = p.amplitude() > error ? error / p.amplitude() : 1;
-    if (step > first_step) {
-      const Parabola<T> shorter = at(step / growth);
-      // Beyond the variable's own scale, only a step with no visible effect is worth the risk.
-      const bool is_needed = step <= scale || shorter.amplitude() < 8 * error;
-      if (!is_needed || p.step <= shorter.step || !agrees(p, shorter)) return useless;
-    }
-    // A slope that is lost in the noise would pass for a minimum.
-    if (is_below_noise(p)) return {Fit::too_short, noise};
-    if (step > first_step || !moves(step * shrinkage)) return {Fit::good, noise};
-    const Parabola<T> shorter = at(step * shrinkage);
-    const W miss = p.miss(shorter);
-    if (!is_finite(miss)) return useless;
-    if (shorter.amplitude() == 0 || miss <= tolerance(shorter)) return {Fit::good, noise};
-    return {Fit::too_long, (std::min)(miss / shorter.amplitude(), W{1})};
+  /// What the cubic term adds to the last parabola's slope, times its step.
+  W truncation(Index i, const Difference<T>& d) {
+    const W c = rise(i, static_cast<T>(reach * d.a), table_[2]) / d.a;
+    const W b = d.b / d.a;
+    return std::abs(b) * f_.norm([&](Index k) {
+      return (table_[0][k] / ((1 - b) * (1 - c))) + (table_[1][k] / (b * (b - 1) * (b - c))) +
+             (table_[2][k] / (c * (c - 1) * (c - b)));
+    });
   }
 
-  [[nodiscard]] DESCENT_COLD Parabola<T> search(const Parabola<T>& first, W first_step,
-                                                T scale) const {
-    std::array<std::pair<W, Parabola<T>>, 4> latest{{{first_step, first}}};
-    std::size_t count = 1;
-    const auto at = [&](W step) {
-      for (const auto& [known, p] : latest) {
-        if (known == step) return p;
-      }
-      return (latest[count++ % latest.size()] = {step, parabola(step)}).second;
-    };
-    const auto try_step = [&](W step) { return judge(at, step, first_step, scale); };
-    const W shortest = (std::max)(first_step * least_share, epsilon * std::abs(x));
-    // The last power of the growth within 64 times the scale.
-    const W longest = std::ldexp(first_step, std::ilogb(64 * W{scale} / first_step) / 2 * 2);
-    return at(choose_step<W>(first_step, {shrinkage, shortest, growth, longest}, try_step));
+  Difference<T> no_room() {
+    std::fill_n(table_[3], f_.rows, W{0});
+    return {};
   }
 
-  /// At x = 0 nothing gives the variable's unit, and the step may be many times that. Then the
-  /// values dwarf f(x), and their rounding hides the slope. The distance over which the curvature
-  /// doubles f is a better scale.
-  [[nodiscard]] Parabola<T> rescale_at_zero(const Parabola<T>& p) const {
-    if (x != 0 || value == 0 || p.curvature == 0 || !p.finite()) return p;
-    if (root_of_epsilon<T>(3) * p.amplitude() < std::abs(value)) return p;
-    const Parabola<T> closer = on_scale(static_cast<T>(std::sqrt(std::abs(value / p.curvature))));
-    return closer.finite() && slope_error(closer) < slope_error(p) ? closer : p;
+  /// Writes the change of f for a shift of variable i, and returns the shift as it was rounded.
+  W rise(Index i, T shift, W* change) const {
+    f_.shifted(i, i + 1, [&](Index /*i*/) { return shift; }, change);
+    for (Index k = 0; k < f_.rows; ++k) change[k] -= f_.value[k];
+    return W{f_.moved(i, shift)} - f_.x[i];
   }
 
-  /// Whether noise in the shorter one explains how two estimates differ.
-  [[nodiscard]] bool agrees(const Parabola<T>& longer, const Parabola<T>& shorter) const {
-    return std::abs(longer.slope - shorter.slope) <= 2 * slope_error(shorter) &&
-           longer.miss(shorter) <= 4 * tolerance(shorter);
+  [[nodiscard]] W error_within(const Difference<T>& d) const {
+    return error_ + product<W>(epsilon_of<T>, d.effect());
+  }
+  [[nodiscard]] T representable(Index i, W step) const {
+    return (
+        std::max)({static_cast<T>(step), epsilon_of<T> * std::abs(f_.x[i]), smallest_normal<T>});
   }
 
-  /// A miss that noise explains, or that is too small to matter.
-  [[nodiscard]] W tolerance(const Parabola<T>& p) const {
-    return (4 * error) + (root_of_epsilon<T>(2) * p.amplitude());
-  }
-
-  [[nodiscard]] Parabola<T> chord(T b, W curvature) const {
-    const W to_b = W{b} - x;
-    const W rise = f(b) - value;
-    if (is_as_good_as_fixed(b, rise)) return {0, 0, std::abs(to_b), b, b};
-    return {(rise / to_b) - (curvature * to_b / 2), curvature, std::abs(to_b), b, b};
-  }
-
-  /// Whether f differs by only its error over a good part of the whole interval, from x to b.
-  [[nodiscard]] bool is_as_good_as_fixed(T b, W rise) const {
-    constexpr W deviations = 6;  // the difference of two values hardly ever exceeds this many
-    return std::abs(b - x) >= (upper / 4) - (lower / 4) && std::abs(rise) <= deviations * error;
-  }
-
-  /// x + step, with its rounding, which -ffast-math would cancel out of a later difference.
-  [[nodiscard]] T beside(T step) const {
-    const volatile T sum = x + step;
-    return sum;
-  }
-  [[nodiscard]] bool moves(W step) const { return beside(static_cast<T>(step)) != x; }
-  [[nodiscard]] T representable(W step) const {
-    return static_cast<T>((std::max)({step, epsilon * std::abs(x), W{smallest_normal<T>}}));
-  }
-  [[nodiscard]] T inward(T step) const {
-    return std::clamp(beside(upper - x < x - lower && upper - x < step ? -step : step), lower,
-                      upper);
-  }
+  const Samples<T>& f_;
+  W least_effect_;
+  Table<W> table_;  // the changes of f at three points, and the slopes
+  W error_;
+  W magnitude_;  // of the terms in f: those whose rounding would give its error, or the model in
+                 // residuals
+  W relative_step_ = usual_step;
 };
 
 }  // namespace descent::detail

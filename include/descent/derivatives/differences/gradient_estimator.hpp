@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
-#include <vector>
 
-#include "descent/derivatives/differences/noise.hpp"
+#include "descent/core/serial.hpp"
+#include "descent/derivatives/differences/differences.hpp"
 #include "descent/support/compiled.hpp"
-#include "descent/support/real.hpp"
+#include "descent/support/parallel_for.hpp"
 
 namespace descent::detail {
 
@@ -16,19 +17,18 @@ namespace descent::detail {
 struct DifferenceHistory {
   struct Variable {
     double step = 0;       ///< for central differences
-    double amplitude = 0;  ///< what that step did to f when it was chosen
+    double effect = 0;     ///< of that step on f, when it was chosen
     double chosen_at = 0;  ///< the variable then
     double curvature = 0;
     double anchor = 0;  ///< the variable when that curvature was measured
-    double error = 0;   ///< of the last slope
+    double slope = 0;   ///< the size of the last one, or -1 if a bound blocks it
+    double error = 0;   ///< of that slope
   };
 
-  double noise = 0;        ///< as measured
-  double measured_at = 0;  ///< f there
-  double lowest = 0;       ///< f since then
-  double largest = 0;      ///< |f| wherever noise was measured
-  double last_noise = 0;   ///< as estimated for the last point
-  bool running = false;
+  Noise<double> measured;
+  double measured_at = 0;   ///< f there
+  double lowest = 0;        ///< f since then
+  double noise = 0;         ///< the deviation at the last point
   bool calibrated = false;  ///< the noise and the steps are known
   bool central = false;     ///< one-sided differences are no longer accurate enough
   bool refined = false;     ///< the run has asked for the best gradient
@@ -36,217 +36,197 @@ struct DifferenceHistory {
 
   /// Asks for a new calibration, unless the last one was asked for too and still holds.
   bool refine() {
-    if (!running || (refined && !advanced)) return false;
+    if (refined && !advanced) return false;
     refined = central = true;
     calibrated = advanced = false;
     return true;
   }
 };
 
-/// The same with its variables.
-struct DifferenceRun : DifferenceHistory {
-  std::vector<Variable> variables;
+/// What one gradient or Jacobian is estimated from.
+template <Real T>
+struct DifferenceTask {
+  using Job = FunctionRef<void(const Samples<T>&)>;
 
-  [[nodiscard]] Variable variable(Index i) const {
-    const auto index = static_cast<std::size_t>(i);
-    return index < variables.size() ? variables[index] : Variable{};
-  }
+  const Samples<T>& f;
+  FunctionRef<void(Job)> with_own_samples;         ///< for another thread
+  FunctionRef<void(Index, const Wide<T>*)> store;  ///< takes a variable's slopes, on any thread
+  double fixed_step;                               ///< or 0, to choose the steps
+  int threads;
+  DifferenceHistory* history;              ///< null outside a run
+  DifferenceHistory::Variable* variables;  ///< likewise
 };
 
 /// Chooses the differences for one gradient. A run calibrates the noise and the steps at its start
-/// and before a verdict. Between those it spends one value on each variable wherever that will do.
+/// and before a verdict. Between those it spends one call on each variable wherever that will do.
+/// What is done for one variable depends on no other, so threads change nothing.
 template <Real T>
-class GradientEstimator {
+class GradientEstimator : DifferenceTask<T> {
   using W = Wide<T>;
   using Variable = DifferenceHistory::Variable;
+  using DifferenceTask<T>::f, DifferenceTask<T>::history, DifferenceTask<T>::variables;
 
  public:
-  /// Receives the estimate for a variable, straight after the samples that gave it.
-  using Store = FunctionRef<void(Index, const Parabola<T>&)>;
+  explicit GradientEstimator(const DifferenceTask<T>& task) : DifferenceTask<T>(task) {}
 
-  /// A `fixed_step` of 0 leaves the steps to be chosen.
-  GradientEstimator(const Samples<T>& f, double fixed_step, Store store)
-      : f_(f), fixed_step_(fixed_step), store_(store) {}
-
-  /// Outside a run.
   void estimate() {
-    if (fixed_step_ == 0) noise_ = NoiseEstimator<T>(f_).fine();
-    for (Index i = 0; i < f_.size; ++i) store_(i, choose_step(i));
-  }
-
-  /// `uses_curvature` is false if the receiver needs more than the slope of this one function.
-  void estimate(DifferenceHistory& history, Variable* variables, bool uses_curvature) {
-    variables_ = variables;
-    is_refined_ = history.refined;
-    const bool noisy = history.noise > noisy_above * history.largest;
-    // Noise may be in proportion to f, or not. Only where it matters is it measured again.
-    const W before = std::abs(history.measured_at);
-    const bool shrunk = f_.magnitude < before / 4 && before > 8 * history.noise;
-    const bool grown = f_.magnitude > 4 * (before + (8 * history.noise));
-    if (!history.calibrated || (noisy && (shrunk || grown) && f_.value < history.lowest))
-      return calibrate(history);
-    noise_ = !noisy && shrunk ? history.noise * (f_.magnitude / before) : history.noise;
-    history.last_noise = static_cast<double>(noise_);
-    is_trial_ = f_.value > history.lowest + (8 * f_.error(noise_));
-    const bool may_end_here = is_refined_ && f_.value < history.lowest;
-    history.lowest = (std::min)(history.lowest, static_cast<double>(f_.value));
-    if (f_.value < history.measured_at - (8 * history.noise)) {
-      // Within 4096 steps, a hundredth of a smooth variable's size, the calibration still holds.
-      history.advanced = history.advanced || !within(noisy ? 1 : 4096, &Variable::chosen_at);
+    if (!is_finite(f.norm_of(f.value))) {
+      for (Index i = 0; i < f.size; ++i) this->store(i, f.value);
+      return;
     }
-
-    if (fixed_step_ > 0 || noisy || may_end_here) return central();
-    // With the curvature from a few steps away, one value does for a move or a probe of the
-    // Hessian. The curvature's change over those steps biases the slope, which a verdict cannot
-    // bear.
-    if (uses_curvature && within(16, &Variable::anchor) && history.central) {
-      one_sided(1);
-    } else if (history.central) {
-      central();
-    } else {
-      const W relative_error = one_sided(4 * root_of_epsilon<T>(6));
-      history.central = !(relative_error < 1.0 / 64);
-      if (!(relative_error < 1.0 / 4)) central();
+    if (history == nullptr) {
+      if (this->fixed_step == 0) noise_ = NoiseEstimator<T>(f).measure();
+      return sweep(Kind::calibration);
     }
+    const auto value = static_cast<double>(f.rows == 1 ? *f.value : f.norm_of(f.value));
+    // With fewer than six digits, steps are so long that they suit only one part of an objective.
+    constexpr double noisy = 1e-6;
+    constexpr double far_lower = 1.0 / 4;
+    const bool is_noisy = f.rows == 1 && history->measured.relative() > noisy;
+    const bool has_fallen =
+        value > 0 && value < (std::min)(history->lowest, far_lower * history->measured_at);
+    if (!history->calibrated || (is_noisy && has_fallen)) return calibrate(value);
+    follow(value);
+    if (!history->central) {
+      constexpr double accurate = 1.0 / 64;  // a quasi-Newton method loses little by this error
+      constexpr double usable = 1.0 / 4;     // the direction still leads down
+      sweep(Kind::forward);
+      const double error = relative_error();
+      history->central = error > accurate;
+      if (error < usable) return;
+    }
+    // With the curvature from a few steps away, one call does for a move or a probe of the Hessian.
+    // The curvature's change over those steps biases the slope, which a verdict cannot bear.
+    constexpr W few = 16;
+    const bool may_end_here = history->refined && !is_trial_;
+    const bool is_near =
+        f.rows == 1 && !is_noisy && !may_end_here && within(few, &Variable::anchor);
+    sweep(is_near ? Kind::corrected : Kind::central);
   }
 
  private:
-  /// The relative noise that one-sided differences can no longer bear.
-  static constexpr W noisy_above = root_of_epsilon<T>(3) * root_of_epsilon<T>(3);
+  enum class Kind : std::uint8_t { calibration, central, forward, corrected };
 
-  void calibrate(DifferenceHistory& history) {
-    noise_ = NoiseEstimator<T>(f_).fine();
-    if (history.refined && noise_ <= noisy_above * history.largest) {
-      noise_ = (std::max)(noise_, NoiseEstimator<T>(f_).coarse());
+  void calibrate(double value) {
+    noise_ = NoiseEstimator<T>(f).measure();
+    history->noise = static_cast<double>(noise_.deviation);
+    history->measured = {history->noise, static_cast<double>(noise_.size)};
+    history->lowest = history->measured_at = value;
+    history->calibrated = true;
+    history->central = history->central || this->fixed_step > 0;
+    sweep(Kind::calibration);
+  }
+
+  /// Brings the history up to date with a new value.
+  void follow(double value) {
+    constexpr double deviations = 8;  // by which two values differ only if f does
+    // An objective's noise is taken to fall with it. If it does not, the run is stuck and refines.
+    const bool falls =
+        f.rows == 1 && !history->refined && std::abs(value) < std::abs(history->measured_at);
+    const double share = falls ? std::abs(value / history->measured_at) : 1;
+    history->noise = share * history->measured.deviation;
+    noise_ = {history->noise, share * history->measured.size};
+    const W margin = deviations * (std::max<W>)(history->noise, epsilon_of<T> * std::abs(value));
+    is_trial_ = value > history->lowest + margin;
+    if (value < (std::min<W>)(history->lowest, history->measured_at - margin)) {
+      history->advanced = history->advanced || !within(1, &Variable::chosen_at);
     }
-    history.last_noise = history.noise = static_cast<double>(noise_);
-    history.lowest = history.measured_at = static_cast<double>(f_.value);
-    history.largest = (std::max)(history.largest, static_cast<double>(f_.magnitude));
-    history.calibrated = true;
-    for (Index i = 0; i < f_.size; ++i) recalibrate(i);
+    history->lowest = (std::min)(history->lowest, value);
   }
 
-  [[nodiscard]] Parabola<T> choose_step(Index i) const {
-    return f_.along(i, noise_, [&](const Differences<T>& line) {
-      if (fixed_step_ > 0) return line.parabola(fixed_step_);
-      return is_refined_ ? line.balance(line.estimate()) : line.estimate();
-    });
+  void sweep(Kind kind) const {
+    const auto take_range = [&](const Samples<T>& samples, Index begin, Index end) {
+      Differences<T> differences(samples, noise_);
+      for (Index i = begin; i < end; ++i) {
+        Variable unkept;
+        take(differences, kind, i, history != nullptr ? variables[i] : unkept);
+      }
+    };
+    if (this->threads == 1) return take_range(f, 0, f.size);
+    const auto job = [&](std::size_t index) {
+      const auto i = static_cast<Index>(index);
+      const SerialOnly scope(SerialOnly::Reason::on_threads);
+      this->with_own_samples([&](const Samples<T>& own) { take_range(own, i, i + 1); });
+    };
+    parallel_for(static_cast<std::size_t>(f.size), static_cast<std::size_t>(this->threads), job);
   }
 
-  void recalibrate(Index i) {
-    const Parabola<T> p = choose_step(i);
-    const Variable before = variables_[i];
-    variables_[i] = {.step = static_cast<double>(p.step),
-                     .amplitude = static_cast<double>((std::max)(p.amplitude(), f_.error(noise_))),
-                     .chosen_at = static_cast<double>(f_.x[i])};
-    accept(i, p);
-    if (!is_trial_) return;
-    const double error = variables_[i].error;
-    variables_[i] = before;
-    variables_[i].error = error;
-  }
-
-  void accept(Index i, const Parabola<T>& p) {
-    Variable& variable = variables_[i];
-    if (p.a != p.b && p.finite()) {
-      variable.curvature = static_cast<double>(p.curvature);
-      variable.anchor = static_cast<double>(f_.x[i]);
+  void take(Differences<T>& differences, Kind kind, Index i, Variable& variable) const {
+    T sign = 0;
+    const auto keep = [&] {
+      sign = *differences.slopes() > 0 ? 1 : -1;
+      this->store(i, differences.slopes());
+    };
+    std::optional<Difference<T>> known = on_known_step(differences, kind, i, variable);
+    if (known) keep();
+    const bool is_strict = history != nullptr && history->refined && f.rows == 1;
+    const Difference<T> d = known ? *known : differences.choose(i, is_strict, keep);
+    if (!known && !is_trial_) {
+      variable.step = static_cast<double>(d.step);
+      variable.effect = static_cast<double>((std::max)(d.effect(), differences.error()));
+      variable.chosen_at = static_cast<double>(f.x[i]);
     }
-    variable.error = f_.along(i, noise_, [&](const Differences<T>& line) {
-      return static_cast<double>(line.slope_error(p));
-    });
-    store_(i, p);
+    if (d.a != d.b && d.finite()) {
+      variable.curvature = static_cast<double>(d.curvature);
+      variable.anchor = static_cast<double>(f.x[i]);
+    }
+    const bool is_blocked = f.rows == 1 && d.slope > d.error && f.box.blocks(i, f.x[i], sign);
+    variable.slope = is_blocked ? -1 : static_cast<double>(d.slope);
+    variable.error = static_cast<double>(d.error);
   }
 
-  /// Whether a variable has grown or shrunk so far that its step may be on the wrong scale.
-  [[nodiscard]] bool has_changed_scale(Index i) const {
-    const W now = std::abs(f_.x[i]);
-    const W then = std::abs(variables_[i].chosen_at);
-    const W step = variables_[i].step;
-    const W many_steps = step / root_of_epsilon<T>(6);
-    return (now > 8 * then && now * root_of_epsilon<T>(3) > 32 * step) ||
-           (now < many_steps && then > (std::max)(many_steps, 8 * now));
+  /// Nothing if the variable needs a new step.
+  std::optional<Difference<T>> on_known_step(Differences<T>& differences, Kind kind, Index i,
+                                             Variable& variable) const {
+    if (this->fixed_step > 0) return differences.parabola(i, variable.step = this->fixed_step);
+    // A step holds until the variable, or the effect of a long step, has changed this many times.
+    constexpr W much = 32;
+    const W step = variable.step;
+    const W now = (std::max<W>)(std::abs(f.x[i]), much * step);
+    const W then = (std::max<W>)(std::abs(variable.chosen_at), much * step);
+    if (kind == Kind::calibration || step == 0 || now > much * then || then > much * now) return {};
+
+    // One-sided differences balance at the square root of the noise, not at its cube root.
+    const W share =
+        kind == Kind::forward ? (std::min<W>)(8 * std::sqrt(differences.relative_step()), 1) : 1;
+    Difference<T> d = kind == Kind::central
+                          ? differences.parabola(i, step)
+                          : differences.chord(i, share * step, variable.curvature);
+    // That curvature comes from far away, and may be wrong by all of its size.
+    if (kind == Kind::forward) d.error += std::abs(d.curvature) * d.step / 2;
+    const bool is_long = step > Differences<T>::usual_step * (std::max<W>)(4 * std::abs(f.x[i]), 4);
+    if (!d.finite() || (is_long && d.effect(step) > much * variable.effect)) return {};
+    return d;
   }
 
   [[nodiscard]] bool within(W steps, double Variable::* place) const {
-    for (Index i = 0; i < f_.size; ++i) {
-      if (std::abs(f_.x[i] - variables_[i].*place) > steps * variables_[i].step) return false;
+    for (Index i = 0; i < f.size; ++i) {
+      if (std::abs(f.x[i] - variables[i].*place) > steps * variables[i].step) return false;
     }
     return true;
   }
 
-  /// Whether a step that was lengthened, where f was flat or noisy, now changes f far more.
-  [[nodiscard]] bool is_too_long(Index i, const Parabola<T>& p) const {
-    const Variable& variable = variables_[i];
-    return variable.step > root_of_epsilon<T>(3) * (std::max<W>)(std::abs(f_.x[i]), 1) &&
-           p.amplitude(variable.step) > 64 * variable.amplitude;
-  }
-
-  /// Accepts `take(differences)`, on the variable's known step, or else chooses a new step.
-  template <class Take>
-  std::optional<Parabola<T>> reuse_step(Index i, const Take& take) {
-    if (fixed_step_ == 0 && !has_changed_scale(i)) {
-      const Parabola<T> p = f_.along(i, noise_, take);
-      const bool invisible =
-          p.a != p.b &&
-          p.amplitude() < (std::min<W>)(4 * f_.error(noise_), variables_[i].amplitude / 16);
-      if (p.finite() && !invisible && !is_too_long(i, p)) return accept(i, p), p;
+  /// Of the last gradient, with each variable measured in its steps.
+  [[nodiscard]] double relative_error() const {
+    double error = 0;
+    double slope = smallest_normal<double>;
+    for (Index i = 0; i < f.size; ++i) {
+      if (variables[i].slope < 0) continue;
+      error = (std::max)(error, variables[i].error * variables[i].step);
+      slope = (std::max)(slope, variables[i].slope * variables[i].step);
     }
-    recalibrate(i);
-    return std::nullopt;
+    return error < slope ? error / slope : 1;
   }
 
-  void central() {
-    for (Index i = 0; i < f_.size; ++i) {
-      reuse_step(i, [&](const Differences<T>& line) { return line.parabola(variables_[i].step); });
-    }
-  }
-
-  /// Takes this fraction of each step. Returns the error relative to the gradient, with each
-  /// variable measured in its steps.
-  W one_sided(W fraction) {
-    W largest_error = 0;
-    W largest_slope = 0;
-    for (Index i = 0; i < f_.size; ++i) {
-      Variable& variable = variables_[i];
-      const auto reused = reuse_step(i, [&](const Differences<T>& line) {
-        return line.one_sided(fraction * variable.step, variable.curvature);
-      });
-      if (!reused) continue;
-      const Parabola<T>& p = *reused;
-      // The curvature comes from far away, and may be wrong by all of its size.
-      if (fraction < 1) variable.error += static_cast<double>(std::abs(p.curvature) * p.step / 2);
-      if (f_.x[i] == (p.slope > 0 ? f_.box.lowest(i) : f_.box.highest(i)) &&
-          std::abs(p.slope) > variable.error)
-        continue;
-      largest_error = (std::max<W>)(largest_error, variable.error * variable.step);
-      largest_slope = (std::max<W>)(largest_slope, std::abs(p.slope) * variable.step);
-    }
-    return largest_error < largest_slope ? largest_error / largest_slope
-           : largest_error > 0           ? 1
-                                         : 0;
-  }
-
-  Samples<T> f_;
-  double fixed_step_;
-  Store store_;
-  W noise_ = 0;
-  bool is_refined_ = false;  ///< a verdict may rest on this gradient
-  bool is_trial_ = false;    ///< higher than the run has been: steps chosen here are not kept
-  Variable* variables_ = nullptr;
+  Noise<T> noise_;
+  bool is_trial_ = false;  ///< higher than the run has been: steps chosen here are not kept
 };
 
-/// `history` and its `variables` are null outside a run.
 template <Real T>
-void estimate_gradient(const Samples<T>& f, double fixed_step,
-                       FunctionRef<void(Index, const Parabola<T>&)> store,
-                       DifferenceHistory* history, DifferenceHistory::Variable* variables,
-                       bool uses_curvature) {
-  GradientEstimator<T> estimator(f, fixed_step, store);
-  history != nullptr ? estimator.estimate(*history, variables, uses_curvature)
-                     : estimator.estimate();
+void estimate_derivatives(const DifferenceTask<T>& task) {
+  GradientEstimator<T>(task).estimate();
 }
 
-DESCENT_COMPILED_FUNCTION(estimate_gradient);
+DESCENT_COMPILED_FUNCTION(estimate_derivatives);
 
 }  // namespace descent::detail

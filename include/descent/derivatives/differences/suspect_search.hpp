@@ -19,9 +19,10 @@ class SuspectSearch {
   using W = Wide<T>;
 
  public:
-  /// Each sample of f leaves its gradient in `sampled`.
-  SuspectSearch(const Samples<T>& f, W noise, const T* gradient, const Point<T>& sampled)
-      : f_(&f), error_(f.error(noise)), gradient_(gradient), sampled_(&sampled) {}
+  /// Each sample of f leaves its gradient in `sampled`. `error` is that of one value, and `step` is
+  /// relative to each variable.
+  SuspectSearch(const Samples<T>& f, W error, T step, const T* gradient, const Point<T>& sampled)
+      : f_(&f), error_(error), step_(step), gradient_(gradient), sampled_(&sampled) {}
 
   /// Every block that ends at one of `block_ends` gives at least one suspect.
   std::vector<Index> suspects(const std::vector<Index>& block_ends) {
@@ -73,20 +74,18 @@ class SuspectSearch {
     W typical = 0;
     for (Index i = begin; i < end; ++i) typical += std::abs(f_->x[i]) / static_cast<W>(end - begin);
     const auto least_size = static_cast<T>(typical > 0 ? typical : 1);
-    const T step = (std::min<T>)(static_cast<T>(std::cbrt(
-                                     error_ / (f_->magnitude + error_ + smallest_normal<W>))),
-                                 T{1} / 16);
     const auto shift = [&](Index i) {
       const std::uint64_t bits = SplitMix64(static_cast<std::uint64_t>(i)).next();
       const T weight = static_cast<T>(128 + (bits % 128)) / (bits >> 63U != 0 ? 256 : -256);
-      return (std::max)(step, root_of_epsilon<T>(3)) * weight *
-             (std::max)(std::abs(f_->x[i]), least_size);
+      return step_ * weight * (std::max)(std::abs(f_->x[i]), least_size);
     };
     W disagreement = 0;
     W nonlinearity = 0;  // the change of the gradient that a parabola does not explain
     for (const T side : {T{1}, T{-1}}) {
       const auto to = [&](Index i) { return side * shift(i); };
-      W rise = f_->shifted(begin, end, to) - f_->value;
+      W rise = 0;
+      f_->shifted(begin, end, to, &rise);
+      rise -= *f_->value;
       for (Index i = begin; i < end; ++i) {
         const W move = W{f_->moved(i, to(i))} - f_->x[i];
         rise -= gradient_[i] * move;
@@ -101,6 +100,7 @@ class SuspectSearch {
 
   const Samples<T>* f_;
   W error_;
+  T step_;
   const T* gradient_;
   const Point<T>* sampled_;
 };
