@@ -79,7 +79,9 @@ TEST_CASE("a fit without a minimum has not converged, and has no finite error") 
   const auto logistic = [](const Complex* p, double at) {
     return 1.0 / (1.0 + exp(-p[0] - (p[1] * at)));
   };
-  const std::array cases{std::pair{Curve{logistic, t, vector({0, 0, 0, 1, 1, 1})}, vector({0, 0})},
+  const auto saturating = [](const Complex* p, double at) { return p[0] * at / (p[1] + at); };
+  const std::array cases{std::pair{Curve{saturating, t, t}, vector({1, 1})},
+                         std::pair{Curve{logistic, t, vector({0, 0, 0, 1, 1, 1})}, vector({0, 0})},
                          std::pair{Curve{exponential, t, t}, vector({1, 1, 1})}};
   for (const auto& [curve, start] : cases) {
     for (const bool by_differences : {false, true}) {

@@ -51,7 +51,7 @@ TEST_CASE("a fit converges on data with a large offset") {
     Curve curve = random_decay(truth, random);
     const auto exact = curve.fit(truth, false);
     curve.y += offset[0];
-    const auto fit = curve.fit(offset + vector({0, 1, -1}), false);
+    const auto fit = curve.fit(offset + vector({0, 1, -1}), round % 2 == 0);
     CAPTURE(round, fit, exact);
     CHECK(fit.converged());
     CHECK(((fit.x - offset - exact.x).array().abs() <= exact.standard_errors.array() / 8).all());

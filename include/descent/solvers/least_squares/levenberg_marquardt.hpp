@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "descent/solvers/least_squares/curvature_check.hpp"
+#include "descent/solvers/least_squares/runaway.hpp"
 #include "descent/solvers/least_squares/steps.hpp"
 #include "descent/solvers/least_squares/uncertainty.hpp"
 #include "descent/termination/termination.hpp"
@@ -22,8 +23,8 @@ class LevenbergMarquardt final : public Method<T> {
   /// covariance found: a block of rows, two copies of the residuals, two triangles and their
   /// vectors.
   static constexpr std::size_t workspace_bytes(Index size, Index rows) {
-    constexpr Index vectors = 14;
-    constexpr Index tables = 8;
+    constexpr Index vectors = 15;
+    constexpr Index tables = 9;
     return workspace_for<T>(RowBlock<T>::capacity_for((std::max)(rows, size), size + 1), size + 1,
                             0) +
            workspace_for<T>(rows, 2, 0) +
@@ -52,7 +53,9 @@ class LevenbergMarquardt final : public Method<T> {
   [[nodiscard]] bool has_rate() const { return false; }
   [[nodiscard]] double learning_rate() const { return 1; }
 
-  void prepare() override { steps_.examine(termination_.start()); }
+  void prepare() override {
+    if (steps_.examine(termination_.start())) runaway_.record(steps_.region(), f_.iterate.x);
+  }
 
   [[nodiscard]] bool seems_converged() const override { return steps_.seems_converged(); }
   /// The Jacobian misses the curvature of large residuals, and the test's Newton step does not.
@@ -98,12 +101,15 @@ class LevenbergMarquardt final : public Method<T> {
       is_plain = is_plain || (noise() > 2 * before && steps_.evaluate_again() &&
                               is_plain_minimum(run.stuck, is_trusted));
     }
-    if (is_plain) return {Verdict::minimum};
+    if (is_plain && steps_.region().is_regular()) return {Verdict::minimum};
     // With as many evaluations as this, the test measures the whole Hessian where it can.
     Assessment<T> found =
-        Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);
+        is_plain
+            ? Assessment<T>{Verdict::minimum}
+            : Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);
     if (found.verdict == Verdict::minimum) {
-      found.variable = find_lost_parameter();
+      found.variable = runaway_.find(f.iterate.x);
+      if (found.variable < 0 && !is_plain) found.variable = find_lost_parameter();
       if (found.variable >= 0) found.verdict = Verdict::plateau;
     }
     return found;
@@ -148,6 +154,7 @@ class LevenbergMarquardt final : public Method<T> {
   Residuals<T>& latest_;
   FitReport<T>& report_;
   FitSteps<T> steps_;
+  RunawayCheck<T> runaway_{f_.workspace, f_.size};
   Termination<T> termination_;
   Assessment<T> last_test_;
   Stop stop_ = Stop::converged;

@@ -68,10 +68,10 @@ class FitSteps {
 
   bool relinearize() { return evaluate_again() && linearize(f_.iterate); }
 
-  /// Finds the Gauss-Newton step, the scales, and the noise.
-  void examine(const T* start) {
+  /// Finds the Gauss-Newton step, the scales, and the noise. Returns false if they are known.
+  bool examine(const T* start) {
     start_ = start;
-    if (!has_model_ || std::exchange(is_examined_, true)) return;
+    if (!has_model_ || std::exchange(is_examined_, true)) return false;
     const T* const x = f_.iterate.x;
     region_.start_at(x, f_.iterate.g);
     const T fallback = fallback_scale(x, start, f_.size);
@@ -85,6 +85,7 @@ class FitSteps {
       length_ = larger<W>(length_, (std::max<W>)(std::abs(region_.step()[j]) - spacing, 0) / scale);
     }
     noise_.move_to(value(), latest_.rows, rounding, region_.squared_jacobian_error());
+    return true;
   }
 
   /// Compares all columns of an exact Jacobian with the residuals at once, which also measures the
