@@ -34,8 +34,8 @@ class NoiseEstimator {
     std::optional<W> noise = at_unit(usual_unit);
     const W change = f_.distance(table_[1], table_[0]);
     const W size = change / (usual_unit * place(1));
-    if (!noise || (*noise > 0 && !varies_beyond(*noise, change))) {
-      // What looked rough may be f itself, varying fast.
+    // If f varies fast, it may have looked rough, or have grown so much as to hide its noise at x.
+    if (!noise || (*noise > 0 ? !varies_beyond(*noise, change) : change > far_more * f_.norm_of(f_.value))) {
       noise = at_unit(finest_unit).value_or(0);
     }
     return {*noise, is_finite(size) ? (std::max)(size, f_.norm_of(f_.value)) : 0};
@@ -52,6 +52,9 @@ class NoiseEstimator {
   static constexpr T finest_unit = 2 * epsilon_of<T>;
   /// The farthest that a sample goes, relative to each variable.
   static constexpr T farthest = T{1} / 16;
+
+  /// A ratio that chance does not give.
+  static constexpr W far_more = 32;
 
   /// Nothing if the differences still fall at the highest order.
   std::optional<W> at_unit(T unit) {
@@ -96,7 +99,6 @@ class NoiseEstimator {
 
   /// Whether f changes by far more than the noise, nearby or else at a distance.
   bool varies_beyond(W noise, W nearby) {
-    constexpr W far_more = 32;
     if (nearby > far_more * noise) return true;
     sample(farthest / unit_, table_[1]);
     const W change = f_.distance(table_[1], table_[0]);
