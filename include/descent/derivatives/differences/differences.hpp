@@ -39,6 +39,8 @@ class Differences {
   static constexpr W usual_effect = 128;
   /// Relative to the variable, for an f whose only error is its rounding.
   static constexpr W usual_step = root_of_epsilon<T>(3) / 4;
+  /// A step within this factor of the best loses a digit or two, which is not worth more calls.
+  static constexpr W much = 32;
 
   Differences(const Samples<T>& f, const Noise<T>& noise, W least_effect = usual_effect)
       : f_(f),
@@ -128,8 +130,6 @@ class Differences {
 
   /// How many steps away truncation is measured. A step that noise hides grows no further at once.
   static constexpr W reach = 4;
-  /// A step within this factor of the best loses a digit or two, which is not worth more calls.
-  static constexpr W much = 32;
   /// No step is longer than this times the variable's scale.
   static constexpr W longest = 64;
 

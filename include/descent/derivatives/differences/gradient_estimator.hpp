@@ -105,10 +105,21 @@ class GradientEstimator : DifferenceTask<T> {
   }
 
  private:
+  static constexpr W much = Differences<T>::much;
+
   enum class Kind : std::uint8_t { calibration, central, forward, corrected };
 
   void calibrate(double value) {
-    noise_ = NoiseEstimator<T>(f).measure();
+    // The noise in residuals is that of the model, so it holds while the slopes stay within a
+    // factor.
+    constexpr double factor = 4;
+    const auto is_similar = [](const Variable& v) {
+      return v.slope * v.step < factor * v.effect && v.effect < factor * v.slope * v.step;
+    };
+    const bool holds =
+        f.rows > 1 && history->noise > 0 && std::all_of(variables, variables + f.size, is_similar);
+    noise_ =
+        holds ? Noise<T>{history->noise, history->measured.size} : NoiseEstimator<T>(f).measure();
     history->noise = static_cast<double>(noise_.deviation);
     history->measured = {history->noise, static_cast<double>(noise_.size)};
     history->lowest = history->measured_at = value;
@@ -159,7 +170,10 @@ class GradientEstimator : DifferenceTask<T> {
     };
     std::optional<Difference<T>> known = on_known_step(differences, kind, i, variable);
     if (known) keep();
-    const bool is_strict = history != nullptr && history->refined && f.rows == 1;
+    // A fit that has crossed many steps has shown that its residuals are smooth on that scale.
+    const bool is_smooth = f.rows > 1 && std::abs(f.x[i] - variable.chosen_at) >
+                                             much * differences.relative_step() * std::abs(f.x[i]);
+    const bool is_strict = history != nullptr && history->refined && !is_smooth;
     const Difference<T> d = known ? *known : differences.choose(i, is_strict, keep);
     if (!known && !is_trial_) {
       variable.step = static_cast<double>(d.step);
@@ -179,8 +193,7 @@ class GradientEstimator : DifferenceTask<T> {
   std::optional<Difference<T>> on_known_step(Differences<T>& differences, Kind kind, Index i,
                                              Variable& variable) const {
     if (this->fixed_step > 0) return differences.parabola(i, variable.step = this->fixed_step);
-    // A step holds until the variable, or the effect of a long step, has changed this many times.
-    constexpr W much = 32;
+    // A step holds until the variable, or the effect of a long step, has changed much.
     const W step = variable.step;
     const W now = (std::max<W>)(std::abs(f.x[i]), much * step);
     const W then = (std::max<W>)(std::abs(variable.chosen_at), much * step);

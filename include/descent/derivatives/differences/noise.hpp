@@ -35,7 +35,8 @@ class NoiseEstimator {
     const W change = f_.distance(table_[1], table_[0]);
     const W size = change / (usual_unit * place(1));
     // If f varies fast, it may have looked rough, or have grown so much as to hide its noise at x.
-    if (!noise || (*noise > 0 ? !varies_beyond(*noise, change) : change > far_more * f_.norm_of(f_.value))) {
+    if (!noise ||
+        (*noise > 0 ? !varies_beyond(*noise, change) : change > far_more * f_.norm_of(f_.value))) {
       noise = at_unit(finest_unit).value_or(0);
     }
     return {*noise, is_finite(size) ? (std::max)(size, f_.norm_of(f_.value)) : 0};
