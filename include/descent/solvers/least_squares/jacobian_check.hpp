@@ -52,8 +52,11 @@ class JacobianCheck {
     bool has_grown = false;
     W largest = 0;
     W least_change = 0;  // at least the spacing of rounded residuals, which bounds their misfit
-    for (T length = 1; weakest >= 0 && length * shortest <= longest; length *= growth) {
-      if (!stays_inside(length) || !f_.evaluate_along(direction_[0], length)) break;
+    for (Index multiple = 1; weakest >= 0; multiple *= growth) {
+      const auto length = static_cast<T>(multiple);
+      if (length * shortest > longest || !stays_inside(length) ||
+          !f_.evaluate_along(direction_[0], length))
+        break;
       const Misfit now = misfit(length);
       if (least_change == 0) least_change = now.change;
       const W allowed = column_tolerance<W> * length * weakest;
@@ -85,7 +88,7 @@ class JacobianCheck {
   }
 
  private:
-  static constexpr T growth = 4;
+  static constexpr int growth = 4;
   // Steps, relative to the scales.
   static constexpr T shortest = (std::max)(32 * epsilon_of<T>, T{0x1p-24});
   static constexpr T longest = 0.25;
@@ -100,7 +103,7 @@ class JacobianCheck {
 
   static bool is_in_proportion(W now, W last) {
     constexpr W agreement = 8;  // two norms of noise rarely agree this well
-    return agreement * std::abs(now - product<W>(growth, last)) < now;
+    return agreement * std::abs(now - product(W{growth}, last)) < now;
   }
 
   /// Chooses the direction, and keeps the residuals at x and their slopes along it. Returns the
@@ -122,7 +125,7 @@ class JacobianCheck {
       const T size =
           (std::max)({shortest * scale, 8 * epsilon_of<T> * std::abs(x[j]), smallest_normal<T>});
       const T step = std::ldexp(static_cast<T>(2 + (random.next() % 2)), std::ilogb(size) - 1);
-      if ((std::max)(above, below) < growth * step) continue;
+      if ((std::max)(above, below) < T{growth} * step) continue;
       d[j] = above >= below ? step : -step;
       if (norms_[j] > 0) weakest = (std::min)(weakest, W{norms_[j]} * step);
     }

@@ -141,7 +141,7 @@ struct Residuals {
       const auto term = [&](const auto& at)
                             DESCENT_INLINE_LAMBDA { return std::array{at(a) * at(b)}; };
       const W sum = Passes<T, -1>(count).template reduce<1>(term)[0];
-      if (is_finite(sum)) return sum;
+      if (a == b || is_finite(sum)) return sum;  // else a 0 in a may have met a NaN
     }
     return dot(a, b, count);
   }
