@@ -23,7 +23,7 @@ class LevenbergMarquardt final : public Method<T> {
   /// covariance found: a block of rows, two copies of the residuals, two triangles and their
   /// vectors.
   static constexpr std::size_t workspace_bytes(Index size, Index rows) {
-    constexpr Index vectors = 15;
+    constexpr Index vectors = 16;
     constexpr Index tables = 9;
     return workspace_for<T>(RowBlock<T>::capacity_for((std::max)(rows, size), size + 1), size + 1,
                             0) +
@@ -54,7 +54,8 @@ class LevenbergMarquardt final : public Method<T> {
   [[nodiscard]] double learning_rate() const { return 1; }
 
   void prepare() override {
-    if (steps_.examine(termination_.start())) runaway_.record(steps_.region(), f_.iterate.x);
+    if (steps_.examine(termination_.start()))
+      runaway_.record(steps_.model(), steps_.region(), f_.iterate.x);
   }
 
   [[nodiscard]] bool seems_converged() const override { return steps_.seems_converged(); }
@@ -101,15 +102,13 @@ class LevenbergMarquardt final : public Method<T> {
       is_plain = is_plain || (noise() > 2 * before && steps_.evaluate_again() &&
                               is_plain_minimum(run.stuck, is_trusted));
     }
-    if (is_plain && steps_.region().is_regular()) return {Verdict::minimum};
+    if (is_plain) return {Verdict::minimum};
     // With as many evaluations as this, the test measures the whole Hessian where it can.
     Assessment<T> found =
-        is_plain
-            ? Assessment<T>{Verdict::minimum}
-            : Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);
+        Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);
     if (found.verdict == Verdict::minimum) {
       found.variable = runaway_.find(f.iterate.x);
-      if (found.variable < 0 && !is_plain) found.variable = find_lost_parameter();
+      if (found.variable < 0 && f.iterate.value > noise()) found.variable = find_lost_parameter();
       if (found.variable >= 0) found.verdict = Verdict::plateau;
     }
     return found;
@@ -120,12 +119,14 @@ class LevenbergMarquardt final : public Method<T> {
   bool is_plain_minimum(bool stuck, bool& is_trusted) {
     const TrustRegion<T>& region = steps_.region();
     const W value = f_.iterate.value;
-    if (value == 0 || (value <= noise() && !region.is_regular())) return true;
+    // No point is lower than an exact fit, but a model that saturates reaches one only at infinity.
+    if (value <= noise())
+      return !runaway_.has_faded() && runaway_.find(f_.iterate.x) < 0 &&
+             (value == 0 || !region.is_regular() || steps_.is_stationary(stuck));
     if (!region.is_regular() || !steps_.is_stationary(stuck)) return false;
     for (Index j = 0; j < f_.size; ++j) {
       if (region.is_free(j) && !steps_.matters(j)) return false;
     }
-    if (value <= noise()) return true;
     CurvatureCheck<T> check(f_, latest_, steps_);
     if (!check.passes()) return false;
     is_trusted = is_trusted || check.confirms_jacobian();

@@ -13,29 +13,37 @@ namespace descent::detail {
 template <Real T>
 class RunawayCheck {
  public:
-  RunawayCheck(Workspace& workspace, Index size) : size_(size), sizes_(workspace, size) {
-    std::fill_n(sizes_[0], size, T{0});
+  RunawayCheck(Workspace& workspace, Index size) : size_(size), vectors_(workspace, size, 2) {
+    std::fill_n(sizes_, size, T{0});
+    std::fill_n(norms_, size, T{0});
   }
 
   /// At each iterate, with the region's Gauss-Newton step.
-  void record(const TrustRegion<T>& region, const T* x) {
+  void record(const LinearModel<T>& model, const TrustRegion<T>& region, const T* x) {
     constexpr T well_conditioned = root_of_epsilon<T>(4);
     T pivot = region.is_regular() ? 1 : 0;
-    for (Index j = 0; j < size_; ++j)
+    for (Index j = 0; j < size_; ++j) {
+      norms_[j] = (std::max)(norms_[j], model.norm(j));
+      has_faded_ =
+          has_faded_ || (model.norm(j) > 0 && model.norm(j) < well_conditioned * norms_[j]);
       pivot = (std::min)(pivot, std::abs(region.scaled_triangle()[j][j]));
+    }
     has_lost_rank_ = pivot * factor < well_conditioned;
     for (Index j = 0; pivot >= well_conditioned && j < size_; ++j) {
-      sizes_[0][j] = (std::max)(sizes_[0][j], std::abs(x[j]));
+      sizes_[j] = (std::max)(sizes_[j], std::abs(x[j]));
     }
   }
+
+  /// Whether a column has been tiny but not 0, as where a model saturates. A hinge's drops to 0.
+  [[nodiscard]] bool has_faded() const { return has_faded_; }
 
   /// The parameter that has run furthest, or -1.
   [[nodiscard]] Index find(const T* x) const {
     Index found = -1;
     T most = factor;
     for (Index j = 0; has_lost_rank_ && j < size_; ++j) {
-      if (sizes_[0][j] > 0 && std::abs(x[j]) > most * sizes_[0][j]) {
-        most = std::abs(x[j]) / sizes_[0][j];
+      if (sizes_[j] > 0 && std::abs(x[j]) > most * sizes_[j]) {
+        most = std::abs(x[j]) / sizes_[j];
         found = j;
       }
     }
@@ -47,7 +55,10 @@ class RunawayCheck {
   static constexpr T factor = 16;
 
   Index size_;
-  Table<T> sizes_;  // the largest of each parameter where the Jacobian was well conditioned
+  Table<T> vectors_;
+  T* norms_ = vectors_[0];  // the largest of each column
+  T* sizes_ = vectors_[1];  // the largest of each parameter where the Jacobian was well conditioned
+  bool has_faded_ = false;
   bool has_lost_rank_ = false;
 };
 
