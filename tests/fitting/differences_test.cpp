@@ -25,6 +25,18 @@ TEST_CASE("an estimate near 0 keeps its standard error by differences") {
   CHECK(error(fit.standard_errors, {std::sqrt(0.6), std::sqrt(0.1)}) < 1e-2);
 }
 
+TEST_CASE("a parameter that is large for its scale is fitted at an inflection of every residual") {
+  const ArrayXd t = ArrayXd::LinSpaced(5, -2, 2);
+  const ArrayXd y = vector({0.1, -0.2, 0.2, -0.2, 0.1});
+  const Values wave = [&](const VectorXd& p) -> ArrayXd { return (t * (p[0] - 1e6)).sin() - y; };
+  const auto fit =
+      descent::least_squares(descent::finite_difference(wave), vector({1e6 + GENERATE(0.0, 0.3)}),
+                             {.absolute_sigma = true});
+  CHECK(fit.converged());
+  CHECK(std::abs(fit.x[0] - 1e6) < 1e-6);  // y is even in t, and the model is odd
+  CHECK(error(fit.standard_errors, {1 / t.matrix().norm()}) < 1e-6);
+}
+
 TEST_CASE("a fit counts its calls, which threads change no more than its bits") {
   const Decay data;
   std::atomic<int> calls = 0;

@@ -103,7 +103,7 @@ GradientCheck<T> compare_gradient(Evaluator<T>& evaluator, const std::vector<Blo
   const Samples<T> f{sample,           point.x,      trial.x, evaluator.size,
                      evaluator.bounds, &point.value, 1,       evaluator.workspace};
   const T* const gradient = point.g;
-  const Noise<T> noise = is_finite(point.value) ? NoiseEstimator<T>(f).measure() : Noise<T>{};
+  const Noise noise = is_finite(point.value) ? NoiseEstimator<T>(f).measure() : Noise{};
   Differences<T> differences(f, noise, checked_effect);
   GradientCheck<T> check;
   Wide<T> worst = -1;
@@ -131,8 +131,9 @@ GradientCheck<T> compare_gradient(Evaluator<T>& evaluator, const std::vector<Blo
     Wide<T> sum = 0;
     for (Index i = 0; i < f.size; ++i) sum += std::abs(product<Wide<T>>(f.x[i], gradient[i]));
     const Wide<T> needed = checked_effect * differences.error() * static_cast<Wide<T>>(f.size);
+    constexpr Wide<T> longest = 0.25;  // of each variable, where Simpson's rule still holds
     search(usual);
-    if (check.ok && usual * sum < needed) search(needed / (std::max)(sum, needed));
+    if (check.ok && usual * sum < needed) search(needed / (std::max)(sum, needed / longest));
   }
   for (const Block& block : blocks) {
     if (check.index >= block.offset && check.index < block.end()) check.block = block.name;

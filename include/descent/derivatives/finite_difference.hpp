@@ -122,7 +122,7 @@ class FiniteDifferenceObjective : public detail::ValueWrapper<Value> {
 
   /// The standard deviation of the noise in f, or 0 if it is only the rounding of the result. For
   /// residuals it is that of one residual: the root mean square over all, without any weights.
-  [[nodiscard]] double value_noise() const { return run().history.noise; }
+  [[nodiscard]] double value_noise() const { return run().history.noise.deviation; }
   /// A bound on the error of entry i of the last gradient. For residuals it is that of one entry of
   /// column i, in the same sense.
   [[nodiscard]] double gradient_error(Index i) const { return run().variable(i).error; }

@@ -37,26 +37,25 @@ class Differences {
  public:
   /// A step should change f by this many times the error of a value, for a slope within 1%.
   static constexpr W usual_effect = 128;
-  /// Relative to the variable, for an f whose only error is its rounding.
-  static constexpr W usual_step = root_of_epsilon<T>(3) / 4;
   /// A step within this factor of the best loses a digit or two, which is not worth more calls.
   static constexpr W much = 32;
 
-  Differences(const Samples<T>& f, const Noise<T>& noise, W least_effect = usual_effect)
+  Differences(const Samples<T>& f, const Noise& noise, W least_effect = usual_effect)
       : f_(f),
         least_effect_(least_effect),
         table_(f.workspace, f.rows, 4),
-        error_((std::max)(noise.deviation, epsilon_of<T> * f.norm_of(f.value))),
-        magnitude_((std::max)(error_ / epsilon_of<T>, f.rows > 1 ? noise.size : 0)) {
-    while (std::pow(8 * relative_step_, 3) <= noise.relative()) relative_step_ *= 2;
+        error_((std::max<W>)(noise.deviation, epsilon_of<T> * f.norm_of(f.value))),
+        magnitude_((std::max<W>)(error_ / epsilon_of<T>, f.rows > 1 ? noise.size : 0)) {
+    while (64 * relative_step_ * relative_step_ * relative_step_ <= noise.relative())
+      relative_step_ *= 2;
   }
 
   /// Of the last difference, for each row.
   [[nodiscard]] const W* slopes() const { return table_[3]; }
   /// Of one value: its noise, or its rounding if that is more.
   [[nodiscard]] W error() const { return error_; }
-  /// What balances truncation against the noise, for an f that varies on the scale of x: a quarter
-  /// of the cube root of the relative noise, as a power of two.
+  /// What balances truncation against the noise, for an f that varies on the scale of x: the power
+  /// of two below half the cube root of the relative noise.
   [[nodiscard]] W relative_step() const { return relative_step_; }
 
   /// From a point on each side, or two on the roomier side where a bound is in the way.
@@ -68,14 +67,14 @@ class Differences {
     const bool is_central = f_.box.contains(i, f_.x[i] - toward);
     const W a = rise(i, toward, table_[0]);
     const W b = rise(i, is_central ? -toward : 2 * toward, table_[1]);
-    // These are the curvatures at first, times (b - a) / 2.
-    W* const slopes = table_[3];
+    W* const slopes = table_[3];  // at first, by how much the two chords differ
     for (Index k = 0; k < f_.rows; ++k) slopes[k] = (table_[1][k] / b) - (table_[0][k] / a);
     const W curvature = 2 * (f_.rows == 1 ? slopes[0] : f_.norm_of(slopes)) / (b - a);
     for (Index k = 0; k < f_.rows; ++k) {
       slopes[k] = (table_[0][k] / a) - product(slopes[k], a / (b - a));
     }
     Difference<T> d{std::abs(a), a, b, f_.norm_of(slopes), curvature};
+    // Twice the deviation of the noise is beyond chance, and one side triples its weight.
     d.error = (is_central ? 2 : 6) * error_within(d) / d.step;
     // A variable whose whole interval changes f by no more than noise is as good as fixed.
     if (2 * reach * d.step >= std::abs(room) && d.slope <= 2 * d.error) return no_room();
@@ -128,6 +127,8 @@ class Differences {
     W error;   ///< over the effect: 1 if noise hides that, 2 if truncation does, 3 if not finite
   };
 
+  /// Relative to the variable, for an f whose only error is its rounding.
+  static constexpr W usual_step = root_of_epsilon<T>(3) / 4;
   /// How many steps away truncation is measured. A step that noise hides grows no further at once.
   static constexpr W reach = 4;
   /// No step is longer than this times the variable's scale.
@@ -189,16 +190,15 @@ class Differences {
     return error_ + product<W>(epsilon_of<T>, d.effect());
   }
   [[nodiscard]] T representable(Index i, W step) const {
-    return (
-        std::max)({static_cast<T>(step), epsilon_of<T> * std::abs(f_.x[i]), smallest_normal<T>});
+    const T spacing = (std::max)(epsilon_of<T> * std::abs(f_.x[i]), smallest_normal<T>);
+    return (std::max)(static_cast<T>(step), spacing);
   }
 
   const Samples<T>& f_;
   W least_effect_;
   Table<W> table_;  // the changes of f at three points, and the slopes
   W error_;
-  W magnitude_;  // of the terms in f: those whose rounding would give its error, or the model in
-                 // residuals
+  W magnitude_;  // of the terms that were rounded to give f
   W relative_step_ = usual_step;
 };
 

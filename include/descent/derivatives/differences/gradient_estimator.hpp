@@ -25,10 +25,9 @@ struct DifferenceHistory {
     double error = 0;   ///< of that slope
   };
 
-  Noise<double> measured;
-  double measured_at = 0;   ///< f there
+  Noise noise;
+  double measured_at = 0;   ///< f where that was measured
   double lowest = 0;        ///< f since then
-  double noise = 0;         ///< the deviation at the last point
   bool calibrated = false;  ///< the noise and the steps are known
   bool central = false;     ///< one-sided differences are no longer accurate enough
   bool refined = false;     ///< the run has asked for the best gradient
@@ -82,7 +81,7 @@ class GradientEstimator : DifferenceTask<T> {
     // With fewer than six digits, steps are so long that they suit only one part of an objective.
     constexpr double noisy = 1e-6;
     constexpr double far_lower = 1.0 / 4;
-    const bool is_noisy = f.rows == 1 && history->measured.relative() > noisy;
+    const bool is_noisy = f.rows == 1 && history->noise.relative() > noisy;
     const bool has_fallen =
         value > 0 && value < (std::min)(history->lowest, far_lower * history->measured_at);
     if (!history->calibrated || (is_noisy && has_fallen)) return calibrate(value);
@@ -116,12 +115,9 @@ class GradientEstimator : DifferenceTask<T> {
     const auto is_similar = [](const Variable& v) {
       return v.slope * v.step < factor * v.effect && v.effect < factor * v.slope * v.step;
     };
-    const bool holds =
-        f.rows > 1 && history->noise > 0 && std::all_of(variables, variables + f.size, is_similar);
-    noise_ =
-        holds ? Noise<T>{history->noise, history->measured.size} : NoiseEstimator<T>(f).measure();
-    history->noise = static_cast<double>(noise_.deviation);
-    history->measured = {history->noise, static_cast<double>(noise_.size)};
+    const bool holds = f.rows > 1 && history->noise.deviation > 0 &&
+                       std::all_of(variables, variables + f.size, is_similar);
+    noise_ = history->noise = holds ? history->noise : NoiseEstimator<T>(f).measure();
     history->lowest = history->measured_at = value;
     history->calibrated = true;
     history->central = history->central || this->fixed_step > 0;
@@ -131,13 +127,8 @@ class GradientEstimator : DifferenceTask<T> {
   /// Brings the history up to date with a new value.
   void follow(double value) {
     constexpr double deviations = 8;  // by which two values differ only if f does
-    // An objective's noise is taken to fall with it. If it does not, the run is stuck and refines.
-    const bool falls =
-        f.rows == 1 && !history->refined && std::abs(value) < std::abs(history->measured_at);
-    const double share = falls ? std::abs(value / history->measured_at) : 1;
-    history->noise = share * history->measured.deviation;
-    noise_ = {history->noise, share * history->measured.size};
-    const W margin = deviations * (std::max<W>)(history->noise, epsilon_of<T> * std::abs(value));
+    noise_ = history->noise;
+    const W margin = deviations * (std::max<W>)(noise_.deviation, epsilon_of<T> * std::abs(value));
     is_trial_ = value > history->lowest + margin;
     if (value < (std::min<W>)(history->lowest, history->measured_at - margin)) {
       history->advanced = history->advanced || !within(1, &Variable::chosen_at);
@@ -168,7 +159,7 @@ class GradientEstimator : DifferenceTask<T> {
       sign = *differences.slopes() > 0 ? 1 : -1;
       this->store(i, differences.slopes());
     };
-    std::optional<Difference<T>> known = on_known_step(differences, kind, i, variable);
+    const std::optional<Difference<T>> known = on_known_step(differences, kind, i, variable);
     if (known) keep();
     // A fit that has crossed many steps has shown that its residuals are smooth on that scale.
     const bool is_smooth = f.rows > 1 && std::abs(f.x[i] - variable.chosen_at) >
@@ -207,7 +198,7 @@ class GradientEstimator : DifferenceTask<T> {
                           : differences.chord(i, share * step, variable.curvature);
     // That curvature comes from far away, and may be wrong by all of its size.
     if (kind == Kind::forward) d.error += std::abs(d.curvature) * d.step / 2;
-    const bool is_long = step > Differences<T>::usual_step * (std::max<W>)(4 * std::abs(f.x[i]), 4);
+    const bool is_long = step > root_of_epsilon<T>(3) * (std::max<W>)(std::abs(f.x[i]), 1);
     if (!d.finite() || (is_long && d.effect(step) > much * variable.effect)) return {};
     return d;
   }
@@ -231,7 +222,7 @@ class GradientEstimator : DifferenceTask<T> {
     return error < slope ? error / slope : 1;
   }
 
-  Noise<T> noise_;
+  Noise noise_;
   bool is_trial_ = false;  ///< higher than the run has been: steps chosen here are not kept
 };
 

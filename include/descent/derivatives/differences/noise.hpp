@@ -10,12 +10,11 @@
 
 namespace descent::detail {
 
-template <Real T>
 struct Noise {
-  Wide<T> deviation = 0;  ///< of one value; 0 if there is only its own rounding
-  Wide<T> size = 0;       ///< of f, or of its change with the logarithm of x if that is more
+  double deviation = 0;  ///< of one value; 0 if there is only its own rounding
+  double size = 0;       ///< of f, or of its change with the logarithm of x if that is more
 
-  [[nodiscard]] Wide<T> relative() const { return size > deviation ? deviation / size : 0; }
+  [[nodiscard]] double relative() const { return size > deviation ? deviation / size : 0; }
 };
 
 /// Measures the noise in f as Moré and Wild do ("Estimating computational noise", 2011). Along a
@@ -30,7 +29,7 @@ class NoiseEstimator {
     std::copy_n(f.value, f.rows, table_[0]);
   }
 
-  Noise<T> measure() {
+  Noise measure() {
     std::optional<W> noise = at_unit(usual_unit);
     const W change = f_.distance(table_[1], table_[0]);
     const W size = change / (usual_unit * place(1));
@@ -39,7 +38,8 @@ class NoiseEstimator {
         (*noise > 0 ? !varies_beyond(*noise, change) : change > far_more * f_.norm_of(f_.value))) {
       noise = at_unit(finest_unit).value_or(0);
     }
-    return {*noise, is_finite(size) ? (std::max)(size, f_.norm_of(f_.value)) : 0};
+    return {static_cast<double>(*noise),
+            is_finite(size) ? static_cast<double>((std::max)(size, f_.norm_of(f_.value))) : 0};
   }
 
  private:

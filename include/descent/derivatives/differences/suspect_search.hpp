@@ -93,6 +93,7 @@ class SuspectSearch {
       }
       disagreement += side * rise;
     }
+    disagreement -= nonlinearity / 3;  // Simpson's rule
     const W score =
         std::abs(disagreement) / (std::abs(nonlinearity) + (4 * error_) + smallest_normal<W>);
     return {begin, end, is_finite(score) ? score : largest_finite<W>};
