@@ -2,7 +2,6 @@
 #include <descent/solvers/lbfgs/line_search.hpp>
 #include <functional>
 #include <numbers>
-#include <utility>
 
 #include "support/catch.hpp"
 #include "support/numbers.hpp"
@@ -94,8 +93,8 @@ Value parabola(double a) { return {(a - 1) * (a - 1), 2 * (a - 1)}; }
 
 TEST_CASE("The line search meets the strong Wolfe conditions on More and Thuente's functions") {
   int function = 0;
-  for (const Line& unscaled :
-       {Line(rational), convex(0.001, 0.001), convex(0.01, 0.001), convex(0.001, 0.01)}) {
+  for (const Line& unscaled : {Line(rational), Line(quintic), Line(wavy), convex(0.001, 0.001),
+                               convex(0.01, 0.001), convex(0.001, 0.01)}) {
     ++function;
     for (const double first : {1e-3, 1e-1, 1e1, 1e3}) {
       for (const double height : {1e-12, 1.0, 1e12}) {
@@ -105,23 +104,6 @@ TEST_CASE("The line search meets the strong Wolfe conditions on More and Thuente
         CHECK(outcome.accepted);
         CHECK(decreases_enough(line, outcome.step));
         CHECK(is_flat_enough(line, outcome.step));
-      }
-    }
-  }
-}
-
-// These two start so flat that only steps within 0.002% of the minimum meet the second condition.
-// The search gives that up once its bracket is 1% wide.
-TEST_CASE("The line search ends within 1% of a minimum that is too sharp for Wolfe") {
-  for (const auto& sharp : {std::pair{&quintic, 1.596}, std::pair{&wavy, 1.0}}) {
-    for (const double first : {1e-3, 1e-1, 1e1, 1e3}) {
-      for (const double height : {1e-12, 1.0, 1e12}) {
-        const Line line = scaled(sharp.first, first, height);
-        const Outcome outcome = search(line);
-        CAPTURE(first, height);
-        CHECK(outcome.accepted);
-        CHECK(decreases_enough(line, outcome.step));
-        CHECK_THAT(outcome.step * first, WithinRel(sharp.second, 0.01));
       }
     }
   }
@@ -184,6 +166,7 @@ TEST_CASE("The line search settles for a decrease where no slope is flat enough"
     CHECK(decreases_enough(line, outcome.step));
     CHECK(outcome.trials <= 51);  // one more goes back to the best step
   }
+  CHECK(search(kink).trials <= 10);
 }
 
 TEST_CASE("The line search goes by slopes where values are lost in noise") {

@@ -105,14 +105,13 @@ class LineSearch {
     if (!trial.moved)
       return is_bracketed() ? std::nullopt : std::optional(most_growth * trial.step);
     const Sample<T> before = low_;
-    if (is_low(trial) && trial.slope < 0) {
-      low_ = trial;
-    } else {
-      high_ = trial;
-    }
+    Sample<T>& end = is_low(trial) && trial.slope < 0 ? low_ : high_;
+    // Near a smooth minimum the slopes shrink with the bracket. At a kink they do not.
+    const bool flattens = descends(trial) && std::abs(trial.slope) < std::abs(end.slope) / 2;
+    end = trial;
     if (!is_bracketed()) return extrapolate(before);
     const T width = high_.step - low_.step;
-    if (width < most_shrinkage * low_.step) return std::nullopt;
+    if (width < most_shrinkage * low_.step && !flattens) return std::nullopt;
     const T least = low_.step > 0 ? end_margin : most_shrinkage;
     return low_.step + product(width, std::clamp(interpolate(high_), least, 1 - end_margin));
   }
