@@ -11,8 +11,8 @@
 namespace descent {
 
 struct LBFGSOptions {
-  /// How many past steps shape the next one. Each takes two vectors like x. Unset, it suits the
-  /// number of variables.
+  /// At most this many past steps shape the next one. Each takes two vectors like x. Unset, it
+  /// suits the number of variables.
   std::optional<Index> memory{};
   double l1 = 0;          ///< this times |x|₁ is added to the objective; gives exact zeros
   Index unpenalized = 0;  ///< how many entries at the end of x `l1` leaves out, as for an intercept

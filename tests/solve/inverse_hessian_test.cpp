@@ -11,7 +11,8 @@ using Model = descent::detail::InverseHessian<double, Eigen::Dynamic>;
 
 MatrixXd hessian_of(const Model& model) {
   const Eigen::Index size = model.passes().size();
-  MatrixXd hessian = VectorXd::Map(model.diagonal(), size).cwiseInverse().asDiagonal();
+  MatrixXd hessian = MatrixXd::Zero(size, size);
+  for (Eigen::Index i = 0; i < size; ++i) hessian(i, i) = 1 / model.diagonal()[i];
   for (Eigen::Index j = 0; j < model.pairs().count; ++j) {
     const VectorXd s = VectorXd::Map(model.pairs().s(j), size);
     const VectorXd y = VectorXd::Map(model.pairs().y(j), size);
@@ -65,6 +66,36 @@ TEST_CASE("Steps minimize the BFGS model, over all variables or over the free on
     CHECK(free.cwiseProduct((hessian * d) + g).norm() < 1e-10);
     CHECK(((1 - free.array()) * (d - given).array() == 0).all());
   }
+}
+
+TEST_CASE("On a large quadratic few pairs are kept, and the steps stay those of the model") {
+  constexpr Eigen::Index size = 100;
+  Model model;
+  model.resize(size, 10);
+  VectorXd history(Model::cells_for(size, model.capacity()));
+  model.attach(history.data());
+  model.restart([&](double* diagonal) { std::fill_n(diagonal, size, 0.3); });
+  descent::detail::Subspace<double, Eigen::Dynamic> unused;
+  descent::detail::Workspace heap;
+  descent::detail::Direction<double, Eigen::Dynamic> direction(heap, model, unused, {});
+  const auto gradient = [](const VectorXd& x) {
+    VectorXd g = 2 * x;
+    g.head(size - 1) -= x.tail(size - 1);
+    g.tail(size - 1) -= x.head(size - 1);
+    return g;
+  };
+  auto x = support::Random().filled<VectorXd>(size);
+  for (int step = 0; step < 30; ++step) {
+    const VectorXd g = gradient(x);
+    direction.find({x.data(), g.data()});
+    const VectorXd d = VectorXd::Map(direction.d(), size);
+    CHECK(((hessian_of(model) * d) + g).norm() < 1e-10 * g.norm());
+    const VectorXd next = x + d;
+    const VectorXd next_g = gradient(next);
+    model.update({{x.data(), g.data()}, {next.data(), next_g.data()}, {}}, true);
+    x = next;
+  }
+  CHECK(model.pairs().count == 3);
 }
 
 }  // namespace

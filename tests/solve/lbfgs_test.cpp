@@ -197,6 +197,31 @@ TEST_CASE(
   CHECK_REJECTED("memory is 0", descent::LBFGS<VectorXd>({.memory = 0}));
 }
 
+TEMPLATE_TEST_CASE("LBFGS learns the units of many variables", "", float, double) {
+  using T = TestType;
+  using V = Vector<T>;
+  // A signal is smoothed in variables whose units differ by a factor of up to `spread`.
+  const auto evaluations = [](T spread) {
+    support::Random random;
+    const V data = random.filled<V>(500);
+    const V unit = (random.filled<V>(500) * (std::log(spread) / 2)).array().exp();
+    const auto f = [&](const V& x, V& g) {
+      const V u = x.cwiseProduct(unit);
+      const V rise = u.tail(499) - u.head(499);
+      g = u - data;
+      g.tail(499) += rise;
+      g.head(499) -= rise;
+      g.array() *= unit.array();
+      return ((u - data).squaredNorm() + rise.squaredNorm()) / 2;
+    };
+    const auto result = run<T>(f, V::Zero(500), {.gradient_tolerance = 1e-3});
+    CHECK(result.converged());
+    return result.evaluations;
+  };
+  // Conjugate gradients would take about `spread` times as many.
+  CHECK(evaluations(100) <= 10 * evaluations(1));
+}
+
 #ifndef __FAST_MATH__  // which lets the compiler regroup the portable code
 TEMPLATE_TEST_CASE("LBFGS gives the same bits on every instruction set", "", float, double) {
   using V = Vector<TestType>;

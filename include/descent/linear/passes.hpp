@@ -121,15 +121,17 @@ template <class P, Index Lanes>
 struct Widths {};
 
 /// Vectors of one length. `Size` is that length, or negative if it is known only at run time.
-template <Real T, Index Size>
+template <Real T, Index Size, bool Backward = false>
 class Passes {
  public:
-  /// Up to this length plain numbers are quicker than packs.
-  static constexpr Index short_size = 3;
-
   explicit Passes(Index size = 0) : size_(size) {}
 
   [[nodiscard]] Index size() const { return Size < 0 ? size_ : Size; }
+
+  /// From the last pack to the first. After a forward pass it finds more of its data in the cache.
+  [[nodiscard]] DESCENT_INLINE Passes<T, Size, true> backward() const {
+    return Passes<T, Size, true>(size_);
+  }
 
   /// Calls `body(at)` for each pack. Bodies should capture by reference: copying what was only just
   /// stored stalls the processor for longer than a short pass takes.
@@ -183,14 +185,14 @@ class Passes {
   }
 
  private:
-  [[nodiscard]] bool is_short() const { return size() <= short_size; }
+  [[nodiscard]] bool is_short() const { return size() <= few_entries; }
 
   template <class Job>
   DESCENT_INLINE void run(const Job& job) const {
-    if constexpr (Size <= short_size) {
+    if constexpr (Size <= few_entries) {
       if (is_short()) return job(Widths<Single<T>, 1>{});
     }
-    if constexpr (Size < 0 || Size > short_size) {
+    if constexpr (Size < 0 || Size > few_entries) {
       dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA { job(Widths<P, line_size<T>>{}); });
     }
   }
@@ -198,10 +200,15 @@ class Passes {
   template <class P, class Visit>
   DESCENT_INLINE void walk(const Visit& visit) const {
     const Index size = this->size();
-    Index index = 0;
-    for (; index + P::width <= size; index += P::width) visit_pack(visit, At<P>{index, P::width});
-    if constexpr (P::width > 1) {
-      if (index < size) visit_pack(visit, At<P>{index, size - index});
+    const Index whole = size - (size & (P::width - 1));
+    if constexpr (P::width > 1 && Backward) {
+      if (whole < size) visit_pack(visit, At<P>{whole, size - whole});
+    }
+    for (Index k = 0; k < whole; k += P::width) {
+      visit_pack(visit, At<P>{Backward ? whole - P::width - k : k, P::width});
+    }
+    if constexpr (P::width > 1 && !Backward) {
+      if (whole < size) visit_pack(visit, At<P>{whole, size - whole});
     }
   }
 

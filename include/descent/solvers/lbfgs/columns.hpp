@@ -72,12 +72,12 @@ void multiply_columns(const Passes<T, Size>& passes, const Pairs<T>& pairs, cons
   }
 }
 
-/// The result of `subtract_columns`: `sign` `weights` `base` - the columns times `coefficients`.
+/// The result of `subtract_columns`: `factor` `weights` `base` - the columns times `coefficients`.
 template <Real T>
 struct Combination {
   const T* coefficients;
   const T* base;
-  T sign;
+  T factor;
   const T* weights = nullptr;  ///< of the entries of the base; null for ones
   const T* mask = nullptr;  ///< unless it is null, the result changes only where this is positive
 };
@@ -89,8 +89,8 @@ T subtract_columns(const Passes<T, Size>& passes, const Pairs<T>& pairs, const T
   const Columns<T, Size> columns(pairs, cells);
   const Combination<T> own = terms;  // which no store can alias
   return passes.template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
-    auto sum = own.weights != nullptr ? at(own.weights) * at(own.base) : at(own.base);
-    sum = (own.sign * sum) - columns.times(at, own.coefficients);
+    auto sum = own.weights != nullptr ? own.factor * at(own.weights) : own.factor;
+    sum = (sum * at(own.base)) - columns.times(at, own.coefficients);
     if (own.mask != nullptr) sum = select(at(own.mask) > 0, sum, at(result));
     at.set(result, sum);
     return std::array{at(g) * sum};

@@ -28,20 +28,29 @@ class CompactForm {
     const T* newest_y = pairs.count > 0 ? pairs.y(pairs.count - 1) : g;
     multiply_columns(hessian.passes(), pairs, pairs.steps, products, g, newest_y);
     hessian.set_newest_products(products + 1, 2);
+    // Each unknown waits for the one before, so that one stays in a register and enters last.
+    T latest = 0;
     for (Index j = pairs.count - 1; j >= 0; --j) {
+      const T inverse = 1 / hessian.s_dot_y(j, j);
       T sum = products[2 * j];
-      for (Index k = pairs.count - 1; k > j; --k) sum -= product(hessian.s_dot_y(j, k), a[k]);
-      a[j] = sum * (1 / hessian.s_dot_y(j, j));
+      for (Index k = pairs.count - 1; k > j + 1; --k) sum -= product(hessian.s_dot_y(j, k), a[k]);
+      const T coupling = j + 1 < pairs.count ? hessian.s_dot_y(j, j + 1) * inverse : 0;
+      a[j] = latest = product(sum, inverse) - product(coupling, latest);
     }
 
     multiply_changes(hessian, pairs, g, a, remainder, products);
     for (Index j = 0; j < pairs.count; ++j) {
+      const T inverse = 1 / hessian.s_dot_y(j, j);
       T sum = products[j];
-      for (Index k = 0; k < j; ++k) sum += product(hessian.s_dot_y(k, j), c[k]);
-      c[j] = a[j] - product(sum, 1 / hessian.s_dot_y(j, j));
+      for (Index k = 0; k + 1 < j; ++k) sum += product(hessian.s_dot_y(k, j), c[k]);
+      const T coupling = j > 0 ? hessian.s_dot_y(j - 1, j) * inverse : 0;
+      c[j] = latest = (a[j] - product(sum, inverse)) - product(coupling, latest);
     }
     return c;
   }
+
+  /// a and then c, of the last step.
+  [[nodiscard]] const T* coefficients() const { return numbers_[1]; }
 
  private:
   static constexpr Index batch = Columns<T, Size>::batch;
@@ -50,13 +59,13 @@ class CompactForm {
   DESCENT_INLINE static void multiply_changes(const InverseHessian<T, Size>& hessian,
                                               const Pairs<T>& pairs, const T* g, const T* a,
                                               T* remainder, T* products) {
-    const T* diagonal = hessian.diagonal();
+    const Diagonal<T, Size>& diagonal = hessian.diagonal();
     for (Index first = 0; first == 0 || first < pairs.count; first += batch) {
       const Columns<T, Size> changes(pairs, pairs.changes, first);
-      hessian.passes().template accumulate<batch>(
+      hessian.passes().backward().template accumulate<batch>(
           products + first, changes.count(), [&](const auto& at, auto& sums) DESCENT_INLINE_LAMBDA {
             const auto pack =
-                first == 0 ? at(diagonal) * (at(g) - changes.times(at, a)) : at(remainder);
+                first == 0 ? diagonal(at) * (at(g) - changes.times(at, a)) : at(remainder);
             changes.for_each(at, [&](std::size_t k, const auto& y)
                                      DESCENT_INLINE_LAMBDA { sums[k] += y * pack; });
             at.set(remainder, pack);

@@ -26,13 +26,13 @@ class Direction {
 
   /// Points d at the minimum of the quadratic model, and returns the slope g'd.
   T find(const PointView<T>& point) {
-    if (!box_) return unconstrained(point.g, columns_[0]);
+    if (!box_) return unconstrained_step(point.g);
     // As the Cauchy point of L-BFGS-B does, a scaled gradient step picks the variables to hold.
     // Those that the model then sends through a bound join them.
     if (hold(point, Move::gradient_step)) {
       subspace_.step(hessian_, point.g, free(), columns_[0]);
     } else {
-      unconstrained(point.g, columns_[0]);
+      unconstrained_step(point.g);
     }
     if (hold(point, Move::model_step)) subspace_.step(hessian_, point.g, free(), columns_[0]);
     if (const T slope = drop_blocked(point); is_finite(slope) && slope < 0) return slope;
@@ -70,14 +70,21 @@ class Direction {
         up = select(up > 0, largest_finite<T>, 0);
       }
       const auto move =
-          kind == Move::model_step ? at(d()) : -(at(hessian_.diagonal()) * at(point.g));
+          kind == Move::model_step ? at(d()) : -(hessian_.diagonal()(at) * at(point.g));
       // D is positive, but reads as 0 past the end.
-      const auto was_free = kind == Move::model_step ? at(free()) : sign(at(hessian_.diagonal()));
+      const auto was_free =
+          kind == Move::model_step ? at(free()) : sign(at(hessian_.diagonal().entries()));
       const auto is_free = select(move > down, select(move < up, was_free, 0), 0);
       at.set(free(), is_free);
       at.set(columns_[0], clamp(move, down, up));
       return std::array{was_free - is_free};
     })[0] > 0;
+  }
+
+  T unconstrained_step(const T* g) {
+    const T slope = unconstrained(g, columns_[0]);
+    hessian_.note_step(compact_form_.coefficients(), slope);
+    return slope;
   }
 
   /// Zeroes the entries of d that push against a bound.

@@ -21,7 +21,7 @@ struct ProjectedPath {
 
   DESCENT_INLINE Placement place(T step, T* point) const {
     const auto [distance, deflection, change] =
-        passes.template reduce<3>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        passes.backward().template reduce<3>([&](const auto& at) DESCENT_INLINE_LAMBDA {
           const auto straight = at(origin.x) + (step * at(d));
           const auto there = box.project(at, straight);
           const auto move = there - at(origin.x);
@@ -35,7 +35,7 @@ struct ProjectedPath {
   /// entry of the projected gradient.
   [[nodiscard]] DESCENT_INLINE std::array<T, 2> slope_and_norm(const PointView<T>& point) const {
     const auto [slope, norm] =
-        passes.template reduce<2, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        passes.backward().template reduce<2, 1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
           const auto g = at(point.g);
           if (!box) return std::array{g * at(d), abs(g)};
           // A blocked entry is multiplied by 0, so a NaN there still shows.

@@ -167,7 +167,9 @@ DESCENT_COMPILED_CLASS(QuasiNewtonSearch);
 /// variables, is positive.
 template <Real T, Index Inside = -1>
 class QuasiNewton {
-  static constexpr Index size_of_search = Inside <= Passes<T, -1>::short_size ? Inside : -1;
+  /// Larger sizes share one search, which descent::compiled holds.
+  static constexpr Index largest_unrolled = 3;
+  static constexpr Index size_of_search = Inside <= largest_unrolled ? Inside : -1;
   using Hessian = InverseHessian<T, size_of_search>;
   using Products = Subspace<T, size_of_search>;
 

@@ -42,15 +42,17 @@ class Subspace {
   /// Sets the entries of `d` where `free` is 1, and keeps those where it is 0.
   void step(Hessian& hessian, const T* g, const T* free, T* d) {
     const Pairs<T> pairs = hessian.pairs();
-    const T* diagonal = hessian.diagonal();
+    const Diagonal<T, Size>& diagonal = hessian.diagonal();
     update_products(hessian, free);
     assemble(hessian, g, free, d);
     T* a = row_[0];
     System{system_[0], 2 * pairs.count}.solve(a);
     T* const remainder = first_operand();
     subtract_columns(hessian.passes(), pairs, pairs.changes, {a, g, 1}, g, remainder);
-    subtract_columns(hessian.passes(), pairs, pairs.steps,
-                     {a + pairs.count, remainder, -1, diagonal, free}, g, d);
+    const T slope = subtract_columns(
+        hessian.passes(), pairs, pairs.steps,
+        {a + pairs.count, remainder, -diagonal.scale(), diagonal.entries(), free}, g, d);
+    hessian.note_step(a, slope);
   }
 
  private:
@@ -69,14 +71,14 @@ class Subspace {
     const Pairs<T> pairs = hessian.pairs();
     const Index size = hessian.passes().size();
     Index kept = pairs.count - (hessian.updates() - updates_);
-    if (hessian.diagonal_version() != diagonal_version_) kept = 0;
+    if (hessian.diagonal().version() != diagonal_version_) kept = 0;
     if (kept > 0) {
       const auto [changed] =
           hessian.passes().template reduce<1>([&](const auto& at) DESCENT_INLINE_LAMBDA {
             return std::array{abs(at(free) - at(was_free()))};
           });
       if (changed * scalar_cost > static_cast<T>(size)) kept = 0;
-      if (kept > 0) rescale(hessian.diagonal()[0] / first_diagonal_entry_);
+      if (kept > 0) rescale(hessian.diagonal().scale() / diagonal_scale_);
       for (Index i = 0; changed > 0 && kept > 0 && i < size; ++i) {
         if (free[i] != was_free()[i])
           change_sides(pairs, kept, i, hessian.diagonal()[i], free[i] - was_free()[i]);
@@ -87,16 +89,16 @@ class Subspace {
     for (Index j = (std::max)(kept, Index{0}); j < pairs.count; ++j) add_pair(hessian, j, free);
     std::copy_n(free, size, was_free());
     updates_ = hessian.updates();
-    diagonal_version_ = hessian.diagonal_version();
-    first_diagonal_entry_ = hessian.diagonal()[0];
+    diagonal_version_ = hessian.diagonal().version();
+    diagonal_scale_ = hessian.diagonal().scale();
   }
 
   void rescale(T factor) {
     const T inverse = 1 / factor;
-    Passes<T, -1>(capacity_ * capacity_).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      at.set(products_[0], factor * at(products_[0]));
-      at.set(products_[1], inverse * at(products_[1]));
-    });
+    for (Index k = 0; k < capacity_ * capacity_; ++k) {
+      products_[0][k] *= factor;
+      products_[1][k] *= inverse;
+    }
   }
 
   /// `freed` is 1 for variable i if it has become free, and -1 if it has become held.
@@ -128,8 +130,8 @@ class Subspace {
       hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
         const auto held_s = (1 - at(free)) * at(pairs.s(j));
         const auto free_y = at(free) * at(pairs.y(j));
-        at.set(first_operand(), of_y == 1 ? held_s : quotient(held_s, at(hessian.diagonal())));
-        at.set(second_operand(), of_y == 1 ? free_y * at(hessian.diagonal()) : free_y);
+        at.set(first_operand(), of_y == 1 ? held_s : quotient(held_s, hessian.diagonal()(at)));
+        at.set(second_operand(), of_y == 1 ? free_y * hessian.diagonal()(at) : free_y);
       });
       multiply_columns(hessian.passes(), pairs, of_y == 1 ? pairs.changes : pairs.steps, row_[of_y],
                        first_operand(), second_operand());
@@ -147,7 +149,7 @@ class Subspace {
     const Index m = pairs.count;
     if (m == 0) return;
     hessian.passes().map([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      const auto diagonal = at(hessian.diagonal());
+      const auto diagonal = hessian.diagonal()(at);
       const auto w = select(at(free) > 0, at(g), -quotient(at(d), diagonal));
       at.set(first_operand(), -w);
       at.set(second_operand(), diagonal * w);
@@ -177,7 +179,7 @@ class Subspace {
   Index capacity_ = 0;
   Index updates_ = 0;  // this and the next two are those of the last step
   Index diagonal_version_ = -1;
-  T first_diagonal_entry_ = 1;
+  T diagonal_scale_ = 1;
 };
 
 }  // namespace descent::detail
