@@ -59,7 +59,7 @@ class Differences {
   [[nodiscard]] W relative_step() const { return relative_step_; }
 
   /// From a point on each side, or two on the roomier side where a bound is in the way.
-  Difference<T> parabola(Index i, W length) {
+  DESCENT_NOINLINE Difference<T> parabola(Index i, W length) {
     const T room = f_.room(i);
     const T step = representable(i, (std::min)(length, W{std::abs(room)} / 2));
     if (2 * step > std::abs(room)) return no_room();
@@ -82,7 +82,7 @@ class Differences {
   }
 
   /// From one point. For one row, a known curvature corrects it.
-  Difference<T> chord(Index i, W length, W curvature) {
+  DESCENT_NOINLINE Difference<T> chord(Index i, W length, W curvature) {
     const T room = f_.room(i);
     const T step = representable(i, length);
     if (step > std::abs(room)) return parabola(i, length);
@@ -98,7 +98,7 @@ class Differences {
   /// It starts from the variable's size. Truncation costs a third call, so at that first step it is
   /// measured only if `is_strict`, or if f varies faster than x suggests. `keep` is called for each
   /// difference that is the best so far, while `slopes()` are its own.
-  Difference<T> choose(Index i, bool is_strict, FunctionRef<void()> keep) {
+  DESCENT_NOINLINE Difference<T> choose(Index i, bool is_strict, FunctionRef<void()> keep) {
     constexpr int most_trials = 20;  // enough to shrink by 1e-24 and recover
     const W least = representable(i, 0);
     const W most = (std::max)(std::abs(f_.room(i)) / reach, least);
@@ -180,7 +180,7 @@ class Differences {
   }
 
   /// Writes the change of f for a shift of variable i, and returns the shift as it was rounded.
-  W rise(Index i, T shift, W* change) const {
+  DESCENT_NOINLINE W rise(Index i, T shift, W* change) const {
     f_.shifted(i, i + 1, [&](Index /*i*/) { return shift; }, change);
     for (Index k = 0; k < f_.rows; ++k) change[k] -= f_.value[k];
     return W{f_.moved(i, shift)} - f_.x[i];

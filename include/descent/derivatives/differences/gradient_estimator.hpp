@@ -136,7 +136,7 @@ class GradientEstimator : DifferenceTask<T> {
     history->lowest = (std::min)(history->lowest, value);
   }
 
-  void sweep(Kind kind) const {
+  DESCENT_NOINLINE void sweep(Kind kind) const {
     const auto take_range = [&](const Samples<T>& samples, Index begin, Index end) {
       Differences<T> differences(samples, noise_);
       for (Index i = begin; i < end; ++i) {
@@ -153,7 +153,8 @@ class GradientEstimator : DifferenceTask<T> {
     parallel_for(static_cast<std::size_t>(f.size), static_cast<std::size_t>(this->threads), job);
   }
 
-  void take(Differences<T>& differences, Kind kind, Index i, Variable& variable) const {
+  DESCENT_NOINLINE void take(Differences<T>& differences, Kind kind, Index i,
+                             Variable& variable) const {
     T sign = 0;
     const auto keep = [&] {
       sign = *differences.slopes() > 0 ? 1 : -1;

@@ -29,7 +29,7 @@ class NoiseEstimator {
     std::copy_n(f.value, f.rows, table_[0]);
   }
 
-  Noise measure() {
+  DESCENT_NOINLINE Noise measure() {
     std::optional<W> noise = at_unit(usual_unit);
     const W change = f_.distance(table_[1], table_[0]);
     const W size = change / (usual_unit * place(1));
@@ -58,7 +58,7 @@ class NoiseEstimator {
   static constexpr W far_more = 32;
 
   /// Nothing if the differences still fall at the highest order.
-  std::optional<W> at_unit(T unit) {
+  DESCENT_NOINLINE std::optional<W> at_unit(T unit) {
     constexpr Index highest = 5;
     constexpr Index enough = 6;  // differences, to give a deviation within a factor of 2
     constexpr W least_fall = 4;  // from one order to the next, for a smooth function
@@ -107,7 +107,7 @@ class NoiseEstimator {
   }
 
   /// The values at a multiple of the direction, which points to 0 where the box has room.
-  void sample(T multiple, W* values) const {
+  DESCENT_NOINLINE void sample(T multiple, W* values) const {
     SplitMix64 random(1);
     const auto shift = [&](Index i) {
       const auto weight = static_cast<T>(1 + (random.next() % 3));
@@ -133,13 +133,13 @@ class NoiseEstimator {
     for (; count_ < count; ++count_) sample(place(count_), table_[count_]);
   }
 
-  [[nodiscard]] W rounding() const {
+  [[nodiscard]] DESCENT_NOINLINE W rounding() const {
     return 2 * epsilon_of<T> * (std::max)(f_.norm_of(table_[0]), f_.norm_of(table_[count_ - 1]));
   }
 
   /// The root mean square of the divided differences of an order, from a point on, scaled so that
   /// noise of deviation σ gives σ. It is 0 if a value is not finite.
-  [[nodiscard]] W level(Index order, Index begin) const {
+  [[nodiscard]] DESCENT_NOINLINE W level(Index order, Index begin) const {
     W total = 0;
     for (Index first = begin; first + order < count_; ++first) {
       std::array<W, Samples<T>::columns> storage{};

@@ -39,10 +39,11 @@ struct Samples {
     }
     return std::sqrt(sum / static_cast<W>(rows));
   }
-  [[nodiscard]] W norm_of(const W* values) const {
-    return norm([&](Index k) { return values[k]; });
+  [[nodiscard]] DESCENT_NOINLINE W norm_of(const W* values) const {
+    if (rows == 1) return std::abs(*values);
+    return std::sqrt(dot(values, values, rows) / static_cast<W>(rows));
   }
-  [[nodiscard]] W distance(const W* a, const W* b) const {
+  [[nodiscard]] DESCENT_NOINLINE W distance(const W* a, const W* b) const {
     return norm([&](Index k) { return a[k] - b[k]; });
   }
 
