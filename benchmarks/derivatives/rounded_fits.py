@@ -14,9 +14,13 @@ from scipy.optimize import least_squares
 Array = NDArray[Any]
 Model = Callable[[Array, Array], Array]
 Pointer = ctypes.POINTER(ctypes.c_double)
-Evaluate = ctypes.CFUNCTYPE(None, Pointer, Pointer)
+Evaluate = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 POINTS = 100
 SEEDS = 5
+
+
+def view(address: int, size: int) -> Array:
+    return np.ctypeslib.as_array(ctypes.cast(address, Pointer), [size])
 
 
 def bell(t: Array, height: Array, centre: Array, width: Array) -> Array:
@@ -91,8 +95,8 @@ class Fit:
         self.calls = 0
         x, errors = self.start.copy(), self.start.copy()
 
-        def evaluate(at: Any, r: Any) -> None:
-            np.ctypeslib.as_array(r, [POINTS])[:] = self.residuals(np.array(at[: len(x)]))
+        def evaluate(at: int, r: int) -> None:
+            view(r, POINTS)[:] = self.residuals(view(at, len(x)))
 
         library.fit.restype = ctypes.c_char_p
         outputs = (v.ctypes.data_as(Pointer) for v in (x, errors))
