@@ -98,11 +98,12 @@ class Diagonal {
   struct Caution {
     Index shortest_interval;
     T prior;  ///< this share of their means is added to A and B, so idle entries stay as they are
+    T kept;   ///< the share of A and B that outlives a change; with all of it, D settles
   };
-  static constexpr Caution eager{1, static_cast<T>(0.001)};
-  static constexpr Caution cautious{2, static_cast<T>(0.15)};
-  /// The first such change also needs a larger gain, and one that is rising: a wave that
-  /// crosses a mesh shows a gain that falls.
+  static constexpr Caution eager{1, static_cast<T>(0.001), static_cast<T>(0.5)};
+  static constexpr Caution cautious{2, static_cast<T>(0.3), 1};
+  /// The first such change also needs a larger gain, and one that is rising: a wave that crosses a
+  /// mesh shows a gain that falls.
   static constexpr T least_first_gain = static_cast<T>(1.7);
 
   struct Term {
@@ -120,13 +121,13 @@ class Diagonal {
   };
 
   /// Adds the terms to A and B, and returns their sums. Without terms it takes the estimate
-  /// instead, halves A and B, whose steps the old D chose, and returns the sums of those.
+  /// instead, and returns the sums of what is kept of A and B.
   DESCENT_NOINLINE Sums pass(const Passes<T, Size>& passes, const Term* terms, std::size_t count) {
     const bool is_known = is_finite(a_total_ + b_total_) && (std::min)(a_total_, b_total_) > 0;
     const T per_a_mean = is_known ? static_cast<T>(passes.size()) / a_total_ : 0;
     const T per_b_mean = is_known ? static_cast<T>(passes.size()) / b_total_ : 0;
     const T prior = caution_.prior;
-    const T share = count == 0 ? static_cast<T>(0.5) : 0;
+    const T share = count == 0 ? caution_.kept : 0;
     const auto sums =
         passes.template reduce<4>([&]<class P>(const At<P>& at) DESCENT_INLINE_LAMBDA {
           const P d = at(entries());
