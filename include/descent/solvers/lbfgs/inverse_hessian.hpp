@@ -146,7 +146,7 @@ class InverseHessian {
   /// Whether the pairs span too little of the space to serve as a whole Hessian.
   [[nodiscard]] bool is_large() const {
     constexpr Index variables_per_pair = 8;
-    return passes_.size() > variables_per_pair * capacity_;
+    return Size < 0 && passes_.size() > variables_per_pair * capacity_;
   }
 
   [[nodiscard]] T* slots() const { return s_dot_y_[capacity_]; }

@@ -79,9 +79,11 @@ class Subspace {
           });
       if (changed * scalar_cost > static_cast<T>(size)) kept = 0;
       if (kept > 0) rescale(hessian.diagonal().scale() / diagonal_scale_);
-      for (Index i = 0; changed > 0 && kept > 0 && i < size; ++i) {
-        if (free[i] != was_free()[i])
-          change_sides(pairs, kept, i, hessian.diagonal()[i], free[i] - was_free()[i]);
+      if constexpr (Size < 0) {  // an unrolled size is below that cost
+        for (Index i = 0; changed > 0 && kept > 0 && i < size; ++i) {
+          if (free[i] != was_free()[i])
+            change_sides(pairs, kept, i, hessian.diagonal()[i], free[i] - was_free()[i]);
+        }
       }
     }
     for (Index k = 0; kept <= 0 && k < 3; ++k)
