@@ -141,7 +141,7 @@ class LevenbergMarquardt final : public Method<T> {
     bool all_zero = true;
     for (Index j = 0; j < f_.size; ++j) all_zero = all_zero && model.norm(j) == 0;
     for (Index j = 0; j < f_.size; ++j) {
-      if (steps_.matters(j) || (steps_.region().largest_norm(j) == 0 && !all_zero)) continue;
+      if (steps_.matters(j) || (steps_.region().scaling(j) == 0 && !all_zero)) continue;
       const T x = f_.iterate.x[j];
       const T moved = x + (steps_.scales()[j] / 8);
       if (x <= f_.bounds.lowest(j) || moved > f_.bounds.highest(j)) continue;

@@ -137,6 +137,8 @@ struct Residuals {
 
   /// `dot`, in the widest registers where that gains time and loses no accuracy.
   DESCENT_NOINLINE static W long_dot(const T* a, const T* b, Index count) {
+    constexpr Index least_count = 64;  // fewer rows spend their time on the dispatch
+    if (count < least_count) return dot(a, b, count);
     if constexpr (std::is_same_v<T, W>) {
       const auto term = [&](const auto& at)
                             DESCENT_INLINE_LAMBDA { return std::array{at(a) * at(b)}; };

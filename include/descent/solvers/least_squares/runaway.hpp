@@ -23,9 +23,9 @@ class RunawayCheck {
     constexpr T well_conditioned = root_of_epsilon<T>(4);
     T pivot = region.is_regular() ? 1 : 0;
     for (Index j = 0; j < size_; ++j) {
-      norms_[j] = (std::max)(norms_[j], model.norm(j));
-      has_faded_ =
-          has_faded_ || (model.norm(j) > 0 && model.norm(j) < well_conditioned * norms_[j]);
+      const T norm = model.norm(j);
+      norms_[j] = (std::max)(norms_[j], norm);
+      has_faded_ |= norm > 0 && norm < well_conditioned * norms_[j];
       pivot = (std::min)(pivot, std::abs(region.scaled_triangle()[j][j]));
     }
     has_lost_rank_ = pivot * factor < well_conditioned;

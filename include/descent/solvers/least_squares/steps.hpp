@@ -185,8 +185,8 @@ class FitSteps {
   /// may still be long for the data's accuracy, so a run goes on while it can.
   [[nodiscard]] bool is_within_noise(bool stuck) const {
     const W decrease = region_.predicted_decrease();
-    return decrease <= noise_.least_decrease() && length_ <= longest_noisy_step &&
-           (stuck || noise_.is_immaterial(decrease));
+    return (stuck || noise_.is_immaterial(decrease)) && length_ <= longest_noisy_step &&
+           decrease <= noise_.least_decrease();
   }
 
   [[nodiscard]] W value() const { return f_.iterate.value; }
@@ -220,9 +220,9 @@ class FitSteps {
     // cross 0 only if the model predicts it closely, and else the region turns along that edge.
     // Where several signs change at once, 0 is unlikely to be special.
     constexpr W most_error = 0.1;
-    if (predicted <= noise_.value_error()) return gain_ratio(predicted);
-    if (const Index j = lone_sign_change();
-        j >= 0 && std::abs(gain_ratio(predicted) - 1) > most_error) {
+    const W ratio = gain_ratio(predicted);
+    if (std::abs(ratio - 1) <= most_error || predicted <= noise_.value_error()) return ratio;
+    if (const Index j = lone_sign_change(); j >= 0) {
       region_.restrain(j);
       return worst_ratio;
     }

@@ -46,11 +46,8 @@ class TrustRegion {
     is_regular_ = floor_ == 0;
     if (!is_regular_) solve(0);
     for (Index j = 0; j < size_; ++j) is_regular_ = is_regular_ && (is_free(j) || is_held(j));
-    finish_step();
+    decrease_ = decrease_over(scaled_step_);
   }
-
-  /// Of a column of the Jacobian, since `forget`.
-  [[nodiscard]] T largest_norm(Index j) const { return scaling_[j]; }
 
   /// Replaces the step by the best one within the radius and the box.
   void restrict() {
@@ -62,7 +59,8 @@ class TrustRegion {
   void restrict_to(W radius) {
     constexpr int most_trials = 16;
     constexpr W slack = 1.1;
-    if (!is_undamped_) solve_undamped();
+    const bool was_undamped = is_undamped_;
+    if (!was_undamped) solve_undamped();
     damping_ = 0;
     // Newton's method on 1 / |u(λ)|, which rises to its root from λ = 0.
     for (int trial = 0; trial < most_trials; ++trial) {
@@ -76,7 +74,7 @@ class TrustRegion {
       solve(damping_);
     }
     if (box_) keep_within_box();
-    finish_step();
+    if (!was_undamped || is_damped() || box_) decrease_ = decrease_over(scaled_step_);
   }
 
   /// Follows the ratio of the step's actual decrease to the predicted one.
@@ -113,6 +111,8 @@ class TrustRegion {
     }
   }
 
+  /// Entry j of D. It is 0 just if the column has been 0 since `forget`.
+  [[nodiscard]] T scaling(Index j) const { return scaling_[j]; }
   [[nodiscard]] const T* step() const { return step_; }
   [[nodiscard]] W predicted_decrease() const { return decrease_; }
   [[nodiscard]] W scaled_length() const { return norm_of(scaled_step_); }
@@ -141,7 +141,6 @@ class TrustRegion {
     }
     return sum;
   }
-  [[nodiscard]] T scaling(Index j) const { return scaling_[j]; }
 
  private:
   [[nodiscard]] W norm_of(const T* v) const { return std::sqrt(dot(v, v, size_)); }
@@ -181,7 +180,7 @@ class TrustRegion {
     const Triangle<T>& r = model_.triangle();
     const T* const inverse = inverse_scaling_;
     is_undamped_ = damping == 0;
-    if (!holds_any() && damping == 0 && floor_ == 0) {
+    if (damping == 0 && floor_ == 0 && !holds_any()) {
       for (Index k = 0; k < size_; ++k) {
         for (Index j = k; j < size_; ++j) damped_[k][j] = r[k][j] * inverse[j];
         damped_[k][size_] = r[k][size_];
@@ -229,8 +228,6 @@ class TrustRegion {
     }
     return decrease;
   }
-
-  void finish_step() { decrease_ = decrease_over(scaled_step_); }
 
   /// Projects the scaled step into the box, as the scratch vector. Returns the first variable to
   /// cross a bound on the way from the feasible step, or -1, and at what share of the way.
