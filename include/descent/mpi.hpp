@@ -84,24 +84,20 @@ class Sum {
 
   template <Parameter V>
   Wide<ScalarOf<V>> operator()(const V& x, V& g) const {
-    return add_up(x, g, [&](auto& local) { return local(x, g); });
+    return evaluate_within({}, x, g);
   }
 
   template <Parameter V>
   Wide<ScalarOf<V>> evaluate_within(const detail::Box<ScalarOf<V>>& box, const V& x, V& g) const {
-    return add_up(x, g, [&](auto& local) { return detail::call_within(local, box, x, g); });
-  }
-
- private:
-  template <Parameter V>
-  Wide<ScalarOf<V>> add_up(const V& x, V& g, const auto& call) const {
     if constexpr (detail::is_sound_objective<detail::Callable<F>, V>()) {
-      return ranks_.sum(x, g, 1, [&] { return call(detail::unwrapped(local_)); });
+      return ranks_.sum(x, g, 1,
+                        [&] { return detail::call_within(detail::unwrapped(local_), box, x, g); });
     } else {
       return 0;
     }
   }
 
+ private:
   mutable detail::ProcessGroup ranks_;
   mutable F local_;
 };

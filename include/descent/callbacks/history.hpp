@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <optional>
 #include <ostream>
-#include <string>
 #include <vector>
 
 #include "descent/core/callback.hpp"

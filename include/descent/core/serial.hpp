@@ -4,7 +4,6 @@
 #include <iosfwd>
 #include <optional>
 
-#include "descent/core/objective.hpp"
 #include "descent/core/result.hpp"
 
 namespace descent::detail {

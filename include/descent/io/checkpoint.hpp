@@ -17,7 +17,7 @@
 namespace descent {
 namespace detail {
 
-inline constexpr std::string_view stream_name = "in the stream";
+inline constexpr const char* stream_name = "in the stream";
 
 /// Replaces the file with what `write(sink)` gives.
 DESCENT_ON_DEMAND void write_file(const std::filesystem::path& path,
@@ -41,7 +41,7 @@ concept LoadTarget = Writable<X> && Like<std::remove_cvref_t<X>, V>;
 /// Gives x what `read(records, shape)` returns, once all of the checkpoint has been verified. The
 /// shape is unset for an x that takes any.
 template <Parameter V, class X>
-void load_point(Reader& reader, bool is_whole_file, X& x, const auto& read) {
+void load_point(Reader reader, bool is_whole_file, X& x, const auto& read) {
   std::optional<Shape> shape = checked_shape<V>(x, "x");
   if (std::same_as<X, V> && shape->size() == 0) shape.reset();
   V point = read_records(reader, [&](RecordReader& in) {
@@ -59,15 +59,10 @@ void load_point(Reader& reader, bool is_whole_file, X& x, const auto& read) {
   }
 }
 
-template <Parameter V, class X>
-void load_weights(Reader reader, bool is_whole_file, X& x) {
-  load_point<V>(reader, is_whole_file, x, read_weights<V>);
-}
-
 template <Optimizer O, class X>
 void load_optimizer(Reader reader, bool is_whole_file, O& optimizer, X& x) {
   O staged = optimizer;
-  load_point<ParametersOf<O>>(reader, is_whole_file, x,
+  load_point<ParametersOf<O>>(std::move(reader), is_whole_file, x,
                               [&](RecordReader& in, std::optional<Shape> shape) {
                                 return read_optimizer(in, staged, shape);
                               });
@@ -105,7 +100,7 @@ void load(const std::filesystem::path& path, O& optimizer, X&& x) {
 /// The same from a stream, which is left at the end of the checkpoint.
 template <Optimizer O, detail::LoadTarget<ParametersOf<O>> X>
 void load(std::istream& in, O& optimizer, X&& x) {
-  detail::load_optimizer({in, std::string(detail::stream_name)}, false, optimizer, x);
+  detail::load_optimizer({in, detail::stream_name}, false, optimizer, x);
 }
 
 /// The weights alone, for serving: the x of `save` or its schedule-free average, or what `train`
@@ -114,13 +109,13 @@ template <class X, Parameter V = detail::PlainOf<std::remove_cvref_t<X>>>
   requires detail::LoadTarget<X, V>
 void load(const std::filesystem::path& path, X&& x) {
   std::ifstream file = detail::open_checkpoint(path);
-  detail::load_weights<V>({file, detail::quoted(path)}, true, x);
+  detail::load_point<V>({file, detail::quoted(path)}, true, x, detail::read_weights<V>);
 }
 
 template <class X, Parameter V = detail::PlainOf<std::remove_cvref_t<X>>>
   requires detail::LoadTarget<X, V>
 void load(std::istream& in, X&& x) {
-  detail::load_weights<V>({in, std::string(detail::stream_name)}, false, x);
+  detail::load_point<V>({in, detail::stream_name}, false, x, detail::read_weights<V>);
 }
 
 }  // namespace descent

@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "descent/io/version1.hpp"
 #include "descent/step/optimizer.hpp"

@@ -21,7 +21,7 @@
 #endif
 
 #include "descent/io/bytes.hpp"
-#include "descent/io/path_text.hpp"
+#include "descent/io/text_file.hpp"
 
 namespace descent::detail {
 
@@ -63,8 +63,6 @@ DESCENT_ON_DEMAND class AtomicFile {
 
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
-  AtomicFile(AtomicFile&&) = delete;
-  AtomicFile& operator=(AtomicFile&&) = delete;
 
   ~AtomicFile() {
     std::error_code ignored;

@@ -8,7 +8,6 @@
 #include <string_view>
 
 #include "descent/core/archive.hpp"
-#include "descent/core/description.hpp"
 #include "descent/io/bytes.hpp"
 
 // A checkpoint is a list of records, each a setting or an array. docs/checkpoints.md has the bytes.
@@ -17,6 +16,15 @@ namespace descent::detail {
 
 /// The setting that starts each part of a checkpoint.
 inline constexpr std::string_view part_prefix = "part = ";
+
+/// Two lines that differ, for a message. An empty one is missing.
+inline std::string difference(std::string_view theirs, std::string_view ours) {
+  const auto shown = [](std::string_view line) {
+    constexpr std::size_t longest = 200;
+    return line.empty() ? "nothing" : join({"\"", line.substr(0, longest), "\""});
+  };
+  return join({shown(theirs), " there, but ", shown(ours), " here"});
+}
 
 struct Record {
   std::string label;  ///< a setting's line, or an array's type; empty if that is unknown

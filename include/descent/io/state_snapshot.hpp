@@ -10,23 +10,23 @@
 
 namespace descent::detail {
 
-/// The state of some objects, in memory.
+/// The state of an object, in memory.
 class StateSnapshot {
  public:
-  using Remember = FunctionRef<void(const StateVisitor&)>;
+  StateSnapshot() = default;
 
-  void take(Remember remember) {
-    bytes_.clear();
+  template <Stateful Object>
+  explicit StateSnapshot(Object& object) {
     const auto sink = [this](std::string_view more) { bytes_ += more; };
     RecordWriter out(sink);
-    remember(StateVisitor(out));
+    object.remember(StateVisitor(out));
   }
 
-  void restore(Remember remember) const {
+  void restore(Stateful auto& object) const {
     std::istringstream stream(bytes_);
     Reader reader(stream, "in memory");
     RecordReader in(reader);
-    remember(StateVisitor(in));
+    object.remember(StateVisitor(in));
   }
 
   /// As they would stand in a file.
@@ -40,13 +40,9 @@ class StateSnapshot {
 template <class Object>
 void restoring_state_of([[maybe_unused]] Object& object, const std::invocable auto& work) {
   if constexpr (Stateful<Object>) {
-    const auto remember = [&](const StateVisitor& keep) { object.remember(keep); };
-    StateSnapshot before;
-    before.take(remember);
+    const StateSnapshot before(object);
     work();
-    StateSnapshot after;
-    after.take(remember);
-    if (after.records() != before.records()) before.restore(remember);
+    if (StateSnapshot(object).records() != before.records()) before.restore(object);
   } else {
     work();
   }

@@ -11,7 +11,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "descent/core/learning_rate.hpp"
 #include "descent/io/records.hpp"

@@ -10,7 +10,6 @@
 
 #include "descent/core/result.hpp"
 #include "descent/mpi/communicator.hpp"
-#include "descent/support/error_types.hpp"
 
 namespace descent::detail {
 

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
 #include <string>
+#include <string_view>
 
 #include "descent/core/problem.hpp"
 #include "descent/training/train_checkpoint.hpp"
@@ -8,6 +11,28 @@
 // What all ranks must have in common before a run.
 
 namespace descent::detail {
+
+/// Collects settings as lines of "name = value", and no state.
+class Description final : public Archive {
+ public:
+  void setting(std::string_view line) override { (text_ += line) += '\n'; }
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+/// Says how the lines of `theirs` first differ from `ours`, if they do.
+inline std::optional<std::string> first_difference(std::string_view theirs, std::string_view ours) {
+  if (theirs == ours) return std::nullopt;
+  const auto differ = std::mismatch(theirs.begin(), theirs.end(), ours.begin(), ours.end()).first;
+  const std::string_view same = theirs.substr(0, static_cast<std::size_t>(differ - theirs.begin()));
+  const auto line_of = [start = same.rfind('\n') + 1](std::string_view text) {
+    return text.substr(start, text.find('\n', start) - start);
+  };
+  return difference(line_of(theirs), line_of(ours));
+}
 
 /// Whether this build rounds a product before it adds to it. -march=haswell and later do not.
 inline bool fuses_multiply_add() {

@@ -15,32 +15,17 @@ struct Nesterov;
 
 namespace descent::detail {
 
-/// A rule that derives from one of these is not one: it has an update of its own.
+/// A rule that derives from one of these does not count, since it has an update of its own.
 template <class R>
 concept ClassicRule = std::same_as<R, rules::GradientDescent> || std::same_as<R, rules::Momentum> ||
                       std::same_as<R, rules::Nesterov>;
 
-/// What tells the three apart.
+/// Whether a rule is one of those three, and its momentum, for the automatic rate.
 struct ClassicForm {
   bool is_classic = false;
   bool looks_ahead = false;
   double momentum = 0;
 };
-
-template <class R>
-ClassicForm classic_form_of([[maybe_unused]] const typename R::Options& options) {
-  if constexpr (ClassicRule<R> && requires { options.momentum; }) {
-    return {true, std::same_as<R, rules::Nesterov>, options.momentum};
-  } else {
-    return {ClassicRule<R>};
-  }
-}
-
-template <class Holder>
-bool is_classic([[maybe_unused]] const Holder& rule) {
-  if constexpr (requires { rule.classic_form(); }) return rule.classic_form().is_classic;
-  return false;
-}
 
 [[noreturn]] DESCENT_COLD inline void reject_automatic(std::string_view owner) {
   reject({owner,

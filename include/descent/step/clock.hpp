@@ -33,8 +33,8 @@ DESCENT_INLINE double checked_rate(std::string_view owner, double rate, std::int
 }
 
 DESCENT_NOINLINE inline LearningRate checked_rate(std::string_view owner, const LearningRate& rate,
-                                                  bool may_be_automatic) {
-  if (rate.is_automatic() && !may_be_automatic) reject_automatic(owner);
+                                                  const ClassicForm& form) {
+  if (rate.is_automatic() && !form.is_classic) reject_automatic(owner);
   if (rate.is_constant()) checked_rate(owner, rate(0), 0);
   return rate;
 }

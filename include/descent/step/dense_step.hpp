@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <type_traits>
 #include <utility>
 
 #include "descent/core/bounds.hpp"
@@ -20,11 +19,13 @@ double learning_rate_of([[maybe_unused]] const O& optimizer) {
   }
 }
 
-/// What a driver knows of the options of an optimizer from outside the library.
+/// A reference to a built-in optimizer's plan, or a new one from what another tells of its options.
 template <Optimizer O, Real T = ScalarOf<ParametersOf<O>>>
-Plan<T> plan_of([[maybe_unused]] const O& optimizer) {
-  if constexpr (requires { StepOptions(optimizer.step_options()); }) {
-    return {"the optimizer", optimizer.step_options(), 0};
+decltype(auto) plan_of([[maybe_unused]] const O& optimizer) {
+  if constexpr (BuiltInOptimizer<O>) {
+    return std::as_const(Access::engine(optimizer).plan);
+  } else if constexpr (requires { StepOptions(optimizer.step_options()); }) {
+    return Plan<T>("the optimizer", optimizer.step_options(), 0);
   } else {
     return Plan<T>(0);
   }
@@ -47,15 +48,9 @@ class DenseStep {
  public:
   /// x must be inside the box.
   DESCENT_INLINE DenseStep(O& optimizer, const Box<T>& box, const V& x)
-      : optimizer_(optimizer), box_(box), previous_(x), own_plan_(own_plan()) {}
+      : optimizer_(optimizer), box_(box), previous_(x), plan_(plan_of(optimizer)) {}
 
-  [[nodiscard]] DESCENT_INLINE const Plan<T>& plan() const {
-    if constexpr (BuiltInOptimizer<O>) {
-      return Access::engine(optimizer_).plan;
-    } else {
-      return own_plan_;
-    }
-  }
+  [[nodiscard]] DESCENT_INLINE const Plan<T>& plan() const { return plan_; }
 
   /// The scan of g that serves both the driver's tests and the step. The residual leaves out
   /// blocked entries only if `projected`.
@@ -121,16 +116,6 @@ class DenseStep {
   }
 
  private:
-  struct None {};
-
-  auto own_plan() const {
-    if constexpr (BuiltInOptimizer<O>) {
-      return None{};
-    } else {
-      return plan_of(optimizer_);
-    }
-  }
-
   static Operands<T> operands(const V& x, const V& g) {
     return {view_for_step(x), shape_as<V>(x), data_of(g)};
   }
@@ -141,11 +126,9 @@ class DenseStep {
   }
 
   void clear_frozen(V& g) const {
-    Index begin = 0;
-    for (const Segment<T>& segment : plan().segments()) {
-      if (segment.frozen) std::fill(data_of(g) + begin, data_of(g) + segment.end, T{0});
-      begin = segment.end;
-    }
+    plan_.for_each_segment(0, size_of(g), [&](Index first, Index last, const Segment<T>& segment) {
+      if (segment.frozen) std::fill(data_of(g) + first, data_of(g) + last, T{0});
+    });
   }
 
   Refusal step_in_passes(V& x, V& g, T* average, T average_weight) {
@@ -175,18 +158,14 @@ class DenseStep {
   const Box<T> box_;
   V previous_;
   Index last_moved_ = 0;
-  std::conditional_t<BuiltInOptimizer<O>, None, Plan<T>> own_plan_;
+  decltype(plan_of(std::declval<O&>())) plan_;
 };
 
 /// Frozen entries cannot move, so they must be inside the box already.
 template <Optimizer O, Parameter V>
 void project_start(const O& optimizer, const Box<ScalarOf<V>>& box, V& x) {
   if (!box) return;
-  if constexpr (BuiltInOptimizer<O>) {
-    Access::engine(optimizer).plan.require_frozen_inside(box, data_of(x), size_of(x));
-  } else {
-    plan_of(optimizer).require_frozen_inside(box, data_of(x), size_of(x));
-  }
+  plan_of(optimizer).require_frozen_inside(box, data_of(x), size_of(x));
   project(box, x);
 }
 

@@ -2,8 +2,6 @@
 
 #include <Eigen/Core>
 #include <algorithm>
-#include <concepts>
-#include <type_traits>
 #include <utility>
 
 #include "descent/core/parameters.hpp"

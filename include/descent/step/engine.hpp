@@ -1,7 +1,6 @@
 #pragma once
 
 #include <concepts>
-#include <cstdint>
 
 #include "descent/step/clock.hpp"
 #include "descent/step/rule_kernel.hpp"
@@ -46,15 +45,14 @@ class Engine {
 
   [[nodiscard]] double rate() const { return rule.adjust_rate(clock.rate(), clock.steps); }
   [[nodiscard]] bool has_constant_rate() const { return clock.schedule().is_constant(); }
-  [[nodiscard]] bool follows_rate() const { return rule.traits().follows_rate; }
-  [[nodiscard]] bool averages() const { return rule.traits().averages; }
-  [[nodiscard]] bool estimates_rate() const { return rule.traits().estimates_rate; }
+  /// A PartitionEngine has a trait if any of its rules does.
+  [[nodiscard]] bool has(bool RuleTraits::* trait) const { return rule.traits().*trait; }
 
   /// The rates of this step and the one after are multiplied by the factors.
   [[nodiscard]] DESCENT_INLINE Tick next_tick(double factor = 1, double later_factor = 1) {
     const double next = factor * rate();
     if (!is_finite(next) && clock.schedule().is_automatic()) reject_automatic("step");
-    if (averages()) rule.set_next_rate(later_factor * clock.later_rate());
+    if (rule.traits().averages) rule.set_next_rate(later_factor * clock.later_rate());
     return {checked_rate(rule.name(), next, clock.steps), clock.steps + 1};
   }
 
@@ -156,7 +154,7 @@ class Engine {
 
   /// Moves x to the rule's estimate of the solution.
   void estimate(T* x, Shape shape, bool averages_only) const {
-    if (clock.steps == 0 || (averages_only && !averages())) return;
+    if (clock.steps == 0 || (averages_only && !rule.traits().averages)) return;
     require_fit(shape);
     const T* const slot = state.arrays()[0];
     const auto lead = static_cast<T>(rule.lead());

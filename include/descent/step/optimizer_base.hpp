@@ -43,13 +43,7 @@ class OptimizerBase {
   /// Steps only the entries that g stores. The others keep their value and their state.
   template <Operand X, SparseExpression G>
   void lazy_step(X&& x, const G& g) {
-    if constexpr (accepts<X, G>()) {
-      const Shape shape = matching_shape(x, g);
-      const auto& stored = compressed(g);
-      const SparseEntries<V, std::remove_cvref_t<decltype(stored)>> entries(stored);
-      const auto list = [&](Index, Index, RunList<T>& runs) { entries.add_stored(runs); };
-      throw_if_refused(step_by_list(x, shape, list, true));
-    }
+    if constexpr (accepts<X, G>()) throw_if_refused(step_sparse<true>(x, g));
   }
 
   template <Operand X>
@@ -86,7 +80,7 @@ class OptimizerBase {
 
   /// Replaces the rate or schedule, and any scaling of it.
   void set_learning_rate(const LearningRate& rate) {
-    engine_.clock.replace(checked_rate(name(), rate, is_classic(engine_.rule)));
+    engine_.clock.replace(checked_rate(name(), rate, engine_.rule.classic_form()));
   }
 
   /// Multiplies every later rate, scheduled or not.
@@ -108,7 +102,7 @@ class OptimizerBase {
   void restart() { engine_.restart(); }
 
   /// False for a rule that chooses its own step sizes after the first.
-  [[nodiscard]] bool follows_rate() const { return engine_.follows_rate(); }
+  [[nodiscard]] bool follows_rate() const { return engine_.has(&RuleTraits::follows_rate); }
 
   /// The rule's estimate of the solution, given the x of the last step: the averaged point of a
   /// schedule-free rule, Nesterov's textbook iterate, and under any other rule x itself.
@@ -120,21 +114,22 @@ class OptimizerBase {
   }
 
   /// Whether the weights to validate and to serve are `estimate(x)`, and not x.
-  [[nodiscard]] bool averages() const { return engine_.averages(); }
+  [[nodiscard]] bool averages() const { return engine_.has(&RuleTraits::averages); }
 
   /// Visits the options and all of the state, for a checkpoint.
   void remember(const StateVisitor& keep) { engine_.remember(keep); }
 
  protected:
   DESCENT_NOINLINE OptimizerBase(const Holder& rule, const LearningRate& rate, double default_decay)
-      : engine_{rule, {checked_rate(rule.name(), rate, is_classic(rule))}, Plan<T>(default_decay)} {
+      : engine_{
+            rule, {checked_rate(rule.name(), rate, rule.classic_form())}, Plan<T>(default_decay)} {
     engine_.row_major = is_row_major<V>;
   }
 
   DESCENT_NOINLINE OptimizerBase(const Holder& rule, const LearningRate& rate, double default_decay,
                                  StepOptions options)
       : engine_{rule,
-                {checked_rate(rule.name(), rate, is_classic(rule))},
+                {checked_rate(rule.name(), rate, rule.classic_form())},
                 {rule.name(), std::move(options), default_decay}} {
     if constexpr (RuleHolder<Holder>) engine_.row_major = is_row_major<V>;
     engine_.scans = option_scans<extent_of<V>, T>();
@@ -194,19 +189,24 @@ class OptimizerBase {
     if constexpr (!accepts<X, G>()) {
       return {};
     } else if constexpr (SparseExpression<G>) {
-      const Shape shape = matching_shape(x, g);
-      const auto& stored = compressed(g);
-      const SparseEntries<V, std::remove_cvref_t<decltype(stored)>> entries(stored);
-      const auto list = [&](Index begin, Index end, RunList<T>& runs) {
-        runs.add_copies(begin, end, entries);
-      };
-      return step_by_list(x, shape, list, false);
+      return step_sparse<false>(x, g);
     } else {
       const Shape shape = matching_shape(x, g);
       return with_view_of(x, [&](const View<T>& view) DESCENT_INLINE_LAMBDA {
         return step_dense(view, view_of_gradient(g, view, shape), shape);
       });
     }
+  }
+
+  template <bool Lazy, Operand X, SparseExpression G>
+  Refusal step_sparse(X& x, const G& g) {
+    const Shape shape = matching_shape(x, g);
+    const auto& stored = compressed(g);
+    const SparseEntries<V, std::remove_cvref_t<decltype(stored)>> entries(stored);
+    const auto list = [&](Index begin, Index end, RunList<T>& runs) {
+      Lazy ? entries.add_stored(runs) : runs.add_copies(begin, end, entries);
+    };
+    return step_by_list(x, shape, list, Lazy);
   }
 
   DESCENT_INLINE Refusal step_dense(const View<T>& x, const View<const T>& g, Shape shape) {

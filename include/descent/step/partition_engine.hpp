@@ -19,6 +19,7 @@ struct Parts {
   std::vector<Part> all;
 
   static constexpr std::string_view name() { return "Partition"; }
+  static constexpr ClassicForm classic_form() { return {}; }
 };
 
 /// An Engine made of others. Its plan covers all entries, for one scan and one norm, and its clock
@@ -38,14 +39,8 @@ struct PartitionEngine {
     return clock.schedule().is_constant() &&
            !any([](const auto& part) { return !part.has_constant_rate(); });
   }
-  [[nodiscard]] bool follows_rate() const {
-    return any([](const auto& part) { return part.follows_rate(); });
-  }
-  [[nodiscard]] bool estimates_rate() const {
-    return any([](const auto& part) { return part.estimates_rate(); });
-  }
-  [[nodiscard]] bool averages() const {
-    return any([](const auto& part) { return part.averages(); });
+  [[nodiscard]] bool has(bool RuleTraits::* trait) const {
+    return any([trait](const auto& part) { return part.has(trait); });
   }
 
   /// Every check comes before any commit.
@@ -59,7 +54,8 @@ struct PartitionEngine {
         inspect<extent_for(Size)>(plan, scans, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
     for (auto& [engine, checked] : rule.all) {
-      const Tick tick = engine.next_tick(factor, engine.averages() ? clock.later_rate() : 1);
+      const Tick tick =
+          engine.next_tick(factor, engine.rule.traits().averages ? clock.later_rate() : 1);
       checked = engine.check(operands, tick, gradient,
                              engine.reduce(operands, work.box, tick, gradient.clipping));
       if (checked.refusal) return checked.refusal;

@@ -55,6 +55,8 @@ concept EstimatesRate =
 template <class R>
 concept AppliesDecay = requires { requires R::applies_decay; };
 template <class R>
+concept IgnoresRate = requires { requires !R::follows_rate; };
+template <class R>
 concept Averages = requires { requires R::averages; };
 
 /// The slots, and after them the start or the direction, which the update only reads.

@@ -56,11 +56,10 @@ struct Reduced<R, T> : R::template Direction<T> {
 /// A rule with its options and its memory, compiled for the scalar type T.
 template <Rule R, Real T>
 class RuleKernel {
-  static constexpr std::size_t slot_total = array_count<R>;
   static constexpr bool reduces = HasSums<R> || HasDirection<R> || KeepsStart<R>;
 
  public:
-  static constexpr int fixed_slot_count = static_cast<int>(slot_total);
+  static constexpr int fixed_slot_count = static_cast<int>(array_count<R>);
   static constexpr bool may_be_classic = ClassicRule<R>;
   static_assert(fixed_slot_count <= most_slots, "descent: a rule may have at most 6 slots");
 
@@ -72,13 +71,19 @@ class RuleKernel {
   [[nodiscard]] const typename R::Options& options() const { return options_; }
 
   static constexpr RuleTraits traits() {
-    return {R::name, fixed_slot_count, fixed_slot_count - (HasDirection<R> ? 1 : 0), !requires {
-              requires !R::follows_rate;
-            }, Averages<R>, EstimatesRate<R>, HasSums<R>};
+    return {R::name,         fixed_slot_count, fixed_slot_count - (HasDirection<R> ? 1 : 0),
+            !IgnoresRate<R>, Averages<R>,      EstimatesRate<R>,
+            HasSums<R>};
   }
   static constexpr std::string_view name() { return R::name; }
 
-  [[nodiscard]] ClassicForm classic_form() const { return classic_form_of<R>(options_); }
+  [[nodiscard]] ClassicForm classic_form() const {
+    if constexpr (ClassicRule<R> && requires { options_.momentum; }) {
+      return {true, std::same_as<R, rules::Nesterov>, options_.momentum};
+    } else {
+      return {ClassicRule<R>};
+    }
+  }
 
   static constexpr double default_decay() {
     if constexpr (requires { R::default_decoupled_decay; }) return R::default_decoupled_decay;
@@ -125,7 +130,7 @@ class RuleKernel {
     if constexpr (HasSums<R>) {
       const auto totals = sum_over_entries<R::sum_count>(
           R::template summands<T>(options_, step.tick, std::as_const(memory_)), step,
-          std::make_index_sequence<slot_total>());
+          std::make_index_sequence<array_count<R>>());
       std::copy_n(totals.begin(), R::sum_count, reduced_.sums.begin());
       result.gradient_sum = totals.back();
       typename R::Memory next = memory_;

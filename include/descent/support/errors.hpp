@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <charconv>
 #include <concepts>
 #include <cstdint>
 #include <cstdio>
@@ -10,11 +12,48 @@
 #include <string_view>
 
 #include "descent/support/compiler.hpp"
-#include "descent/support/error_types.hpp"
-#include "descent/support/number_text.hpp"
 #include "descent/support/real.hpp"
 
-namespace descent::detail {
+namespace descent {
+
+/// A gradient that holds NaN or infinity, or is so large that the step would overflow.
+class NonFiniteGradient : public std::runtime_error {
+ public:
+  NonFiniteGradient(const std::string& what, Index index)
+      : std::runtime_error(what), index_(index) {}
+
+  /// The first entry at fault, counted in the storage order of the parameter type.
+  [[nodiscard]] Index index() const noexcept { return index_; }
+
+ private:
+  Index index_;
+};
+
+/// A checkpoint that cannot be written, or is damaged, or belongs to another run.
+class CheckpointError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+namespace mpi {
+
+/// An exception on another rank. std::invalid_argument and CheckpointError keep their own type.
+class RankError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace mpi
+
+namespace detail {
+
+/// Appends the shortest text that reads back as the same number, in any locale.
+template <Number N>
+void append(std::string& text, N number) {
+  std::array<char, 48> digits{};  // a long double of 128 bits takes 44
+  text.append(digits.data(),
+              std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+}
 
 /// Text or a number, held without allocating until a message is needed.
 class Phrase {
@@ -69,4 +108,5 @@ template <std::derived_from<std::exception> Error>
   raise(std::invalid_argument(join({"descent: ", join(phrases)})));
 }
 
-}  // namespace descent::detail
+}  // namespace detail
+}  // namespace descent

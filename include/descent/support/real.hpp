@@ -8,9 +8,22 @@
 #include <limits>
 #include <type_traits>
 
-#include "descent/support/scalars.hpp"
+namespace descent {
 
-namespace descent::detail {
+/// Eigen's default index type.
+using Index = std::ptrdiff_t;
+
+template <class T>
+concept Real = std::floating_point<T>;
+
+template <class T>
+concept Number = std::is_arithmetic_v<T> && !std::same_as<T, bool>;
+
+/// At least double: the type of objective values and norms.
+template <Real T>
+using Wide = std::common_type_t<T, double>;
+
+namespace detail {
 
 template <Real T>
 inline constexpr T smallest_normal = (std::numeric_limits<T>::min)();
@@ -86,4 +99,5 @@ T hidden_infinity() {
   return static_cast<T>(hidden_double(infinity_bits >> 1U));
 }
 
-}  // namespace descent::detail
+}  // namespace detail
+}  // namespace descent

@@ -91,7 +91,7 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
     detail::reject({name, ": this optimizer chooses its own step sizes"});
   }
   if constexpr (detail::BuiltInOptimizer<O>) {
-    if (detail::Access::engine(optimizer).estimates_rate()) {
+    if (detail::Access::engine(optimizer).has(&detail::RuleTraits::estimates_rate)) {
       detail::reject({name, ": this optimizer estimates its own rate; leave its factor at 1"});
     }
   }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <vector>
 
-#include "descent/core/bounds.hpp"
 #include "descent/core/state.hpp"
 
 namespace descent::detail {

@@ -14,7 +14,6 @@
 
 #include "descent/core/bounds.hpp"
 #include "descent/core/callback.hpp"
-#include "descent/core/objective.hpp"
 #include "descent/core/result.hpp"
 #include "descent/support/setting.hpp"
 #include "descent/training/batch.hpp"

@@ -9,8 +9,9 @@
 
 namespace descent::detail {
 
-/// DenseUpdate for a loss that writes a SparseGradient. Its cost does not grow with x.
-template <BuiltInOptimizer O>
+/// DenseUpdate for a loss that writes a SparseGradient. Its cost does not grow with x. The
+/// optimizer must be built in.
+template <Optimizer O>
 class SparseUpdate {
   using V = ParametersOf<O>;
   using T = ScalarOf<V>;
@@ -22,7 +23,7 @@ class SparseUpdate {
   SparseUpdate(O& optimizer, const Box<T>& box, const V& x, bool /*accumulates*/)
       : optimizer_(optimizer), box_(box), sum_(x), further_(x) {}
 
-  [[nodiscard]] const Plan<T>& plan() const { return Access::engine(optimizer_).plan; }
+  [[nodiscard]] const Plan<T>& plan() const { return plan_of(optimizer_); }
 
   Wide<T> evaluate(const V& x, bool first, const auto& loss) {
     latest_ = first ? &sum_ : &further_;

@@ -11,16 +11,6 @@
 namespace descent {
 namespace detail {
 
-template <class O, class F, class B>
-struct UpdateFor {
-  using Type = DenseUpdate<O>;
-};
-template <class O, class F, class B>
-  requires SparseLoss<F, ParametersOf<O>, B>
-struct UpdateFor<O, F, B> {
-  using Type = SparseUpdate<O>;
-};
-
 template <Parameter V>
 void check_options(const TrainOptions<V>& options) {
   at_least("train", "epochs", options.epochs, 0);
@@ -38,7 +28,8 @@ template <class Batches, Processes P, Optimizer O, class F, Parameter V, Like<V>
 TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, auto& data,
                          const TrainOptions<V>& options, Callbacks&... each_callback) {
   using List = CallbackList<V, Callbacks...>;
-  using Update = typename UpdateFor<O, F, typename Batches::Type>::Type;
+  using Update =
+      std::conditional_t<SparseLoss<F, V, typename Batches::Type>, SparseUpdate<O>, DenseUpdate<O>>;
   TrainResult<V> result;
   processes.run([&] {
     check_options(options);

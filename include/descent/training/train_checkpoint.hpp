@@ -82,7 +82,7 @@ class TrainCheckpoint {
   void request() {
     if (path_.empty()) return;
     due_ = run_.state;
-    users_state_.take([this](const StateVisitor& keep) { remember(keep); });
+    users_state_ = StateSnapshot(*this);
   }
 
   void cancel() { due_.reset(); }
@@ -195,13 +195,11 @@ class TrainCheckpoint {
   }
 
   void read(std::istream& file) {
-    const auto users_state = [this](const StateVisitor& keep) { remember(keep); };
-    StateSnapshot before;
-    before.take(users_state);
+    const StateSnapshot before(*this);
     Reader reader(file, quoted(path_));
     on_exception(
         [&] { read_records(reader, [&](RecordReader& in) { read_and_verify(reader, in); }); },
-        [&](const std::exception*) { before.restore(users_state); });
+        [&](const std::exception*) { before.restore(*this); });
   }
 
   void read_and_verify(const Reader& reader, RecordReader& in) {
