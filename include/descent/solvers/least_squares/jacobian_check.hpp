@@ -47,8 +47,7 @@ class JacobianCheck {
     Finding found;
     const W weakest = start(begin, end);
     Misfit last;
-    // With few residuals, noise may pass either test once, so each must hold twice in a row.
-    bool has_agreed = false;
+    // With few residuals, noise may grow in proportion once, so that must hold twice in a row.
     bool has_grown = false;
     W largest = 0;
     W least_change = 0;  // at least the spacing of rounded residuals, which bounds their misfit
@@ -60,13 +59,10 @@ class JacobianCheck {
       const Misfit now = misfit(length);
       if (least_change == 0) least_change = now.change;
       const W allowed = column_tolerance<W> * length * weakest;
-      // The rule's own error, of third order, might cancel a mistake.
-      const bool agrees =
-          now.change > 0 && now.total + (now.bend * now.bend / now.change) <= allowed;
-      found.is_right = std::exchange(has_agreed, agrees) && agrees;
+      found.is_right = now.change > 0 && now.total <= allowed;
       // Until the change stands out, each misfit is a sample of the noise in two evaluations.
       largest = (std::max)(largest, now.total / std::sqrt(W{2}));
-      if (found.noise == 0 && (agrees || now.total <= column_tolerance<W> * now.change)) {
+      if (found.noise == 0 && (found.is_right || now.total <= column_tolerance<W> * now.change)) {
         found.noise = largest;
       }
       const bool grows =
@@ -98,7 +94,6 @@ class JacobianCheck {
     W total = 0;
     W smooth = 0;  // without the rows at a kink, and those that rounding keeps from changing
     W change = 0;
-    W bend = 0;  // the second difference
   };
 
   static bool is_in_proportion(W now, W last) {
@@ -156,11 +151,9 @@ class JacobianCheck {
       squares.total += square;
       if (change != 0 && std::abs(after - before) <= kink * std::abs(before))
         squares.smooth += square;
-      squares.bend += product(latest_.weight(i) * (after - before), after - before);
       squares.change += product(latest_.weight(i) * change, change);
     }
-    return {std::sqrt(squares.total), std::sqrt(squares.smooth), std::sqrt(squares.change),
-            length * std::sqrt(squares.bend)};
+    return {std::sqrt(squares.total), std::sqrt(squares.smooth), std::sqrt(squares.change)};
   }
 
   Evaluator<T>& f_;

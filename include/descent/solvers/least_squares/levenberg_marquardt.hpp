@@ -89,18 +89,15 @@ class LevenbergMarquardt final : public Method<T> {
   [[nodiscard]] W noise() const { return latest_.noise.least_decrease(); }
 
   Assessment<T> test(Evaluator<T>& f, const RunState<T>& run, T* step) {
-    steps_.restart_count();
+    steps_.reset_slow_steps();
     if (!steps_.is_latest() && !steps_.relinearize()) return {};
     prepare();
     bool is_trusted = f.computes_gradient;
-    bool is_plain = is_plain_minimum(run.stuck, is_trusted);
+    const bool is_plain = is_plain_minimum(run.stuck, is_trusted);
     if ((!is_plain || !is_trusted) && latest_.slope_errors == nullptr) {
-      const W before = noise();
       report_.wrong_column = steps_.check_jacobian(!is_trusted);
       if (report_.wrong_column >= 0) return {Verdict::wrong_gradient};
       if (f.is_at_limit()) return {Verdict::out_of_evaluations};
-      is_plain = is_plain || (noise() > 2 * before && steps_.evaluate_again() &&
-                              is_plain_minimum(run.stuck, is_trusted));
     }
     if (is_plain) return {Verdict::minimum};
     // With as many evaluations as this, the test measures the whole Hessian where it can.
@@ -121,7 +118,7 @@ class LevenbergMarquardt final : public Method<T> {
     const W value = f_.iterate.value;
     // No point is lower than an exact fit, but a model that saturates reaches one only at infinity.
     if (value <= noise())
-      return !runaway_.has_faded() && runaway_.find(f_.iterate.x) < 0 &&
+      return !runaway_.has_saturated() && runaway_.find(f_.iterate.x) < 0 &&
              (value == 0 || !region.is_regular() || steps_.is_stationary(stuck));
     if (!region.is_regular() || !steps_.is_stationary(stuck)) return false;
     for (Index j = 0; j < f_.size; ++j) {

@@ -25,7 +25,7 @@ class RunawayCheck {
     for (Index j = 0; j < size_; ++j) {
       const T norm = model.norm(j);
       norms_[j] = (std::max)(norms_[j], norm);
-      has_faded_ |= norm > 0 && norm < well_conditioned * norms_[j];
+      has_saturated_ |= norm > 0 && norm < well_conditioned * norms_[j];
       pivot = (std::min)(pivot, std::abs(region.scaled_triangle()[j][j]));
     }
     has_lost_rank_ = pivot * factor < well_conditioned;
@@ -35,7 +35,7 @@ class RunawayCheck {
   }
 
   /// Whether a column has been tiny but not 0, as where a model saturates. A hinge's drops to 0.
-  [[nodiscard]] bool has_faded() const { return has_faded_; }
+  [[nodiscard]] bool has_saturated() const { return has_saturated_; }
 
   /// The parameter that has run furthest, or -1.
   [[nodiscard]] Index find(const T* x) const {
@@ -58,7 +58,7 @@ class RunawayCheck {
   Table<T> vectors_;
   T* norms_ = vectors_[0];  // the largest of each column
   T* sizes_ = vectors_[1];  // the largest of each parameter where the Jacobian was well conditioned
-  bool has_faded_ = false;
+  bool has_saturated_ = false;
   bool has_lost_rank_ = false;
 };
 

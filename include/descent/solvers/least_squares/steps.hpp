@@ -161,7 +161,7 @@ class FitSteps {
   [[nodiscard]] bool is_slow() const { return slow_steps_ > patience + (2 * f_.size); }
   /// Whether the run has long been following a curved valley, which may lead to infinity.
   [[nodiscard]] bool is_in_valley() const { return failures_ >= patience; }
-  void restart_count() { slow_steps_ = 0; }
+  void reset_slow_steps() { slow_steps_ = 0; }
 
   /// Whether the model belongs to the iterate, and whether its R is that of an earlier one.
   [[nodiscard]] bool has_model() const { return has_model_; }
@@ -260,17 +260,16 @@ class FitSteps {
     return (std::max)(decrease, worst_ratio * predicted) / predicted;
   }
 
-  /// Accepts a trial that is good enough. `is_plain` if it was the Gauss-Newton step.
-  bool take(W ratio, bool is_plain) {
+  /// Accepts a trial that is good enough.
+  bool take(W ratio, bool is_gauss_newton) {
     // Reweighting is safe but slow, so a robust loss's own curvature takes over step by step.
     constexpr W factor = 4;
-    constexpr W least_share =
-        1.0 / 256;  // of the weights, which keeps an outlier's row in the model
+    constexpr W least_share = 1.0 / 256;  // of the weights, so an outlier's row stays in the model
     least_curvature_ = std::clamp<W>(
         least_curvature_ * (ratio > good_ratio<W> ? 1 / factor : factor), least_share, 1);
     constexpr W slow = 1.0 / 1024;  // at this gain a step, f takes hundreds of them to halve
     slow_steps_ = value() - f_.trial.value < slow * f_.trial.value ? slow_steps_ + 1 : 0;
-    const bool is_predicted = is_plain && std::abs(ratio - 1) < 1 - good_ratio<W>;
+    const bool is_predicted = is_gauss_newton && std::abs(ratio - 1) < 1 - good_ratio<W>;
     return (is_predicted && accept_with_old_factor()) || accept();
   }
 
