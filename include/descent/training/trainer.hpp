@@ -104,7 +104,7 @@ struct Trainer {
       if (stop) return *stop;
       if (is_checkpoint_due(sum, stepped)) checkpoint.request();
     }
-    return state.stalled() && size_of(x) > 0 ? Stop::stalled : Stop::completed;
+    return verdict();
   }
 
   /// Evaluates the batches of one update, from `place` on, and changes no count.
@@ -181,6 +181,11 @@ struct Trainer {
   [[nodiscard]] bool is_checkpoint_due(const BatchSum<T>& sum, bool stepped) const {
     const std::int64_t every = options.checkpoint_every;
     return sum.ends_epoch || (stepped && every > 0 && state.place.iterations % every == 0);
+  }
+
+  /// For a run that has finished its epochs.
+  [[nodiscard]] Stop verdict() const {
+    return state.stalled() && size_of(x) > 0 ? Stop::stalled : Stop::completed;
   }
 
   DESCENT_INLINE Wide<T> evaluate(V& point, auto& batch, bool first) {
