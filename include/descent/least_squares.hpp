@@ -29,7 +29,8 @@ struct LeastSquaresOptions {
   /// Whether those σ are known, as in SciPy's `curve_fit`. If not, only their ratios count, and
   /// their size is estimated from the residuals.
   bool absolute_sigma = false;
-  std::vector<std::string> names{};  ///< of the parameters, for the printed table
+  std::vector<std::string> names{};     ///< of the parameters, for the printed table
+  std::optional<double> x_tolerance{};  ///< as in MinimizeOptions
 };
 
 namespace detail {
@@ -63,7 +64,7 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
     reject({"least_squares: there are ", options.names.size(), " names for ", size, " parameters"});
   }
   const MinimizeOptions<V> limits{options.max_iterations, options.max_evaluations,
-                                  options.gradient_tolerance, options.bounds};
+                                  options.gradient_tolerance, options.bounds, options.x_tolerance};
   SumOfSquares<F, V> sum(f, options.loss, options.weights);
   FitResult<V> fit;
   fit.names = options.names;
@@ -83,6 +84,7 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
   if (fit.diagnosis == Diagnosis::noisy) {
     fit.advice = "The residuals are noisy: compute them more precisely, or start nearer.";
   }
+  for (const Index j : fit.runaway) mark_as_undetermined(method.report, j);
   fit.calls = calls_of(f, fit.evaluations);
   fit.degrees_of_freedom = method.report.degrees_of_freedom;
   fit.non_finite_residual = method.report.non_finite_residual;

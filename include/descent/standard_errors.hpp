@@ -6,7 +6,7 @@
 #include "descent/core/plain_type.hpp"
 #include "descent/core/problem.hpp"
 #include "descent/core/square_matrix.hpp"
-#include "descent/solvers/hessian.hpp"
+#include "descent/solvers/hessian/matrices.hpp"
 
 namespace descent {
 
@@ -38,7 +38,7 @@ SquareMatrix<V> measure_hessian([[maybe_unused]] F& f, [[maybe_unused]] const X&
     problem.bind();
     matrix.resize(static_cast<Eigen::Index>(problem.size), static_cast<Eigen::Index>(problem.size));
     MeasuredHessian<T> hessian(problem, {matrix.data(), problem.size});
-    if (inverts) hessian.invert();
+    inverts ? hessian.write_inverse() : hessian.write_hessian();
   }
   return matrix;
 }

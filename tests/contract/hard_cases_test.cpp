@@ -48,6 +48,7 @@ Case bounded(Case problem, const VectorXd& lower, const VectorXd& upper) {
   return problem;
 }
 
+/// Where `no_answer` is waived, a true verdict short of the answer will do.
 struct Expected {
   /// The highest f that counts as the minimum, to the digits known. Unset if there is no minimum.
   std::optional<double> value;
@@ -63,8 +64,6 @@ void check(Solver solver, Source source, const Case& problem, const Expected& ex
                 expected.waived);
 }
 
-/// A true verdict short of the answer will do, too.
-constexpr Set<Failure> wrong_end{false_convergence, no_answer};
 constexpr double zero = 1e-9;
 
 using std::cos;
@@ -95,7 +94,7 @@ TEST_CASE("inflections") {
 }
 
 TEST_CASE("saddles in many variables") {
-  constexpr Index links = 201;  // one more than the stopping test takes the whole Hessian for
+  constexpr Index links = 201;  // one more than the stopping test keeps all directions for
   const auto energy = []<class X>(const X& u, Index i) {
     using S = typename X::Scalar;
     constexpr double h = 1.0 / (links + 1);
@@ -142,17 +141,16 @@ TEST_CASE("a corner of the bounds with a way down") {
            (2 * p[0] * p[2]);
   };
   const VectorXd corner = VectorXd::Zero(3);
-  check(lbfgs, autodiff, bounded(objective(f, corner), corner, VectorXd::Ones(3)),
-        {-2 + zero, wrong_end});
+  check(lbfgs, autodiff, bounded(objective(f, corner), corner, VectorXd::Ones(3)), {-2 + zero, {}});
 }
 
 TEST_CASE("plateaus") {
   check(lbfgs, autodiff,
         gaussian_fit(VectorXd::LinSpaced(11, 500, 600), vector({4, 550, 10}), vector({1, 600, 10})),
-        {zero, no_answer});
+        {zero, {}});
   check(lbfgs, autodiff,
         gaussian_fit(VectorXd::LinSpaced(11, 0, 10), vector({1e12, 5, 2}), vector({1, 4, 3})),
-        {zero * 1e24, wrong_end});
+        {zero * 1e24, no_answer});
 
   // Langmuir's isotherm, alone and behind variables that it does not use.
   for (const Index unused : {0, 32}) {
@@ -163,7 +161,7 @@ TEST_CASE("plateaus") {
     start[unused + 1] = 0.5;
     check(lbfgs, autodiff,
           fit(isotherm, vector({5, 20, 40, 80, 120}), vector({100, 210, 260, 290, 300}), start),
-          {12.41, no_answer});
+          {12.41, {}});
   }
 }
 
@@ -179,7 +177,7 @@ TEST_CASE("a squared hinge, which is level beside its minimum but not noisy") {
     hinge.terms.plain = [&](const VectorXd& x) -> VectorXd {
       return (1 - (data * x).array()).max(0).square();
     };
-    check(lbfgs, differences, hinge, {zero, {false_alarm, no_answer}});
+    check(lbfgs, differences, hinge, {zero, false_alarm});
   }
 }
 
@@ -205,7 +203,7 @@ TEST_CASE("valleys that lead to infinity") {
   const auto rise = [](const auto& p, double t) { return (p[0] * (1 - exp(-t / p[1]))) + p[2]; };
   check(lbfgs, differences,
         fit(rise, vector({60, 63, 70, 80}), vector({0.5, 0.8, 0.95, 1}), vector({1, 75, -5})),
-        {4.5e-4, wrong_end});
+        {4.5e-4, no_answer});
 }
 
 TEST_CASE("a fit by differences on a rounded model") {
@@ -235,14 +233,14 @@ TEST_CASE("constraints whose gradients coincide at the answer") {
       each(count, [](const auto& x, Index i) { return x[count] - (x[i] * x[i]); });
   largest.constraint_lower = VectorXd::Zero(count);
   largest.constraint_upper = VectorXd::Constant(count, support::infinity());
-  check(constrained_lbfgs, autodiff, largest, {1e-8, false_alarm});
+  check(constrained_lbfgs, autodiff, largest, {1e-8, {}});
 }
 
 TEST_CASE("a gradient that is never written, under a gradient tolerance") {
   Case unwritten = objective([](const auto& x) { return x[0] * x[0]; }, vector({1}));
   unwritten.terms.jacobian = [](const VectorXd&) -> MatrixXd { return MatrixXd::Zero(1, 1); };
   unwritten.gradient_tolerance = 1e-6;
-  check(lbfgs, by_hand, unwritten, {zero, wrong_end});
+  check(lbfgs, by_hand, unwritten, {zero, no_answer});
 }
 
 }  // namespace contract::hard_cases_test

@@ -1,6 +1,6 @@
 # The problems as a library, for tests and benchmarks: include this file and link descent_corpus.
 if(NOT TARGET descent_corpus)
-  set(sources andrei bounded corpus fits formula minimum more_garbow_hillstrom)
+  set(sources andrei bounded corpus families fits formula minimum more_garbow_hillstrom)
   list(TRANSFORM sources REPLACE ".+" "${CMAKE_CURRENT_LIST_DIR}/\\0.cpp")
   add_library(descent_corpus STATIC EXCLUDE_FROM_ALL ${sources})
   set_target_properties(descent_corpus PROPERTIES POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON)

@@ -63,6 +63,31 @@ TEST_CASE("standard errors are right at any scale and offset") {
   CHECK(error(descent::standard_errors(values, x), {spread / std::sqrt(50), spread / 10}) < 1e-3);
 }
 
+TEST_CASE("standard errors hold for a regression on calendar years") {
+  Eigen::MatrixX4d a(21, 4);
+  for (int i = 0; i < 21; ++i) {
+    const double t = 2000 + i;
+    a.row(i) << 1, t, t * t, std::abs(t - 2010) < 5 ? 1 : 0;
+  }
+  const VectorXd x = vector({1, 0.1, 0.001, 1});
+  const Likelihood f = [&](const VectorXd& p, VectorXd& g) {
+    const VectorXd r = a.lazyProduct(p) - a.lazyProduct(x);
+    g = a.transpose().lazyProduct(r);
+    return r.squaredNorm() / 2;
+  };
+  CHECK(error(errors_of(f, x), {44459, 44.24, 0.011, 0.7268}) < 1e-3);
+}
+
+TEST_CASE("standard errors are not finite on the way to a minimum at infinity") {
+  const Likelihood tail = [](const VectorXd& p, VectorXd& g) {
+    g << -std::exp(-p[0]), p[1];
+    return std::exp(-p[0]) + (p[1] * p[1] / 2);
+  };
+  const VectorXd errors = errors_of(tail, vector({GENERATE(5.0, 30.0), 0}));
+  CHECK(errors[0] > 1e300);
+  CHECK_THAT(errors[1], WithinRel(1, 1e-6));
+}
+
 TEST_CASE("standard errors are not small where they do not exist") {
   const Likelihood sum = [](const VectorXd& p, VectorXd& g) {
     const double miss = p[0] + (3 * p[1]) - 1;

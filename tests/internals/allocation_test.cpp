@@ -157,7 +157,7 @@ TEMPLATE_TEST_CASE("The workspace of the stopping test suffices at every size", 
               termination.decide(true);
               termination.diagnose(Stop::max_iterations);
             }) == 0);
-      CHECK(problem.evaluations() > size / 2);
+      CHECK(problem.evaluations() > 1);
     }
   }
 }
@@ -173,8 +173,9 @@ TEMPLATE_TEST_CASE("The workspace of the covariance suffices at every size", "",
     detail::Problem<V, models::Objective<T>> problem(workspace, f, models::start<V>(size), options);
     warm_up(problem);
     Eigen::MatrixX<T> matrix(size, size);
-    CHECK(count_allocations(
-              [&] { detail::MeasuredHessian<T>(problem, {matrix.data(), size}).invert(); }) == 0);
+    CHECK(count_allocations([&] {
+            detail::MeasuredHessian<T>(problem, {matrix.data(), size}).write_inverse();
+          }) == 0);
     CHECK(matrix(0, 0) > 0);
   }
 }

@@ -5,6 +5,7 @@
 
 #include "solve/problems.hpp"
 #include "support/catch.hpp"
+#include "support/errors.hpp"
 
 namespace solve {
 namespace {
@@ -123,6 +124,28 @@ TEST_CASE("A kink far from the minimum is not convergence") {
       point({GENERATE(-1.2, 3.0, 0.1), GENERATE(1.0, -2.0)}));
   CAPTURE(result);
   CHECK((!result.converged() || distance(result.x, 1) < 1e-4));
+}
+
+TEST_CASE("x_tolerance saves evaluations, and is met") {
+  const VectorXd start = support::Random().filled<VectorXd>(100);
+  const Function<double> springs = [](const VectorXd& x, VectorXd& g) {
+    const double links = chain(x, g);
+    g += (x.array() - 1).matrix() / 8;
+    return links + ((x.array() - 1).square().sum() / 16);
+  };
+  std::int64_t before = run(springs, start).evaluations;
+  for (const double tolerance : {1e-4, 1e-2}) {
+    const auto result = run(springs, start, {.x_tolerance = tolerance});
+    CAPTURE(tolerance, result);
+    CHECK(result.converged());
+    CHECK(distance(result.x, 1) < tolerance);
+    CHECK(result.evaluations < before);
+    before = result.evaluations;
+  }
+  const auto well = [](double x, double& slope) { return slope = -std::sin(x), std::cos(x); };
+  CHECK(run(sum_of(well), point({0}), {.x_tolerance = 0.1}).value < -0.9);
+  CHECK_REJECTED("x_tolerance", run(springs, start, {.x_tolerance = 0}));
+  CHECK_REJECTED("only one", run(springs, start, {.gradient_tolerance = 1, .x_tolerance = 0.1}));
 }
 
 TEST_CASE("A tolerance of the caller's replaces the default test") {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <sstream>
 
 #include "solve/problems.hpp"
 #include "support/catch.hpp"
@@ -121,6 +122,33 @@ TEST_CASE("An infimum that no point attains is a plateau, and a penalty that is 
   const auto hinge = [](double x, double& slope) { return square(std::fmax(x - 1, 0), slope); };
   CHECK(run(sum_of(hinge), point({4, 9})).converged());
   CHECK(run(sum_of(hinge), point({-4, 0.5})).converged());
+}
+
+TEST_CASE("The result names the variables that run away") {
+  const auto text = [](const Function<double>& f) {
+    std::ostringstream out;
+    out << run(f, VectorXd::Ones(8));
+    return out.str();
+  };
+  const auto second_is = [](double (*term)(double, double&)) {
+    return [=](const VectorXd& x, VectorXd& g) {
+      double value = 0;
+      for (Eigen::Index i = 0; i < x.size(); ++i)
+        value += i == 1 ? term(x[i], g[i]) : square(x[i], g[i]);
+      return value;
+    };
+  };
+  const auto tail = [](double x, double& slope) { return slope = -std::exp(-x), std::exp(-x); };
+  const auto line = [](double x, double& slope) { return slope = -1, -x; };
+  CHECK_THAT(text(second_is(tail)), ContainsSubstring(". x[1] runs away."));
+  CHECK_THAT(text(second_is(line)), ContainsSubstring(". x[1] runs away."));
+  CHECK_THAT(text(sum_of(tail)), ContainsSubstring("x[3], x[4] and 3 more run away."));
+  CHECK_THAT(text(sum_of(square)), !ContainsSubstring("away"));
+}
+
+TEST_CASE("A pole on a bound is not blamed on the scalar type") {
+  const auto pole = [](double x, double& slope) { return slope = 1 / (x - 1), std::log(x - 1); };
+  CHECK(run(sum_of(pole), point({2}), {.bounds = {1, 9}}).diagnosis == Diagnosis::unbounded);
 }
 
 TEST_CASE("A start where f has underflowed to 0 is not a minimum") {

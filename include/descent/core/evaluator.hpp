@@ -74,14 +74,18 @@ class Evaluator {
     return regularizer_ != nullptr ? regularizer_->at_trial(trial.view()) : trial.view();
   }
 
-  /// The same at the iterate + length d, projected into the box. Nothing too if that overflows.
-  DESCENT_NOINLINE std::optional<PointView<T>> evaluate_along(const T* d, T length) {
+  /// Sets `trial.x` to the iterate + length d, projected into the box, unless that overflows.
+  DESCENT_NOINLINE bool place_trial(const T* d, T length) {
     for (Index i = 0; i < size; ++i) {
       const T x = iterate.x[i] + product(length, d[i]);
-      if (!is_finite(x)) return std::nullopt;
+      if (!is_finite(x)) return false;
       trial.x[i] = std::clamp(x, box.lowest(i), box.highest(i));
     }
-    return evaluate();
+    return true;
+  }
+
+  DESCENT_NOINLINE std::optional<PointView<T>> evaluate_along(const T* d, T length) {
+    return place_trial(d, length) ? evaluate() : std::nullopt;
   }
 
   /// Whether that point, for a length of 1, differs from the iterate.
@@ -146,6 +150,13 @@ class Evaluator {
   [[nodiscard]] virtual W value_noise() const = 0;
   [[nodiscard]] virtual EntryAccuracy<T> accuracy(Index i) const = 0;
 
+  [[nodiscard]] bool estimates_gradient() const {
+    return size > 0 && accuracy(0).difference_step > 0;
+  }
+
+  /// Tells the result which variables run away, in place of any that it was told before.
+  virtual void record_runaway(FunctionRef<bool(Index)> runs_away) = 0;
+
   /// While it lives, what is minimized includes the penalties of these segments. It binds the
   /// evaluator and measures the iterate.
   class Regularization {
@@ -172,7 +183,8 @@ class Evaluator {
   const Box<T> bounds;
   const bool computes_gradient;  ///< the library does, so it is not the user's mistake
   bool has_tolerance;
-  W tolerance;  ///< the caller's, on the gradient
+  W tolerance;        ///< the caller's, on the gradient
+  T x_tolerance = 0;  ///< the caller's, or 0
   Workspace& workspace;
   Box<T> box = bounds;  ///< the bounds, or under l1 the iterate's orthant within them
   Point<T> iterate;

@@ -22,6 +22,8 @@ struct MinimizeOptions {
   /// the scale of the objective.
   std::optional<double> gradient_tolerance{};
   Bounds<V> bounds{};
+  /// The accuracy wanted in each variable, relative to its scale. Unset, it suits the scalar type.
+  std::optional<double> x_tolerance{};
 };
 
 }  // namespace descent

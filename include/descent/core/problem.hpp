@@ -46,10 +46,24 @@ std::int64_t calls_of([[maybe_unused]] const F& f, std::int64_t evaluations) {
 }
 
 DESCENT_NOINLINE inline void check_limits(std::int64_t iterations, std::int64_t evaluations,
-                                          double tolerance) {
+                                          const std::optional<double>& gradient_tolerance,
+                                          const std::optional<double>& x_tolerance) {
   at_least("minimize", "max_evaluations", evaluations, 1);
   at_least("minimize", "max_iterations", iterations, 0);
-  checked("minimize", {"gradient_tolerance", tolerance, range::non_negative});
+  checked("minimize", {"gradient_tolerance", gradient_tolerance.value_or(0), range::non_negative});
+  if (!x_tolerance) return;
+  checked("minimize", {"x_tolerance", *x_tolerance, range::inside_unit});
+  if (gradient_tolerance) {
+    reject({"minimize: gradient_tolerance replaces the test that x_tolerance sets; give only one"});
+  }
+}
+
+DESCENT_COLD inline Indices select_indices(Index size, FunctionRef<bool(Index)> is_chosen) {
+  Indices indices;
+  for (Index i = 0; i < size; ++i) {
+    if (is_chosen(i)) indices.push_back(i);
+  }
+  return indices;
 }
 
 /// An evaluator's two points, as parameters of type V. All objectives share this part.
@@ -61,8 +75,13 @@ class TypedEvaluator : public Evaluator<ScalarOf<V>> {
     point_at_arrays();
   }
 
+  void record_runaway(FunctionRef<bool(Index)> runs_away) final {
+    runaway = select_indices(this->size, runs_away);
+  }
+
   V x;  ///< the iterate's
   V gradient;
+  Indices runaway;
 
  protected:
   DESCENT_NOINLINE TypedEvaluator(Workspace& memory, V&& start, const MinimizeOptions<V>& options,
@@ -71,8 +90,9 @@ class TypedEvaluator : public Evaluator<ScalarOf<V>> {
                                options.max_evaluations, options.gradient_tolerance, is_computed),
         x(std::move(start)),
         gradient(x) {
-    check_limits(options.max_iterations, options.max_evaluations,
-                 options.gradient_tolerance.value_or(0));
+    check_limits(options.max_iterations, options.max_evaluations, options.gradient_tolerance,
+                 options.x_tolerance);
+    this->x_tolerance = static_cast<ScalarOf<V>>(options.x_tolerance.value_or(0));
     point_at_arrays();
   }
   ~TypedEvaluator() = default;

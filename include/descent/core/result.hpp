@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "descent/core/indices.hpp"
 #include "descent/core/parameters.hpp"
 
 namespace descent {
@@ -66,6 +67,16 @@ inline std::string counted(std::int64_t count, std::string_view noun) {
   return join({count, " ", noun, count == 1 ? "" : "s"});
 }
 
+inline std::string runaway_text(const Indices& indices) {
+  constexpr std::size_t most_shown = 5;
+  std::string text;
+  for (std::size_t k = 0; k < indices.size() && k < most_shown; ++k) {
+    text += join({k == 0 ? " x[" : k + 1 == indices.size() ? " and x[" : ", x[", indices[k], "]"});
+  }
+  if (indices.size() > most_shown) text += join({" and ", indices.size() - most_shown, " more"});
+  return indices.empty() ? text : text + (indices.size() == 1 ? " runs away." : " run away.");
+}
+
 }  // namespace detail
 
 constexpr std::string_view to_string(Stop stop) { return detail::text_of(stop).name; }
@@ -109,6 +120,8 @@ struct Result {
   Diagnosis diagnosis = Diagnosis::none;
   std::string_view advice{};  ///< what to change, if anything; it stays valid for good
   std::int64_t calls = 0;     ///< of the function in `finite_difference`, or else `evaluations`
+  /// The variables that have left for a plateau, or for an f without a minimum.
+  Indices runaway{};
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
 
@@ -116,7 +129,8 @@ struct Result {
     return out << detail::text_of(result.stop).outcome << " after "
                << detail::counted(result.iterations, "iteration") << ", at f = " << result.value
                << " with a largest gradient entry of " << result.gradient_norm << '.'
-               << (result.advice.empty() ? "" : " ") << result.advice;
+               << detail::runaway_text(result.runaway) << (result.advice.empty() ? "" : " ")
+               << result.advice;
   }
 };
 

@@ -64,6 +64,7 @@ void describe_options(const StateVisitor& keep, const V& x, const MinimizeOption
   keep.setting("max_iterations", options.max_iterations);
   keep.setting("max_evaluations", options.max_evaluations);
   keep.setting("gradient_tolerance", options.gradient_tolerance);
+  keep.setting("x_tolerance", options.x_tolerance);
   remember_bounds(keep, options.bounds.box_for(x), size_of(x));
 }
 

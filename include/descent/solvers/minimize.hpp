@@ -138,9 +138,10 @@ Result<V> run_minimize(P&& processes, M& method, F& f, const X& start,
     problem.iterate.value =
         evaluate_stoppable<List::may_stop, P>([&] { return problem.evaluate_iterate(); });
     auto search = start_search(method, problem);
-    const Stop stop =
+    Stop stop =
         iterate(search, problem, processes, callbacks, options.max_iterations, result.iterations);
     const Diagnosis diagnosis = search.diagnose(stop);
+    if (stop == Stop::converged && diagnosis == Diagnosis::wrong_gradient) stop = Stop::stalled;
     result.stop = processes.agree(stop).value_or(stop);
     if (result.stop == stop) result.diagnosis = diagnosis;
     result.advice =
@@ -149,6 +150,8 @@ Result<V> run_minimize(P&& processes, M& method, F& f, const X& start,
     problem.skip_poll();  // the one evaluation that a fit may need for its errors is not refused
     if constexpr (requires { search.finish(); }) search.finish();
     callbacks.on_end(result.stop);
+    if (result.stop == Stop::plateau || result.diagnosis == Diagnosis::unbounded)
+      result.runaway = problem.runaway;
     result.x = std::move(problem.x);
     result.value = problem.iterate.value;
     result.gradient_norm = problem.iterate.gradient_norm;

@@ -60,7 +60,7 @@ class RuleSteps {
                                   .decays = step_.plan().largest_decay() > 0,
                                   .penalties = step_.plan().segments()}) {
     if (!has_rate()) return;
-    threshold() = !f.has_tolerance ? small_gradient : f.tolerance > 0 ? f.tolerance : -1;
+    threshold() = !f.has_tolerance ? small_gradient() : f.tolerance > 0 ? f.tolerance : -1;
   }
 
   [[nodiscard]] DESCENT_INLINE bool converged() {
@@ -79,7 +79,7 @@ class RuleSteps {
   DESCENT_COLD std::optional<Stop> stop_at_limit() {
     if (threshold() < 0 || !has_rate()) return std::nullopt;
     if (!f_.has_tolerance && !verdict_ && termination_.progress.shows_trend() &&
-        (f_.iterate.gradient_norm <= small_gradient || f_.value_noise() > 0 ||
+        (f_.iterate.gradient_norm <= small_gradient() || f_.value_noise() > 0 ||
          is_step_at_rounding())) {
       test(true);
     }
@@ -116,7 +116,10 @@ class RuleSteps {
   /// Steps that leave x as it is before a run counts as stalled. Momentum needs some to build up.
   static constexpr std::int64_t patience = 50;
   /// For f and x of order 1, x is then well within the test's tolerance.
-  static constexpr W small_gradient = std::same_as<T, float> ? 1e-4 : 1e-8;
+  [[nodiscard]] W small_gradient() const {
+    return (std::same_as<T, float> ? 1e-4 : 1e-8) *
+           (wanted_distance(f_.x_tolerance) / distance_tolerance<T>);
+  }
 
   /// On the gradient. It is negative if nothing is tested.
   DESCENT_INLINE W& threshold() { return termination_.test_threshold; }
@@ -146,7 +149,7 @@ class RuleSteps {
     if (distance == 0) return;
     const W before = f_.iterate.gradient_norm;
     const W curvature = std::abs(size_.residual - before) / distance;
-    threshold() = (std::min)(threshold(), small_gradient * (std::max)(before, curvature));
+    threshold() = (std::min)(threshold(), small_gradient() * (std::max)(before, curvature));
   }
 
   /// Whether the last step was within a few roundings of x, where a run can cycle for good.

@@ -67,7 +67,8 @@ constexpr std::string_view advice_for(Stop stop, Diagnosis diagnosis, const Advi
       return "The gradient vanishes here, but a point nearby is lower. Start from a point with "
              "less symmetry, or use LBFGS, which leaves saddles.";
     case Stop::plateau:
-      return "f has ceased to depend on a variable. Start nearer to the answer, or add bounds.";
+      return "f has ceased to depend on that, and may have no minimum. Start nearer to the answer, "
+             "or add bounds or a penalty.";
     default:
       return text_of(stop).advice.substr(text_of(stop).advice.empty() ? 0 : 1);  // after its space
   }

@@ -3,81 +3,89 @@
 #include <algorithm>
 #include <cmath>
 
-#include "descent/termination/probes.hpp"
+#include "descent/core/evaluator.hpp"
+#include "descent/termination/tolerance.hpp"
 
 namespace descent::detail {
 
-/// The variables that the stopping test may move, with the scale of each and the step of its
-/// differences. One that is frozen, or held by a bound, has a scale of 0.
+/// The variables that a probe may move, with the scale of each and the step of its differences.
 template <Real T>
 class Axes {
- public:
-  static constexpr Index columns = 4;
+  using W = Wide<T>;
 
-  DESCENT_COLD Axes(Evaluator<T>& f, const T* start)
-      : x_(f.iterate.x), size_(f.size), table_(f.workspace, f.size, columns) {
-    std::fill_n(table_[0], table_.stride * columns, T{0});
+ public:
+  static constexpr Index columns = 2;
+  /// A smaller entry of a direction, beside the largest, only keeps it to the floor of its valley.
+  static constexpr T least_share = T{1} / 64;
+
+  /// A bound holds a variable that it blocks, unless f changes by at most `negligible_slope` over
+  /// the variable's scale.
+  DESCENT_COLD Axes(Evaluator<T>& f, const T* start, W negligible_slope)
+      : size_(f.size), table_(f.workspace, f.size, columns) {
     const PointView<T> point = f.here();
-    const T fallback = fallback_scale(x_, start, size_);
+    const T fallback = fallback_scale(point.x, start, size_);
     for (Index i = 0; i < size_; ++i) {
-      if (f.is_frozen(i) || f.box.lowest(i) == f.box.highest(i)) continue;
-      if (point.g[i] != 0 && f.box.blocks(i, x_[i], point.g[i])) continue;
-      const auto [error, difference_step] = f.accuracy(i);
-      table_[scales][i] = (std::max)(variable_scale(x_[i], start[i], fallback), difference_step);
-      table_[gradient_errors][i] = error;
-      table_[least_steps][i] = difference_step;
-      any_free_ = true;
+      const auto [error, least_step] = f.accuracy(i);
+      const T scale = (std::max)(variable_scale(point.x[i], start[i], fallback), least_step);
+      const bool is_held = f.is_frozen(i) || f.box.lowest(i) == f.box.highest(i) ||
+                           (f.box.blocks(i, point.x[i], point.g[i]) &&
+                            (std::abs(point.g[i]) - error) * scale > negligible_slope);
+      scales_[i] = scale;
+      steps_[i] = is_held ? 0 : (std::max)(difference_step(point.x[i], scale), least_step);
+      free_count_ += is_held ? 0 : 1;
     }
   }
 
-  [[nodiscard]] bool any_free() const { return any_free_; }
-  [[nodiscard]] bool is_free(Index i) const { return scale(i) > 0; }
-  [[nodiscard]] T scale(Index i) const { return table_[scales][i]; }
-  /// The change of g's entry over its variable's scale.
-  [[nodiscard]] T response(Index i) const { return table_[responses][i]; }
-  /// These two are 0 unless the gradient is itself estimated.
-  [[nodiscard]] T gradient_error(Index i) const { return table_[gradient_errors][i]; }
-  [[nodiscard]] T least_step(Index i) const { return table_[least_steps][i]; }
-
-  [[nodiscard]] T step(Index i) const {
-    return (std::max)(Probes<T>::step_for(x_[i], scale(i)), least_step(i));
-  }
-
-  void set_scale(Index i, T scale) { table_[scales][i] = scale; }
-
-  /// Keeps the largest response that a move of the variable has shown.
-  void record_response(Index i, T change, T move) {
-    table_[responses][i] = (std::max)(response(i), std::abs(change / move) * scale(i));
-  }
+  [[nodiscard]] Index free_count() const { return free_count_; }
+  [[nodiscard]] bool is_free(Index i) const { return steps_[i] > 0; }
+  [[nodiscard]] T scale(Index i) const { return scales_[i]; }
+  /// 0 for a variable that is held.
+  [[nodiscard]] T step(Index i) const { return steps_[i]; }
 
   /// The largest entry of d, relative to the scale of its variable.
-  [[nodiscard]] DESCENT_NOINLINE T relative_length(const T* d) const {
-    T length = 0;
-    for (Index i = 0; i < size_; ++i) {
-      if (is_free(i)) length = (std::max)(length, std::abs(d[i]) / scale(i));
-    }
-    return length;
-  }
-
+  [[nodiscard]] T length_in_scales(const T* d) const { return length(d, scales_); }
   /// The same, relative to the step of a difference.
-  [[nodiscard]] DESCENT_NOINLINE T length_in_steps(const T* d) const {
-    T length = 0;
-    for (Index i = 0; i < size_; ++i) {
-      if (d[i] != 0) length = (std::max)(length, std::abs(d[i]) / step(i));
-    }
-    return length;
+  [[nodiscard]] T length_in_steps(const T* d) const { return length(d, steps_); }
+
+  /// Whether variable i is a part of a direction whose length in scales is 1.
+  [[nodiscard]] bool takes_part(Index i, T entry) const {
+    return std::abs(entry) >= least_share * scales_[i];
   }
 
  private:
-  static constexpr Index scales = 0;
-  static constexpr Index responses = 1;
-  static constexpr Index gradient_errors = 2;
-  static constexpr Index least_steps = 3;
+  [[nodiscard]] DESCENT_NOINLINE T length(const T* d, const T* units) const {
+    T longest = 0;
+    for (Index i = 0; i < size_; ++i) {
+      if (is_free(i)) longest = (std::max)(longest, std::abs(d[i]) / units[i]);
+    }
+    return longest;
+  }
 
-  const T* x_;
   Index size_;
   Table<T> table_;
-  bool any_free_ = false;
+  T* scales_ = table_[0];
+  T* steps_ = table_[1];
+  Index free_count_ = 0;
+};
+
+/// Picks the variables that have moved about as far as any. `start` may be null for zeros.
+template <Real T>
+class LongMoves {
+ public:
+  LongMoves(const T* x, const T* start, Index size) : x_(x), start_(start) {
+    for (Index i = 0; i < size; ++i) longest_ = (std::max)(longest_, half_move(i));
+  }
+
+  bool operator()(Index i) const { return half_move(i) >= Axes<T>::least_share * longest_; }
+
+ private:
+  [[nodiscard]] T half_move(Index i) const {
+    return std::abs((x_[i] / 2) - (start_ != nullptr ? start_[i] / 2 : 0));
+  }
+
+  const T* x_;
+  const T* start_;
+  T longest_ = 0;
 };
 
 }  // namespace descent::detail

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <optional>
 
+#include "descent/derivatives/differences/wrong_slope.hpp"
+#include "descent/support/random.hpp"
 #include "descent/termination/probes.hpp"
 #include "descent/termination/progress.hpp"
 
@@ -17,56 +19,70 @@ struct MethodTraits {
   std::optional<Segments<T>> penalties{};
 };
 
-/// Whether f is noisy or its gradient wrong, from up to four evaluations: at the iterate again, and
-/// a short way downhill. `start` may be null.
+/// Whether f has a pole or is noisy, or its gradient is wrong, from up to three evaluations a short
+/// way downhill. `start` may be null.
 template <Real T>
-DESCENT_COLD Diagnosis check_consistency(Evaluator<T>& f, const T* start) {
+DESCENT_COLD Diagnosis check_slope(Evaluator<T>& f, const T* start) {
   using W = Wide<T>;
-  const W noise = cancellation_error<T>(f.iterate.value);
-  const std::optional<PointView<T>> again = f.evaluate_again();
-  if (!again || !is_finite(again->value)) return Diagnosis::none;
-  if (std::abs(f.trial.value - f.iterate.value) > noise) return Diagnosis::noisy;
-  const W norm = f.gradient_norm(*again);
-  if (is_nan(norm) || norm == 0) return Diagnosis::none;
-  f.accept(norm);
-
   const PointView<T> here = f.here();
-  const Table<T> vectors(f.workspace, f.size, 3);
-  T* const d = vectors[0];
-  const T fallback = fallback_scale(here.x, start != nullptr ? start : here.x, f.size);
+  const W noise = cancellation_error<T>(here.value);
+  const W norm = f.iterate.gradient_norm;
+  const Axes<T> axes(f, start != nullptr ? start : here.x, 0);
+  Probes<T> probes(f, axes);
+  const Table<T> d(f.workspace, f.size);
+  SplitMix64 random(0);
   for (Index i = 0; i < f.size; ++i) {
     // A change of f over this step stands out from the noise, and one of the slope does not yet.
-    const T step = root_of_epsilon<T>(3) *
-                   variable_scale(here.x[i], start != nullptr ? start[i] : 0, fallback);
-    const bool held = f.box.blocks(i, here.x[i], here.g[i]);
-    d[i] = held ? 0 : static_cast<T>(-here.g[i] / norm * step);
+    const W share = norm > 0 ? -here.g[i] / norm : random.uniform() - 0.5;
+    d[0][i] = axes.is_free(i) ? static_cast<T>(share * root_of_epsilon<T>(3) * axes.scale(i)) : 0;
   }
-  Probes<T> probes(f);
-  const Curvature<T> c = probes.multiply(d, vectors[1], vectors[2]);
-  if (probes.is_gradient_wrong(d, c, noise)) return Diagnosis::wrong_gradient;
-  // Across a kink, the change of f still lies between those that the two slopes give.
-  const auto is_irregular = [&](const Probe<T>& probe) {
-    return std::abs(probe.misfit()) >
-           noise + std::abs(probe.curvature) + (std::abs(probe.slope) / 2);
+  bool is_irregular = true;
+  const auto misfit_at = [&](W k) -> W {
+    const Probe<T> probe = probes.along(d[0], static_cast<T>(k));
+    // Across a kink, the change of f still lies between those that the two slopes give.
+    const W slope = (2 * (probe.rise - probe.misfit)) - probe.end_slope;
+    is_irregular =
+        is_irregular && probe.finite &&
+        std::abs(probe.misfit) > noise + std::abs(probe.end_slope - slope) + (std::abs(slope) / 2);
+    // A rounded f stays the same over a short way.
+    return probe.finite && probe.rise != 0 ? probe.misfit : not_a_number();
   };
-  return c.finite() && is_irregular(c.longer) && is_irregular(c.shorter) ? Diagnosis::noisy
-                                                                         : Diagnosis::none;
+  constexpr W shorter = -0.25;
+  constexpr W further = 16;  // rounding can tilt f over a short way, but not over this too
+  const W misfit = misfit_at(1);
+  if (const W value = f.trial.value; !is_finite(value) && !is_nan(value) && std::signbit(value))
+    return Diagnosis::unbounded;
+  if (is_finite(misfit) && std::abs(shorter * misfit) <= noise) return Diagnosis::none;
+  if (is_slope_wrong<W>(misfit, {shorter, further}, misfit_at) && !f.estimates_gradient())
+    return Diagnosis::wrong_gradient;
+  return is_irregular ? Diagnosis::noisy : Diagnosis::none;
+}
+
+/// The same after one more evaluation at the iterate, which shows an f that is random.
+template <Real T>
+DESCENT_COLD Diagnosis check_consistency(Evaluator<T>& f, const T* start) {
+  const std::optional<PointView<T>> again = f.evaluate_again();
+  if (!again || !is_finite(again->value)) return Diagnosis::none;
+  if (std::abs(f.trial.value - f.iterate.value) > cancellation_error<T>(f.iterate.value))
+    return Diagnosis::noisy;
+  const Wide<T> norm = f.gradient_norm(*again);
+  if (is_nan(norm)) return Diagnosis::none;
+  f.accept(norm);
+  return check_slope(f, start);
 }
 
 /// A fault of f or of its gradient.
 template <Real T>
 Diagnosis diagnose_objective(Evaluator<T>& f, const RunProgress<T>& progress,
                              const MethodTraits<T>& method, Wide<T> noise, const T* start) {
-  if (noise >
-      cancellation_error<T>(f.here().value) + cancellation_error<T>(progress.start_value())) {
-    return Diagnosis::noisy;
-  }
   const Wide<T> gradient_norm = f.iterate.gradient_norm;  // g may be that of a step taken back
   std::optional<typename Evaluator<T>::Regularization> penalties;
   if (method.penalties) penalties.emplace(f, *method.penalties);
   const Diagnosis fault = check_consistency(f, start);
   f.iterate.gradient_norm = gradient_norm;
-  return fault;
+  const Wide<T> usual =
+      cancellation_error<T>(f.iterate.value) + cancellation_error<T>(progress.start_value());
+  return fault != Diagnosis::unbounded && noise > usual ? Diagnosis::noisy : fault;
 }
 
 /// For a run that was still moving.
@@ -90,6 +106,12 @@ Diagnosis diagnose_trend(Evaluator<T>& f, const RunProgress<T>& progress,
 template <Real T>
 DESCENT_COLD Diagnosis diagnose_run(Evaluator<T>& f, Stop stop, const RunProgress<T>& progress,
                                     const MethodTraits<T>& method, Wide<T> noise, const T* start) {
+  // A gradient that is never written meets any tolerance at once.
+  const bool is_suspect = stop == Stop::converged && f.has_tolerance && progress.steps() == 0 &&
+                          !f.computes_gradient && dot(f.iterate.g, f.iterate.g, f.size) == 0;
+  if (is_suspect &&
+      diagnose_objective(f, progress, method, noise, start) == Diagnosis::wrong_gradient)
+    return Diagnosis::wrong_gradient;
   if (stop == Stop::converged || stop == Stop::saddle || stop == Stop::plateau) {
     // With a penalty or decay, f itself may rightly rise.
     const bool may_rise = method.decays || (method.penalties && method.penalties->penalize());
@@ -99,7 +121,10 @@ DESCENT_COLD Diagnosis diagnose_run(Evaluator<T>& f, Stop stop, const RunProgres
   const bool stuck = stop == Stop::stalled || stop == Stop::line_search;
   const bool at_limit = stop == Stop::max_iterations || stop == Stop::max_evaluations;
   if (!stuck && !at_limit && !(stop == Stop::non_finite && method.has_rate)) return Diagnosis::none;
-  if (progress.trend() == Diagnosis::unbounded) return Diagnosis::unbounded;
+  if (progress.trend() == Diagnosis::unbounded) {
+    f.record_runaway(LongMoves<T>(f.iterate.x, start, f.size));
+    return Diagnosis::unbounded;
+  }
 
   // Under a rate, the objective is suspect only where f has risen. A tolerance of 0 forbids probes.
   const bool has_risen = progress.shows_trend() && progress.has_risen();

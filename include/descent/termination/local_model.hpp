@@ -3,167 +3,125 @@
 #include <algorithm>
 #include <cmath>
 
-#include "descent/support/random.hpp"
-#include "descent/termination/value_check.hpp"
+#include "descent/termination/axes.hpp"
+#include "descent/termination/conjugate_basis.hpp"
 
 namespace descent::detail {
 
-/// What is left to gain near the iterate, and the step that gains it: Newton's, or the move to a
-/// lower point. The dense and the Krylov measurement both add to it, one direction at a time.
+/// The quadratic model of f at the iterate, in the directions that have been measured: its Newton
+/// step, the decrease over that step, and the noise that hides a decrease.
 template <Real T>
 class LocalModel {
   using W = Wide<T>;
 
  public:
-  LocalModel(Evaluator<T>& evaluator, const T* start, const ValueCheck<T>& check, T* step)
-      : f(evaluator), point(f.here()), probes(f), axes(f, start), values(check), step_(step) {
-    clear_step();
+  /// Up to this many variables it keeps every direction, for a few million operations. Beyond, it
+  /// keeps the latest, as conjugate gradients do.
+  static constexpr Index most_dense = 200;
+  static constexpr Index capacity_for(Index size) { return size <= most_dense ? size : 1; }
+  static constexpr Index columns(Index size) { return (2 * capacity_for(size)) + 1; }
+
+  /// `step` receives the Newton step. `gain` is how far f has fallen since the start.
+  LocalModel(Evaluator<T>& f, const Axes<T>& axes, T* step, W gain)
+      : f_(f),
+        axes_(axes),
+        point_(f.here()),
+        basis_(f.workspace, f.size, capacity_for(f.size)),
+        residual_(f.workspace, f.size),
+        step_(step),
+        allowance_(decrease_tolerance<T>(gain)),
+        goal_(decrease_tolerance<T>(gain, f.x_tolerance)),
+        least_noise_((std::max)(rounding_error<T>(point_.value), deviations * f.value_noise()) +
+                     product<W>(distance_tolerance<T>, allowance_)) {
+    clear();
   }
 
-  [[nodiscard]] const T* step() const { return step_; }
-  /// Of f over the step.
-  [[nodiscard]] W decrease() const { return decrease_; }
-  [[nodiscard]] bool found_lower() const { return found_lower_; }
-  /// The largest decrease along a direction without curvature, and the same if its slope is off by
-  /// the noise in the gradient.
-  [[nodiscard]] W flat_decrease() const { return flat_decrease_; }
-  [[nodiscard]] W possible_flat_decrease() const { return possible_flat_decrease_; }
-
-  /// Whether the verdict is known, so that no more need be measured.
-  [[nodiscard]] bool is_decided() const { return found_lower_ || probes.exhausted(); }
-
-  void clear_step() {
-    std::fill_n(step_, f.size, T{0});
-    decrease_ = 0;
+  /// Forgets every direction.
+  void clear() {
+    basis_.clear();
+    directions_ = 0;
+    decrease_ = rounding_ = 0;
+    for (Index i = 0; i < f_.size; ++i) step_[i] = 0, residual_[0][i] = gradient(i);
   }
 
-  /// Adds the minimum along d to the Newton step. d is conjugate to all earlier directions.
-  void add_newton_term(const T* d, W slope, W curvature) {
-    add_multiple(step_, -slope / curvature, d, f.size);
-    decrease_ += product(slope / curvature, slope) / 2;
+  /// Takes in a direction s that is conjugate to the others, with y = H s and s'y.
+  void add(const T* s, const T* y, W curvature) {
+    const Index k = basis_.add(s, y, curvature);
+    const W along = slope(basis_.s(k));
+    add_multiple(step_, -along, basis_.s(k), f_.size);
+    add_multiple(residual_[0], -along, basis_.y(k), f_.size);
+    decrease_ += product(along, along) / 2;
+    ++directions_;
+    // H = YY', so these squares add up to the rise from an error of one spacing in each variable.
+    for (Index i = 0; i < f_.size; ++i) {
+      const W rise = basis_.y(k)[i] * W{epsilon_of<T> * point_.x[i]};
+      rounding_ += product(rise, rise);
+    }
   }
 
   /// Adds a move whose decrease does not count.
-  void add_move(Index i, T move) { step_[i] += move; }
+  void add_move(const T* d, W length) { add_multiple(step_, length, d, f_.size); }
 
-  /// Records the move of the latest probe as the step, if that is the lowest point so far and
-  /// lower than the Newton step explains.
-  DESCENT_COLD bool keep_if_lower(const Probe<T>& probe) {
-    const W explained = found_lower_ ? decrease_ : values.negligible() + (2 * decrease_);
-    if (!probe.finite || -probe.rise <= explained) return false;
-    for (Index i = 0; i < f.size; ++i) step_[i] = f.trial.x[i] - point.x[i];
-    decrease_ = -probe.rise;
-    return found_lower_ = true;
+  [[nodiscard]] const ConjugateBasis<T>& basis() const { return basis_; }
+  [[nodiscard]] Index directions() const { return directions_; }
+  [[nodiscard]] bool is_dense() const { return f_.size <= most_dense; }
+  [[nodiscard]] bool is_complete() const { return is_dense() && directions_ >= axes_.free_count(); }
+  [[nodiscard]] const T* step() const { return step_; }
+  [[nodiscard]] W decrease() const { return decrease_; }
+  /// The gradient at the end of the step, and its slope along s.
+  [[nodiscard]] T* residual() const { return residual_[0]; }
+  [[nodiscard]] W slope(const T* s) const { return dot(s, residual_[0], f_.size); }
+
+  /// How much the curvature along s changes over the step. It is 2 (step'y - s'H step), which is 0
+  /// for a quadratic. Beside the floor of a valley that bends, it is all of the curvature.
+  [[nodiscard]] W curvature_change(const T* s, const T* y) const {
+    W sum = 0;
+    for (Index i = 0; i < f_.size; ++i) {
+      sum += product<W>(step_[i], y[i]) - product<W>(s[i], W{residual_[0][i]} - gradient(i));
+    }
+    return 2 * sum;
   }
 
-  /// Brackets the minimum along d by values: steps out on both sides until f rises, or is lower. It
-  /// starts just beyond the tolerance, or sooner if a negative `curvature` d'Hd should show by
-  /// then. Returns whether f falls to a limit: it slopes down far past Newton's step, and never
-  /// rises.
-  DESCENT_COLD bool search_along(const T* d, W curvature = 0) {
-    constexpr T growth = 8;
-    constexpr W far_past = 8;  // Newton steps: a penalty of up to the eighth power ends sooner
-    const T length = axes.relative_length(d);
-    if (length == 0) return false;
-    T first = 2 * growth * distance_tolerance<T>;
-    if (curvature < 0) {
-      const W visible = length * std::sqrt(2 * growth * values.negligible() / -curvature);
-      first = static_cast<T>(std::clamp<W>(visible, Probes<T>::relative_step, first));
-    }
-    const W slope = probes.slope_along(d);
-    const T downhill = slope > 0 ? -1 : 1;
-    T falls_to = 0;  // these two and `distance` are relative to the scales
-    T level_to = 0;
-    bool is_falling = slope != 0;
-    for (const T sign : {downhill, -downhill}) {
-      for (T distance = first; distance * epsilon_of<T> <= 1;) {
-        const Probe<T> probe = probes.probe(d, sign * distance / length);
-        if (ends_search(probe, distance)) break;
-        const W slope_there = sign * dot(d, probes.gradient(), f.size);
-        is_falling = is_falling && sign == downhill && !probe.is_clipped && slope_there <= 0;
-        if (is_falling) level_to = distance;
-        if (is_falling && slope_there < 0) falls_to = distance;
-        distance *= distance < growth ? growth : growth * growth;
-      }
-      // Beside an inflection, f falls on the side to which it slopes.
-      if (found_lower_ || (curvature > 0 && slope != 0)) break;
-    }
-    return !found_lower_ && curvature > 0 && level_to >= growth &&
-           falls_to * curvature >= far_past * std::abs(slope) * length;
+  /// The noise in f that was known before any probe, and as they have measured it.
+  [[nodiscard]] W least_noise() const { return least_noise_; }
+  [[nodiscard]] W noise() const { return noise_; }
+  void record_noise(W noise) { noise_ = (std::max)(noise_, noise); }
+  /// What rounding x adds to f, if the other directions are like those that have been measured.
+  [[nodiscard]] W rounding() const {
+    return rounding_ * static_cast<W>(axes_.free_count()) /
+           static_cast<W>((std::max)(directions_, Index{1}));
   }
-
-  /// A direction without measurable curvature has no Newton step. Its slope must be negligible over
-  /// a part of the size of x: a straight probe cannot follow a valley that bends.
-  DESCENT_COLD void add_flat_direction(const T* d, const T* gradient) {
-    constexpr W part = 1.0 / 64;
-    const W slope = dot(d, gradient, f.size);
-    W excess = std::abs(slope);
-    W length = 0;
-    for (Index i = 0; i < f.size; ++i) {
-      if (d[i] == 0) continue;
-      excess -= product<W>(std::abs(d[i]), axes.gradient_error(i));
-      length =
-          (std::max<W>)(length, std::abs(d[i]) / (std::max)(axes.scale(i), std::abs(point.x[i])));
-    }
-    // At a minimum of 0 like that of x⁴, the slope leads to 0 within the tolerance.
-    constexpr W tolerance = distance_tolerance<T>;
-    const W in_scales = axes.relative_length(d);
-    if (length == 0 ||
-        std::abs(point.value) <= tolerance * (std::min)(excess / in_scales, tolerance)) {
-      return;
-    }
-    const W drop = excess * part / length;
-    flat_decrease_ = (std::max)(flat_decrease_, drop);
-    if (drop > values.least_noise()) {
-      add_multiple(step_, std::copysign(part / in_scales, -slope), d, f.size);
-    }
-    if (flat_decrease_ > values.negligible()) return;
-    // A noisy slope may be small by chance.
-    const W most = excess + product(Curvature<T>::margin, slope_noise(d));
-    possible_flat_decrease_ = (std::max)(possible_flat_decrease_, most * part / length);
-  }
-
-  Evaluator<T>& f;
-  const PointView<T> point;
-  Probes<T> probes;
-  Axes<T> axes;
-  ValueCheck<T> values;
+  /// A change of f that shows nothing.
+  [[nodiscard]] W negligible() const { return noise_ + rounding(); }
+  /// A decrease that is real, but too small to go on for.
+  [[nodiscard]] W allowance() const { return allowance_; }
+  /// A decrease that leaves x at the minimum, as far as the caller cares.
+  [[nodiscard]] W goal() const { return goal_ + negligible(); }
+  /// Whether that is all that is left, with `more`.
+  [[nodiscard]] bool is_near(W more = 0) const { return decrease_ + more <= goal(); }
 
  private:
-  /// Keeps a lower probe, and otherwise says whether f has risen there.
-  bool ends_search(const Probe<T>& probe, T distance) {
-    // Far away the noise in f is unknown, so there the gradients must agree with a fall.
-    const bool credible = distance <= 1 || 2 * std::abs(probe.misfit()) < -probe.rise;
-    if (credible && keep_if_lower(probe)) return false;
-    return found_lower_ || !probe.finite || probe.rise > values.negligible();
+  /// The difference of two noisy values rarely exceeds this many standard deviations.
+  static constexpr W deviations = 4;
+
+  /// Without the entries that a bound blocks.
+  [[nodiscard]] T gradient(Index i) const {
+    return axes_.is_free(i) && !f_.box.blocks(i, point_.x[i], point_.g[i]) ? point_.g[i] : 0;
   }
 
-  /// The noise in the slope along d: its largest change among points a few roundings from x.
-  W slope_noise(const T* d) {
-    constexpr int samples = 4;
-    constexpr unsigned most_roundings = 4;
-    const Table<T> vectors(f.workspace, f.size, 2);
-    T* const move = vectors[0];
-    T* const change = vectors[1];
-    SplitMix64 random{0};
-    W largest = 0;
-    for (int k = 0; k < samples; ++k) {
-      for (Index i = 0; i < f.size; ++i) {
-        const T roundings =
-            static_cast<T>(random.next() % (2 * most_roundings + 1)) - most_roundings;
-        move[i] = axes.is_free(i) ? roundings * epsilon_of<T> * point.x[i] : 0;
-      }
-      if (!probes.probe(move, 1, change).finite) continue;
-      largest = (std::max)(largest, std::abs(dot(d, change, f.size)));
-    }
-    return largest;
-  }
-
+  Evaluator<T>& f_;
+  const Axes<T>& axes_;
+  PointView<T> point_;
+  ConjugateBasis<T> basis_;
+  Table<T> residual_;
   T* step_;
+  W allowance_;
+  W goal_;
+  W least_noise_;  // with a floor, for where f tends to 0
+  W noise_ = least_noise_;
   W decrease_ = 0;
-  W flat_decrease_ = 0;
-  W possible_flat_decrease_ = 0;
-  bool found_lower_ = false;
+  W rounding_ = 0;
+  Index directions_ = 0;
 };
 
 }  // namespace descent::detail

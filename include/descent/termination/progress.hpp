@@ -38,6 +38,11 @@ class RunProgress {
   /// The same for a method that promises to descend.
   void record_descent(W value, W gradient_norm) {
     record(value, gradient_norm);
+    if (value <
+        gained_to_ - rounding_error<T>(value) - decrease_tolerance<T>(start_value_ - value)) {
+      gained_to_ = value;
+      gained_at_ = steps_;
+    }
     if (value < least_value_ - rounding_error<T>(value)) {
       least_value_ = value;
       value_fell_at_ = steps_;
@@ -49,8 +54,9 @@ class RunProgress {
   }
 
   /// Even at a flat minimum, a Newton step more than halves the decrease that is left.
-  void record_test(bool at_precision, W decrease) {
+  void record_test(bool at_precision, W decrease, std::int64_t evaluations) {
     const bool halved = 2 * decrease < least_decrease_;
+    next_test_at_ = steps_ + (halved ? 0 : evaluations);
     tests_in_noise_ = at_precision && !halved ? tests_in_noise_ + 1 : 0;
     if (halved || !at_precision) least_decrease_ = decrease;
   }
@@ -58,9 +64,13 @@ class RunProgress {
   [[nodiscard]] std::int64_t steps() const { return steps_; }
   [[nodiscard]] W start_value() const { return start_value_; }
 
-  /// True now and then while f does not fall. On a plateau the gradient still does.
+  /// After a test that has not helped, the method takes as many steps as the test took evaluations.
+  [[nodiscard]] bool may_test() const { return steps_ >= next_test_at_; }
+
+  /// True now and then while f falls by too little to go on for. On a plateau the gradient still
+  /// does.
   [[nodiscard]] bool is_level() const {
-    const std::int64_t level = steps_ - value_fell_at_;
+    const std::int64_t level = steps_ - gained_at_;
     return level >= patience + (steps_ / 4) && level % patience == 0;
   }
 
@@ -130,11 +140,14 @@ class RunProgress {
   W start_value_;
   W value_;
   W least_value_;
+  W gained_to_ = least_value_;
   W least_gradient_norm_;
   W least_decrease_ = largest_finite<W>;
   std::int64_t steps_ = 0;
+  std::int64_t gained_at_ = 0;
   std::int64_t value_fell_at_ = 0;
   std::int64_t gradient_fell_at_ = 0;
+  std::int64_t next_test_at_ = 0;
   int tests_in_noise_ = 0;
   Window current_;
   Window previous_;

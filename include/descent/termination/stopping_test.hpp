@@ -4,19 +4,16 @@
 #include <cmath>
 #include <cstdint>
 
-#include "descent/support/real.hpp"
-#include "descent/termination/dense_hessian.hpp"
-#include "descent/termination/krylov.hpp"
-#include "descent/termination/plateau.hpp"
+#include "descent/termination/conjugate_gradients.hpp"
+#include "descent/termination/corner.hpp"
 
 // The stopping test of every method: the second-order conditions for a minimum (Nocedal and Wright,
-// "Numerical Optimization", theorem 2.4), in the variables that no bound holds. With the Hessian H
-// from differences of the gradient, x is a minimum if
+// "Numerical Optimization", theorem 2.4), in the variables that no bound holds. It examines f along
+// conjugate directions. x is a minimum if
 //
-//   1. the Newton step H⁻¹g is within the tolerance,
-//   2. its decrease g'H⁻¹g / 2 is negligible,
-//   3. f falls along no direction of negative or zero curvature, and
-//   4. no variable is on a plateau.
+//   1. along each, f is a parabola that opens upward, or its values bracket the minimum,
+//   2. the Newton step is within the tolerance, and its decrease is negligible, and
+//   3. no variable is on a plateau.
 //
 // The test only observes. What follows is for termination.hpp to decide.
 
@@ -39,7 +36,6 @@ struct Assessment {
   bool found_lower = false;   ///< f was evaluated at x + step, and is lower there
   bool at_precision = false;  ///< what is left to gain is near the noise, or x is too coarse for f
   Wide<T> noise = 0;          ///< in f, as measured
-  Index variable = -1;        ///< the one on a plateau
   Wide<T> decrease = 0;       ///< what is left to gain
   bool within_tolerance = true;  ///< false for a minimum that only the noise in f makes one
 };
@@ -60,205 +56,253 @@ class StoppingTest {
   using W = Wide<T>;
 
  public:
-  /// The most columns like x that it takes from the workspace, if it measures the whole Hessian:
-  /// that and its basis, the axes, and scratch.
-  static constexpr Index columns(Index size) { return (2 * size) + Axes<T>::columns + 8; }
+  /// The most columns like x that it takes from the workspace.
+  static constexpr Index columns(Index size) {
+    constexpr Index scratch = 3;
+    return Axes<T>::columns + Probes<T>::columns + LocalModel<T>::columns(size) +
+           LineTest<T>::columns + ConjugateGradients<T>::columns + scratch;
+  }
 
   /// `step` receives the step of the assessment.
   DESCENT_COLD StoppingTest(Evaluator<T>& f, const RunState<T>& run, T* step)
-      : run_(run),
+      : f_(f),
+        run_(run),
+        step_(step),
         gain_(run.start_value - f.here().value),
-        allowance_(decrease_tolerance<T>(gain_)),
-        model_(f, run.start, {least_noise(f), run.trusts_gradient}, step) {}
+        axes_(f, run.start, decrease_tolerance<T>(gain_) / distance_tolerance<T>),
+        probes_(f, axes_),
+        model_(f, axes_, step, gain_),
+        test_(f, axes_, probes_, model_, run.trusts_gradient),
+        runs_(f, axes_, probes_, model_, test_) {}
 
-  DESCENT_COLD Assessment<T> apply() {
-    if (gain_ <= 0 && !run_.trusts_gradient) check_held_variables();
-    if (model_.axes.any_free()) measure();
-    // Where f gives another value at x each time, a lower one shows nothing.
-    is_random_ = model_.found_lower() &&
-                 std::abs(model_.probes.probe(model_.step(), 0).rise) > model_.values.negligible();
-    const W left =
-        model_.values.is_at_edge() ? largest_finite<W> : model_.decrease() + model_.flat_decrease();
-    return {verdict(),
-            model_.step(),
-            model_.found_lower(),
-            is_at_precision(left),
-            model_.values.noise(),
-            plateau_,
-            left,
-            is_step_within(distance_tolerance<T>)};
+  DESCENT_COLD Assessment<T> apply(Preconditioner<T>* method = nullptr) {
+    if (gain_ <= 0 && !run_.trusts_gradient && falls_from_bounds())
+      test_.record(LineShape::wrong_gradient);
+    if (axes_.free_count() > 0 && !test_.is_decided()) measure(method);
+    const bool found_lower = test_.worst() == LineShape::lower;
+    if (found_lower) std::copy_n(probes_.lowest(), f_.size, step_);
+    const W left = found_lower ? probes_.fall() : model_.decrease() + test_.unexplained();
+    is_on_plateau_ = is_on_plateau_ || test_.worst() == LineShape::tail;
+    if (is_on_plateau_) {
+      const T length = axes_.length_in_scales(test_.d());
+      f_.record_runaway([&](Index i) {
+        return axes_.takes_part(i, test_.d()[i] / length) &&
+               (gain_ <= 0 || f_.iterate.x[i] != run_.start[i]);
+      });
+    }
+    const bool at_precision =
+        is_coarse() || left <= model_.goal() + (margin<T> * model_.negligible());
+    const Verdict found = verdict();
+    return {
+        found, step_, found_lower, at_precision, model_.noise(), left, is_step_within(tolerance_)};
   }
 
  private:
-  static constexpr W tolerance = distance_tolerance<T>;
-  /// Up to this many variables, the whole Hessian takes no more evaluations than conjugate
-  /// gradients.
-  static constexpr Index always_dense = 24;
-  /// Factoring a Hessian of this size takes a few million operations.
-  static constexpr Index most_dense = 200;
+  /// The relative error of the Newton step, and the same where it is to be followed far.
+  static constexpr W forcing = 1.0 / 16;
+  static constexpr W strict_forcing = forcing * forcing;
 
-  /// The last term is a floor, for where f tends to 0.
-  [[nodiscard]] W least_noise(const Evaluator<T>& f) const {
-    constexpr W deviations = 4;  // the difference of two noisy values rarely exceeds this many
-    return (std::max)(rounding_error<T>(f.here().value), deviations * f.value_noise()) +
-           product(tolerance, allowance_);
+  void measure(Preconditioner<T>* method) {
+    runs_.precondition_by(method);
+    runs_.solve_for_gradient(forcing, tolerance_);
+    if (test_.is_decided()) return;
+    model_.is_dense() ? measure_few() : measure_many();
+    const bool is_regular =
+        test_.worst() == LineShape::curved && !runs_.has_unused() && is_step_within(tolerance_);
+    if (!is_regular && !test_.is_decided() && model_.is_near()) examine_ways_back();
+    if (model_.is_dense() && test_.worst() != LineShape::curved && !test_.is_decided())
+      examine_axes();
+    if (test_.is_blocked() && is_open()) search_corner();
   }
 
-  /// The whole Hessian takes 2n evaluations and n³ operations. Above a few variables, conjugate
-  /// gradients are cheaper, unless the run's own length shows that they would need many steps.
-  void measure() {
-    const Index size = model_.f.size;
-    const bool dense = size <= always_dense ||
-                       (size <= most_dense && (run_.stuck || run_.evaluations >= 4 * size));
-    if (!dense && measure_by_krylov()) return bracket_newton_step();
-    DenseHessian<T> hessian(model_);
-    hessian.measure_axes();
-    if (!check_axes()) return;
-    hessian.solve();
-    if (const T* d = needs_bracket() ? hessian.bracket() : nullptr)
-      plateau_ = plateau_test().along(d);
-  }
+  [[nodiscard]] bool is_open() const { return !test_.is_decided() && may_be_minimum(); }
 
-  [[nodiscard]] PlateauTest<T> plateau_test() { return {model_, run_.start, gain_}; }
-
-  /// Whether the derivatives leave nothing to gain, so that only values can deny a minimum.
-  [[nodiscard]] bool needs_bracket() const {
-    return plateau_ < 0 && !model_.is_decided() &&
-           model_.decrease() <= allowance_ + model_.values.negligible();
-  }
-
-  /// A run that creeps up to an inflection, or along a plateau, does so along its Newton step.
-  void bracket_newton_step() {
-    if (!needs_bracket()) return;
-    const Table<T> d(model_.f.workspace, model_.f.size);
-    std::copy_n(model_.step(), model_.f.size, d[0]);
-    if (model_.search_along(d[0], 2 * model_.decrease())) plateau_ = plateau_test().along(d[0]);
-  }
-
-  /// Returns false if the whole Hessian is needed after all.
-  bool measure_by_krylov() {
-    KrylovHessian<T> hessian(model_);
-    hessian.measure_axes();
-    if (!check_axes()) return true;
-    const Index size = model_.f.size;
-    if (size > most_dense) {
-      // Rounding can double the n steps of conjugate gradients. A run that can still move spends on
-      // the Newton step no more than it has taken itself.
-      constexpr Index least_steps = 32;
-      const Index budget = least_steps + static_cast<Index>(run_.evaluations);
-      hessian.solve(run_.stuck ? budget + (2 * size) : budget, budget + (2 * size));
-      is_complete_ = hessian.has_newton_step();
-      return true;
+  void measure_few() {
+    // A long run can afford the whole Newton step.
+    const bool is_wanted = may_be_minimum() || run_.evaluations >= 4 * f_.size;
+    if (is_wanted && test_.worst() == LineShape::curved &&
+        runs_.solve_for_random_vector() == LineShape::curved) {
+      runs_.solve_for_gradient(forcing, tolerance_);
     }
-    if (hessian.solve(size / 2, size / 2)) return true;
-    model_.clear_step();
-    return false;
+  }
+
+  void measure_many() {
+    if (test_.worst() == LineShape::curved ? !may_be_minimum() : !model_.is_near()) return;
+    // A few variables without curvature can dominate a line, and hide the others.
+    while (runs_.solve_for_random_vector() == LineShape::flat && runs_.leave_out_line()) continue;
+    if (test_.is_decided()) return;
+    if (test_.worst() != LineShape::curved) {
+      // On their way into the null space, the directions have added long moves within it.
+      model_.clear();
+      runs_.precondition_by(nullptr);
+    }
+    runs_.solve_for_gradient(run_.stuck ? strict_forcing : forcing, tolerance_);
+    if (!is_open() || is_step_within(tolerance_)) return;
+    // Only values can confirm a step that is beyond the tolerance.
+    std::copy_n(step_, f_.size, test_.d());
+    const W curvature = 2 * model_.decrease();
+    model_.clear();
+    test_.examine({curvature});
+  }
+
+  /// Cholesky's method on the axes, which meets each direction without curvature once. The sum of
+  /// those is then made conjugate to all the others. It also shows the saddle of x y z, if need be
+  /// after the term that raises f most has changed its sign.
+  void examine_axes() {
+    const Table<T> table(f_.workspace, f_.size);
+    T* const sum = table[0];
+    model_.clear();
+    test_.clear();
+    const T* const response = runs_.responses();
+    Index terms = 0;
+    bool is_sum_new = false;
+    for (Index i = 0; i < f_.size; ++i) {
+      sum[i] = 0;
+      if (!axes_.is_free(i) || test_.is_decided()) continue;
+      const bool is_unused = response != nullptr && response[i] == 0 && f_.here().g[i] == 0;
+      is_sum_new = is_sum_new || is_unused || test_.worst() > LineShape::level;
+      std::fill_n(test_.d(), f_.size, T{0});
+      test_.d()[i] = axes_.scale(i);
+      if (is_unused || test_.examine() != LineShape::curved) sum[i] = test_.d()[i], ++terms;
+    }
+    for (Index k = 0; k < (terms > 1 ? 2 : is_sum_new ? 1 : 0) && !test_.is_decided(); ++k) {
+      std::copy_n(sum, f_.size, test_.d());
+      if (test_.examine() == LineShape::level) break;
+      const auto rise = [&](Index i) { return test_.d()[i] * test_.line().latest_product(i); };
+      Index worst = 0;
+      for (Index i = 0; i < f_.size; ++i) {
+        if (sum[worst] == 0 || (sum[i] != 0 && rise(i) > rise(worst))) worst = i;
+      }
+      sum[worst] = -sum[worst];
+    }
+    if (terms > 1 && is_open()) examine_way_back([&](Index i) { return sum[i] != 0; });
+  }
+
+  void search_corner() {
+    for (Index i = 0; i < f_.size && !test_.is_decided(); ++i) {
+      if (!axes_.is_free(i) || !f_.box.touches(i, f_.iterate.x[i])) continue;
+      if (!curves_down_from_edge(f_, axes_, probes_, i, test_.d())) continue;
+      model_.clear();
+      test_.examine();
+    }
+  }
+
+  /// A direction that f has ceased to depend on shows that on the way back to the start: that of
+  /// the variables whose slopes have vanished, or of those that have moved furthest.
+  void examine_ways_back() {
+    const T* const response = runs_.responses();
+    if (response == nullptr) return;
+    const PointView<T> point = f_.here();
+    examine_way_back([&](Index i) {
+      return (std::abs(point.g[i]) + response[i]) * axes_.scale(i) <= model_.negligible();
+    });
+    if (!test_.is_decided() && gain_ > 0)
+      examine_way_back(LongMoves<T>(point.x, run_.start, f_.size));
+  }
+
+  /// A variable that has not moved is tried towards 0.
+  void examine_way_back(FunctionRef<bool(Index)> is_chosen) {
+    const T* const x = f_.iterate.x;
+    T* const d = test_.d();
+    T least_gap = 1;  // a quarter of a variable's start, as a share of its way back
+    for (Index i = 0; i < f_.size; ++i) {
+      const T back = (run_.start[i] != x[i] ? run_.start[i] : 0) - x[i];
+      d[i] = !axes_.is_free(i) || f_.box.touches(i, x[i]) || !is_chosen(i) ? 0
+             : back != 0                                                   ? back
+                                                                           : axes_.scale(i);
+      if (d[i] != 0) least_gap = (std::min)(least_gap, std::abs((x[i] + d[i]) / d[i]) / 4);
+    }
+    if (axes_.length_in_scales(d) == 0) return;
+    probes_.forget_lowest(model_.negligible());
+    const auto probe = [&](T length) { return probes_.along(d, length); };
+    TailTest<T> way_back(probe, model_.negligible());
+    if (!(way_back.stays_level() && way_back.rises_from_tail(1)) && probes_.fall() <= model_.goal())
+      return;
+    way_back.close_in_on_end(least_gap);
+    is_on_plateau_ = true;
+    test_.record(probes_.fall() > 0 ? LineShape::lower : LineShape::tail);
+  }
+
+  [[nodiscard]] bool may_be_minimum() const {
+    if (test_.worst() >= LineShape::undecided) return false;
+    if (!run_.stuck) return model_.is_near() && is_step_within(wanted_step(f_.x_tolerance));
+    // A run that started next to the minimum has no gain to compare the decrease with.
+    const bool is_tiny =
+        axes_.length_in_scales(step_) <= distance_tolerance<T> * std::sqrt(distance_tolerance<T>);
+    return is_tiny || model_.decrease() <= model_.negligible() ||
+           (model_.is_near() && is_step_within(tolerance_));
   }
 
   /// A gradient of the wrong sign drives a run up against the bounds. Then f falls away from them.
-  void check_held_variables() {
-    Evaluator<T>& f = model_.f;
-    const PointView<T>& point = model_.point;
-    const Table<T> inward(f.workspace, f.size);
-    const T fallback = fallback_scale(point.x, run_.start, f.size);
-    for (Index i = 0; i < f.size; ++i) {
-      const T step =
-          Probes<T>::step_for(point.x[i], variable_scale(point.x[i], run_.start[i], fallback));
-      inward[0][i] = model_.axes.is_free(i) || f.is_frozen(i) ? 0 : std::copysign(step, point.g[i]);
+  bool falls_from_bounds() {
+    T* const d = test_.d();
+    const PointView<T> point = f_.here();
+    for (Index i = 0; i < f_.size; ++i) {
+      const bool is_held = !axes_.is_free(i) && !f_.is_frozen(i);
+      d[i] = is_held ? std::copysign(difference_step(point.x[i], axes_.scale(i)), point.g[i]) : 0;
     }
-    if (!f.moves_by(inward[0])) return;
-    const Probe<T> probe = model_.probes.probe(inward[0], 1);
-    if (probe.finite && probe.slope + probe.curvature > 0 && -probe.rise > probe.slope / 2) {
-      model_.values.record_unexplained(-probe.rise);
-    }
+    if (!f_.moves_by(d)) return false;
+    const std::optional<PointView<T>> there = f_.evaluate_along(d, 1);
+    return there && dot(d, there->g, f_.size) > 0 &&
+           point.value - there->value > model_.noise() + (dot(d, point.g, f_.size) / 2);
   }
 
-  /// Uses the response of each variable. Returns whether the verdict is still open.
-  bool check_axes() {
-    if (model_.is_decided()) return false;
-    const Axes<T>& axes = model_.axes;
-    W rise_over_rounding = 0;
-    W rise_over_scales = 0;
-    for (Index i = 0; i < model_.f.size; ++i) {
-      if (!axes.is_free(i)) continue;
-      const W spacing = epsilon_of<T> * std::abs(model_.point.x[i]);
-      rise_over_rounding += product<W>(axes.response(i) / axes.scale(i) * spacing, spacing);
-      rise_over_scales += product<W>(axes.response(i), axes.scale(i));
-    }
-    model_.values.record_rounding(rise_over_rounding);
-    // A run that is stuck may have started at the minimum and gained nothing. Then the curvature
-    // gives the scale of f.
-    if (run_.stuck && model_.values.is_quadratic()) {
-      allowance_ += product(tolerance * tolerance * tolerance, rise_over_scales);
-    }
-    if (model_.values.is_gradient_wrong()) return false;
-    plateau_ = plateau_test().among_level_variables();
-    return plateau_ < 0 && !model_.is_decided();
-  }
-
-  [[nodiscard]] Verdict verdict() const {
-    if (model_.probes.exhausted()) return Verdict::out_of_evaluations;
-    if (model_.values.is_gradient_wrong()) return Verdict::wrong_gradient;
-    if (plateau_ >= 0) return Verdict::plateau;
-    if (model_.found_lower()) {
+  [[nodiscard]] Verdict verdict() {
+    if (probes_.exhausted()) return Verdict::out_of_evaluations;
+    if (test_.worst() == LineShape::wrong_gradient) return Verdict::wrong_gradient;
+    if (is_on_plateau_) return Verdict::plateau;
+    if (test_.worst() == LineShape::lower) {
       // Unless the slope explains the fall, the curvature does.
-      const W slope = model_.probes.slope_along(model_.step());
-      return -2 * slope < model_.decrease() && !is_random_ ? Verdict::saddle : Verdict::not_yet;
+      const bool is_saddle = -2 * dot(step_, f_.here().g, f_.size) < probes_.fall() && !is_random();
+      return is_saddle ? Verdict::saddle : Verdict::not_yet;
     }
     // Next to overflow, the probes and their sums mean nothing.
-    const bool is_measured = std::abs(model_.point.value) <= epsilon_of<T> * largest_finite<T> &&
-                             is_complete_ && !model_.values.is_at_edge();
-    return is_measured && is_newton_step_small() && are_flat_directions_level() ? Verdict::minimum
-                                                                                : Verdict::not_yet;
+    const bool is_measured = std::abs(f_.here().value) <= epsilon_of<T> * largest_finite<T>;
+    if (!is_measured || !may_be_minimum()) return Verdict::not_yet;
+    if (test_.worst() != LineShape::curved && is_coarse()) return Verdict::not_yet;
+    const bool is_noisy = model_.noise() > model_.least_noise() +
+                                               cancellation_error<T>(f_.here().value) +
+                                               model_.allowance();
+    return is_noisy && is_random() ? Verdict::not_yet : Verdict::minimum;
   }
 
-  [[nodiscard]] bool is_newton_step_small() const {
-    const W excess = model_.decrease() - model_.values.negligible();
-    if (!run_.stuck) return excess <= allowance_ && is_step_within(step_tolerance<T>);
-    // If the predicted decrease is below the noise in f, a step of up to scale / 8 is accepted.
-    constexpr T share = T{1} / 8;
-    return excess <= allowance_ && is_step_within(excess <= 0 ? share : distance_tolerance<T>);
-  }
-
-  /// A slope along a valley is not explained by cancellation within f, nor by rounding x unless
-  /// that explains all of f.
-  [[nodiscard]] bool are_flat_directions_level() const {
-    const ValueCheck<T>& values = model_.values;
-    if (std::abs(model_.point.value) <= values.rounding()) {
-      return model_.flat_decrease() <= values.negligible();
-    }
-    return model_.flat_decrease() <= values.least_noise() &&
-           model_.possible_flat_decrease() <=
-               values.least_noise() + (std::min)(allowance_, decrease_tolerance<T>(1));
+  /// Whether f gives another value at x each time. Then its values show nothing.
+  bool is_random() {
+    const std::optional<PointView<T>> again = f_.evaluate_again();
+    return !again || std::abs(again->value - f_.here().value) > model_.least_noise();
   }
 
   [[nodiscard]] DESCENT_NOINLINE bool is_step_within(T share) const {
-    for (Index i = 0; i < model_.f.size; ++i) {
-      const T spacing = 2 * epsilon_of<T> * std::abs(model_.point.x[i]);
+    for (Index i = 0; i < f_.size; ++i) {
+      const T spacing = 2 * epsilon_of<T> * std::abs(f_.iterate.x[i]);
       const T allowed =
-          (std::max)({share * model_.axes.scale(i), spacing, model_.axes.least_step(i)});
-      if (!(std::abs(model_.step()[i]) <= allowed)) return false;
+          (std::max)({share * axes_.scale(i), spacing, f_.accuracy(i).difference_step});
+      if (!(std::abs(step_[i]) <= allowed)) return false;
     }
     return true;
   }
 
-  [[nodiscard]] bool is_at_precision(W left) const {
-    // A difference step this long is set by the spacing of x, or by the noise in f.
-    constexpr W coarse = 16 * tolerance;
-    const Axes<T>& axes = model_.axes;
-    for (Index i = 0; i < model_.f.size; ++i) {
-      if (axes.is_free(i) && axes.step(i) > coarse * axes.scale(i)) return true;
+  /// Whether the spacing of x leaves too few points within its scale to follow a valley.
+  [[nodiscard]] bool is_coarse() const {
+    for (Index i = 0; i < f_.size; ++i) {
+      if (axes_.is_free(i) &&
+          difference_step(f_.iterate.x[i], T{0}) > neighbourhood<T> * axes_.scale(i))
+        return true;
     }
-    return left <= allowance_ + (Curvature<T>::margin * model_.values.negligible());
+    return false;
   }
 
+  Evaluator<T>& f_;
   RunState<T> run_;
-  W gain_;       // of the run so far
-  W allowance_;  // a decrease that is real, but too small to go on for
+  T* step_;
+  T tolerance_ = (std::max)(f_.x_tolerance, distance_tolerance<T>);
+  W gain_;  // of the run so far
+  Axes<T> axes_;
+  Probes<T> probes_;
   LocalModel<T> model_;
-  Index plateau_ = -1;
-  bool is_random_ = false;
-  bool is_complete_ = true;
+  LineTest<T> test_;
+  ConjugateGradients<T> runs_;
+  bool is_on_plateau_ = false;
 };
 
 }  // namespace descent::detail

@@ -15,7 +15,7 @@ namespace descent::detail {
 
 /// What the policy asks of a method. The defaults suit a rule at a given rate.
 template <Real T>
-class Method {
+class Method : public Preconditioner<T> {
  public:
   /// Works out the next step from the iterate. It comes before the three that follow.
   virtual void prepare() {}
@@ -32,9 +32,6 @@ class Method {
   virtual bool adopt_iterate() { return true; }
   /// Drops what earlier steps have shown of the curvature.
   virtual void forget() {}
-  /// Writes H v, for a positive definite estimate H of the inverse Hessian that ignores bounds and
-  /// changes only with the iterate. Returns false if the method has none.
-  virtual bool precondition(const T* /*v*/, T* /*result*/) { return false; }
 
   /// A method may know a quicker or a stricter test.
   virtual Assessment<T> assess(Evaluator<T>& f, const RunState<T>& run, T* step);
@@ -48,7 +45,7 @@ class Method {
 
 template <Real T>
 Assessment<T> Method<T>::assess(Evaluator<T>& f, const RunState<T>& run, T* step) {
-  return StoppingTest<T>(f, run, step).apply();
+  return StoppingTest<T>(f, run, step).apply(this);
 }
 
 DESCENT_COMPILED_CLASS(Method);
@@ -108,6 +105,7 @@ class Termination {
     if (f_.iterate.gradient_norm == 0 || progress.is_stuck()) return Attempt::stuck;
     method.prepare();
     const bool may_be_there = !f_.has_tolerance && f_.iterate.gradient_norm <= test_threshold &&
+                              progress.may_test() &&
                               (progress.is_level() || method.seems_converged());
     if (may_be_there || method.is_slow()) return Attempt::test_is_due;
     return method.step() ? Attempt::moved : Attempt::stuck;
@@ -136,11 +134,11 @@ class Termination {
   DESCENT_COLD std::optional<Stop> assess(Method<T>& method, bool stuck) {
     const Table<T> step(f_.workspace, f_.size);
     for (;; stuck = true) {
+      const std::int64_t before = f_.evaluations();
       const Assessment<T> found = method.assess(
-          f_, {start(), progress.start_value(), f_.evaluations(), stuck, f_.computes_gradient},
-          step[0]);
+          f_, {start(), progress.start_value(), before, stuck, f_.computes_gradient}, step[0]);
       measured_noise_ = found.noise;
-      progress.record_test(found.at_precision, found.decrease);
+      progress.record_test(found.at_precision, found.decrease, f_.evaluations() - before);
       is_gradient_wrong_ = found.verdict == Verdict::wrong_gradient;
       if (found.verdict == Verdict::out_of_evaluations) return f_.limit();
       if (is_gradient_wrong_) return traits_.has_rate ? Stop::stalled : Stop::line_search;
@@ -169,7 +167,7 @@ class Termination {
         !accept_if_below(method, f_.evaluate_along(found.step, 1), largest_finite<W>)) {
       return false;
     }
-    method.forget();
+    if (found.verdict != Verdict::not_yet) method.forget();
     return true;
   }
 

@@ -12,9 +12,31 @@ namespace descent::detail {
 template <Real T>
 inline constexpr T distance_tolerance = root_of_epsilon<T>(3) / 4;
 
+/// The same, unless the caller has given `x_tolerance`, which is otherwise 0.
+template <Real T>
+T wanted_distance(T x_tolerance) {
+  return x_tolerance > 0 ? x_tolerance : distance_tolerance<T>;
+}
+
 /// What a run that can still move aims for: at the minimum of x⁴, the distance is 3 Newton steps.
 template <Real T>
-inline constexpr T step_tolerance = distance_tolerance<T> / 4;
+T wanted_step(T x_tolerance) {
+  return wanted_distance(x_tolerance) / 4;
+}
+
+/// The usual step of a difference of the gradient, relative to the scale of a variable: it balances
+/// truncation against a few roundings in g.
+template <Real T>
+inline constexpr T relative_step = 4 * root_of_epsilon<T>(2);
+
+/// That step for a variable at x, at least 16 spacings of x. It is a power of two, so that x moves
+/// by exactly that much.
+template <Real T>
+T difference_step(T x, T scale) {
+  const T step = (std::max)({relative_step<T> * scale, 32 * epsilon_of<T> * std::abs(x),
+                             smallest_normal<T> / epsilon_of<T>});
+  return std::ldexp(T{1}, std::ilogb(step));
+}
 
 /// How far rounding moves a value of f that is summed from many terms.
 template <Real T>
@@ -30,10 +52,13 @@ Wide<T> cancellation_error(Wide<T> value) {
 }
 
 /// A decrease too small to go on for, after f has fallen by `gain`. The gain from a far start says
-/// nothing of the scale of f near the minimum, so 1 caps it.
+/// nothing of the scale of f near the minimum, so 1 caps it, unless the caller asks only for
+/// accuracy in x.
 template <Real T>
-Wide<T> decrease_tolerance(Wide<T> gain) {
-  return std::clamp<Wide<T>>(gain, 0, 1) * (distance_tolerance<T> * distance_tolerance<T>);
+Wide<T> decrease_tolerance(Wide<T> gain, T x_tolerance = 0) {
+  return (std::max)(std::clamp<Wide<T>>(gain, 0, 1) *
+                        (distance_tolerance<T> * distance_tolerance<T>),
+                    gain * x_tolerance * x_tolerance);
 }
 
 /// The size of x as a whole, but at most 1.

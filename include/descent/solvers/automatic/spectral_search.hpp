@@ -50,7 +50,7 @@ class SpectralSearch final : public Method<T> {
   [[nodiscard]] bool seems_converged() const override {
     const T scale = variable_scale(extent_, start_extent_, T{1});
     return !long_rates_.empty() &&
-           f_.iterate.gradient_norm * long_rates_.most() <= step_tolerance<T> * scale;
+           f_.iterate.gradient_norm * long_rates_.most() <= wanted_step(f_.x_tolerance) * scale;
   }
 
   DESCENT_NOINLINE bool step() override {

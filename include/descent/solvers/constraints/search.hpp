@@ -246,7 +246,8 @@ class MultiplierSearch {
     const T fallback = fallback_scale(x, start_.data(), f_.size);
     for (Index j = 0; j < f_.size; ++j) {
       const T scale = variable_scale(x[j], start_.data()[j], fallback);
-      is_minimum = is_minimum && std::abs(f_.iterate.x[j] - x[j]) <= distance_tolerance<T> * scale;
+      is_minimum =
+          is_minimum && std::abs(f_.iterate.x[j] - x[j]) <= wanted_distance(f_.x_tolerance) * scale;
     }
     return is_minimum ? Stop::converged : stop;
   }

@@ -80,7 +80,7 @@ class InverseHessian {
   void restart(const std::invocable<T*> auto& write) {
     clear();
     started_ = true;
-    for (Index j = 0; j < capacity_; ++j) slots()[j] = static_cast<T>(j);
+    for (Index j = 0; j < capacity_; ++j) pair_columns()[j] = static_cast<T>(j);
     diagonal_.restart(passes_.size(), is_large(), write);
   }
 
@@ -131,7 +131,7 @@ class InverseHessian {
   [[nodiscard]] Index updates() const { return updates_; }
   [[nodiscard]] const Diagonal<T, Size>& diagonal() const { return diagonal_; }
   [[nodiscard]] Pairs<T> pairs() const {
-    return {columns_[0], columns_[capacity_], columns_.stride, slots(), count_};
+    return {columns_[0], columns_[capacity_], columns_.stride, pair_columns(), count_};
   }
   /// R, the upper triangle of S'Y.
   [[nodiscard]] T s_dot_y(Index row, Index column) const { return s_dot_y_[column][row]; }
@@ -149,7 +149,7 @@ class InverseHessian {
     return Size < 0 && passes_.size() > variables_per_pair * capacity_;
   }
 
-  [[nodiscard]] T* slots() const { return s_dot_y_[capacity_]; }
+  [[nodiscard]] T* pair_columns() const { return s_dot_y_[capacity_]; }
   T* s_of(Index j) { return columns_[pairs().slot(j)]; }
   T* y_of(Index j) { return columns_[capacity_ + pairs().slot(j)]; }
 
@@ -205,15 +205,15 @@ class InverseHessian {
 
   /// Its slot is the next to be filled, while it is still in the cache.
   void drop_oldest() {
-    const T vacant = slots()[0];
+    const T vacant = pair_columns()[0];
     --count_;
     for (Index column = 0; column < count_; ++column) {
-      slots()[column] = slots()[column + 1];
+      pair_columns()[column] = pair_columns()[column + 1];
       for (Index row = 0; row <= column; ++row) {
         s_dot_y_[column][row] = s_dot_y_[column + 1][row + 1];
       }
     }
-    slots()[count_] = vacant;
+    pair_columns()[count_] = vacant;
   }
 
   Passes<T, Size> passes_;

@@ -54,16 +54,16 @@ class QuasiNewtonSearch final : public Method<T> {
     const RunProgress<T>& progress = termination_.progress;
     const PointView<T> here = f_.here();
     // The model sees only the next step, and the slower a run, the more of them are still to come.
-    constexpr W steps_per_doubling = 16;
-    const W steps_left = 2 * (1 + (static_cast<W>(progress.steps() + 1) / steps_per_doubling));
+    constexpr W steps_per_doubling = 32;
+    const W steps_left = 1 + (static_cast<W>(progress.steps() + 1) / steps_per_doubling);
     const W negligible = termination_.noise() + rounding_error<T>(here.value) +
-                         decrease_tolerance<T>(progress.start_value() - here.value);
+                         decrease_tolerance<T>(progress.start_value() - here.value, f_.x_tolerance);
     if (!(-slope_ / 2 * steps_left <= negligible)) return false;
 
     const T* const start = termination_.start();
     const T fallback = fallback_scale(here.x, start, f_.size);
     for (Index i = 0; i < f_.size; ++i) {
-      const T allowed = step_tolerance<T> * variable_scale(here.x[i], start[i], fallback);
+      const T allowed = wanted_step(f_.x_tolerance) * variable_scale(here.x[i], start[i], fallback);
       const T move = std::abs(direction_.d()[i]);
       if (move * steps_left > allowed && move > epsilon_of<T> * std::abs(here.x[i])) return false;
     }
@@ -87,11 +87,13 @@ class QuasiNewtonSearch final : public Method<T> {
 
   void forget() override { hessian_.clear(); }
 
-  DESCENT_COLD bool precondition(const T* v, T* result) override {
-    if (!hessian_.is_started()) return false;
-    direction_.unconstrained(v, result);
-    for (Index i = 0; i < f_.size; ++i) result[i] = -result[i];
+  DESCENT_COLD bool write_inverse_diagonal(T* diagonal) const override {
+    if (!hessian_.is_started() || hessian_.pairs().count == 0) return false;
+    for (Index i = 0; i < f_.size; ++i) diagonal[i] = hessian_.diagonal()[i];
     return true;
+  }
+  DESCENT_COLD void newton_step(const T* gradient, T* step) override {
+    direction_.unconstrained(gradient, step);
   }
 
  private:

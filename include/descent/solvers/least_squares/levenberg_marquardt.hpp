@@ -100,13 +100,15 @@ class LevenbergMarquardt final : public Method<T> {
       if (f.is_at_limit()) return {Verdict::out_of_evaluations};
     }
     if (is_plain) return {Verdict::minimum};
-    // With as many evaluations as this, the test measures the whole Hessian where it can.
+    // With as many evaluations as this, the test finds the whole Newton step where it can.
     Assessment<T> found =
         Method<T>::assess(f, {run.start, run.start_value, 4 * f.size, run.stuck, true}, step);
     if (found.verdict == Verdict::minimum) {
-      found.variable = runaway_.find(f.iterate.x);
-      if (found.variable < 0 && f.iterate.value > noise()) found.variable = find_lost_parameter();
-      if (found.variable >= 0) found.verdict = Verdict::plateau;
+      Index j = runaway_.find(f.iterate.x);
+      if (j < 0 && f.iterate.value > noise()) j = find_lost_parameter();
+      if (j < 0) return found;
+      found.verdict = Verdict::plateau;
+      f.record_runaway([j](Index i) { return i == j; });
     }
     return found;
   }
@@ -193,8 +195,6 @@ void LevenbergMarquardt<T>::finish() {
       stop_ == Stop::converged ||
       (has_failed ? last_test_.verdict == Verdict::minimum : !steps_.is_in_valley());
   estimate_uncertainty(report_, f_, steps_.model(), latest_, has_minimum);
-  if (stop_ == Stop::plateau && last_test_.variable >= 0)
-    mark_as_undetermined(report_, last_test_.variable);
 }
 
 DESCENT_COMPILED_CLASS(LevenbergMarquardt);

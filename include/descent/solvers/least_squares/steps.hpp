@@ -99,16 +99,16 @@ class FitSteps {
 
   /// The steps shrink by a steady factor, so an eighth of the tolerance leaves room for their sum.
   [[nodiscard]] bool seems_converged() const {
-    const W negligible = product(tolerance * std::sqrt(tolerance), value()) + noise_.rounding();
+    const W negligible = product(tolerance_ * std::sqrt(tolerance_), value()) + noise_.rounding();
     return (region_.predicted_decrease() <= negligible &&
-            (8 * length_ <= tolerance || !region_.is_regular())) ||
+            (8 * length_ <= tolerance_ || !region_.is_regular())) ||
            is_within_noise(false);
   }
 
   /// Whether the Gauss-Newton step is within the tolerance, or lost in the noise.
   [[nodiscard]] bool is_stationary(bool stuck) const {
-    const W negligible = product(tolerance, value()) + noise_.rounding();
-    return (length_ <= tolerance && region_.predicted_decrease() <= negligible) ||
+    const W negligible = product(tolerance_, value()) + noise_.rounding();
+    return (length_ <= tolerance_ && region_.predicted_decrease() <= negligible) ||
            is_within_noise(stuck);
   }
 
@@ -172,7 +172,6 @@ class FitSteps {
   [[nodiscard]] const T* scales() const { return scale_[0]; }
 
  private:
-  static constexpr W tolerance = distance_tolerance<T>;
   static constexpr Index patience = 8;
   static constexpr W least_ratio = 1e-4;  // of an accepted step, as in MINPACK
   /// A step that does worse shrinks the region no further.
@@ -320,6 +319,7 @@ class FitSteps {
   }
 
   Evaluator<T>& f_;
+  W tolerance_ = wanted_distance(f_.x_tolerance);
   Residuals<T>& latest_;
   RowBlock<T> block_;
   LinearModel<T> model_;

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cmath>
+
+#include "descent/termination/line.hpp"
+
+namespace descent::detail {
+
+/// Compares the values along a line with its gradients. From one probe to the next, the misfit of
+/// noise stays the same, that of a wrong gradient grows with the length on both sides, and that of
+/// a third derivative with its cube.
+template <Real T>
+class Misfits {
+  using W = Wide<T>;
+
+ public:
+  /// The model receives the noise. Up to `short_length`, f is taken to be smooth.
+  Misfits(LocalModel<T>& model, T short_length) : model_(model), short_length_(short_length) {}
+
+  void record(const LinePoint<T>& shorter, const LinePoint<T>& longer) {
+    // Beyond the scale of x, rounding grows with the length too.
+    const bool is_linear = std::abs(longer.misfit) > model_.negligible() &&
+                           longer.length / shorter.length < 0 && std::abs(longer.length) <= 1 &&
+                           longer.has_grown(shorter, &LinePoint<T>::misfit, 1);
+    linear_ = is_linear ? linear_ + 1 : 0;
+    // The minimum of the values is lower than that of the gradients by misfit² / 2 s'y.
+    contradicts_ =
+        is_linear && longer.misfit * longer.misfit > 2 * model_.goal() * longer.curvature;
+    if (is_linear || std::abs(longer.misfit) > 2 * probe_growth<T> * std::abs(shorter.misfit))
+      return;
+    const bool is_unexplained = std::abs(longer.length) <= short_length_ &&
+                                std::abs(shorter.misfit) > std::abs(longer.curvature) +
+                                                               std::abs(longer.slope) +
+                                                               longer.excess;
+    if (!is_unexplained && !longer.agrees_with(shorter)) return;
+    for (const LinePoint<T>& at : {shorter, longer}) {
+      // A misfit within the margin of the curvature may be rounding far above x.
+      const W noise = std::abs(at.misfit) - (std::abs(at.curvature) / (4 * margin<T>));
+      if (std::abs(at.length) <= neighbourhood<T>) model_.record_noise(2 * noise);
+    }
+  }
+
+  /// Whether the latest misfit is like that of a wrong gradient, and whether it would matter.
+  [[nodiscard]] bool is_linear() const { return linear_ > 0; }
+  [[nodiscard]] bool contradicts() const { return contradicts_; }
+  /// Where f is 0 at the start, any rounding stands out, so it takes one more probe.
+  [[nodiscard]] bool is_gradient_wrong() const {
+    return contradicts_ && linear_ > (model_.noise() > 0 ? 1 : 2);
+  }
+
+ private:
+  LocalModel<T>& model_;
+  T short_length_;
+  int linear_ = 0;  // pairs of probes in a row
+  bool contradicts_ = false;
+};
+
+}  // namespace descent::detail

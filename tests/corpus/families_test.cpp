@@ -1,0 +1,60 @@
+// The verdicts of LBFGS on the random families, in few variables and in many.
+
+#include "corpus/families.hpp"
+
+#include <descent/derivatives/finite_difference.hpp>
+#include <descent/lbfgs.hpp>
+#include <functional>
+
+#include "support/catch.hpp"
+
+namespace corpus::families_test {
+namespace {
+
+using Eigen::VectorXd;
+
+void check(Family family, int size, unsigned seed, bool by_differences) {
+  const Draw drawn = draw(family, size, seed);
+  const Problem& problem = drawn.problem;
+  const auto view = [](const Numbers& v) { return VectorXd::Map(v.data(), std::ssize(v)); };
+  descent::MinimizeOptions<VectorXd> options;
+  if (!problem.lower.empty()) options.bounds = {view(problem.lower), view(problem.upper)};
+  const auto f = [&](const VectorXd& x, VectorXd& g) {
+    return problem.formula.evaluate(x.data(), g.data());
+  };
+  VectorXd unused = view(problem.start);
+  const auto run = [&](const auto& objective) {
+    return descent::minimize(descent::LBFGS<VectorXd>(), objective, view(problem.start), options);
+  };
+  const auto result =
+      by_differences
+          ? run(descent::finite_difference([&](const VectorXd& x) { return f(x, unused); }))
+          : run(f);
+  CAPTURE(problem.name, size, seed, result);
+  if (drawn.ceiling) {
+    CHECK(result.converged());
+    CHECK(result.value < *drawn.ceiling);
+  } else {
+    CHECK(result.stop == descent::Stop::plateau);
+    CHECK(std::ranges::equal(result.runaway, drawn.runaway));
+  }
+}
+
+TEST_CASE("Every family gets its true verdict") {
+  for (const Family family : families) {
+    for (unsigned seed = 0; seed < 4; ++seed) {
+      for (const int size : {4, 30, 250}) check(family, size, seed, false);
+      check(family, 5, seed, true);
+    }
+  }
+}
+
+TEST_CASE("Every family gets its true verdict in thousands of variables") {
+  for (const Family family : families) {
+    // The rod takes as many steps as it has variables, several times over.
+    check(family, family == Family::buckling ? 500 : 4000, 1, false);
+  }
+}
+
+}  // namespace
+}  // namespace corpus::families_test
