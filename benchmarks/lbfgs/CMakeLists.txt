@@ -11,6 +11,9 @@ include(${PROJECT_SOURCE_DIR}/tests/corpus/library.cmake)
 add_library(lbfgs_bridge MODULE bridge.cpp)
 target_link_libraries(lbfgs_bridge PRIVATE descent::descent descent_corpus descent_warnings)
 
+add_executable(lbfgs_families families.cpp)
+target_link_libraries(lbfgs_families PRIVATE descent::descent descent_corpus descent_warnings fmt::fmt)
+
 add_executable(lbfgs_memory memory.cpp)
 target_link_libraries(lbfgs_memory PRIVATE bench_support)
 

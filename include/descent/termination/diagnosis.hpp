@@ -102,21 +102,27 @@ Diagnosis diagnose_trend(Evaluator<T>& f, const RunProgress<T>& progress,
              : trend;
 }
 
+/// For a run that has come to rest.
+template <Real T>
+Diagnosis diagnose_stationary_point(Evaluator<T>& f, const RunProgress<T>& progress,
+                                    const MethodTraits<T>& method, const T* start) {
+  // A gradient that is never written meets any tolerance at once.
+  const bool is_suspect = f.has_tolerance && progress.steps() == 0 && !f.computes_gradient &&
+                          dot(f.iterate.g, f.iterate.g, f.size) == 0;
+  if (is_suspect && diagnose_objective(f, progress, method, 0, start) == Diagnosis::wrong_gradient)
+    return Diagnosis::wrong_gradient;
+  // With a penalty or decay, f itself may rightly rise.
+  const bool may_rise = method.decays || (method.penalties && method.penalties->penalize());
+  return method.has_rate && !may_rise && progress.is_above_start() ? Diagnosis::above_start
+                                                                   : Diagnosis::none;
+}
+
 /// What a run has shown, besides why it ended. `noise` is that in f, as far as it is known.
 template <Real T>
 DESCENT_COLD Diagnosis diagnose_run(Evaluator<T>& f, Stop stop, const RunProgress<T>& progress,
                                     const MethodTraits<T>& method, Wide<T> noise, const T* start) {
-  // A gradient that is never written meets any tolerance at once.
-  const bool is_suspect = stop == Stop::converged && f.has_tolerance && progress.steps() == 0 &&
-                          !f.computes_gradient && dot(f.iterate.g, f.iterate.g, f.size) == 0;
-  if (is_suspect &&
-      diagnose_objective(f, progress, method, noise, start) == Diagnosis::wrong_gradient)
-    return Diagnosis::wrong_gradient;
   if (stop == Stop::converged || stop == Stop::saddle || stop == Stop::plateau) {
-    // With a penalty or decay, f itself may rightly rise.
-    const bool may_rise = method.decays || (method.penalties && method.penalties->penalize());
-    return method.has_rate && !may_rise && progress.is_above_start() ? Diagnosis::above_start
-                                                                     : Diagnosis::none;
+    return diagnose_stationary_point(f, progress, method, start);
   }
   const bool stuck = stop == Stop::stalled || stop == Stop::line_search;
   const bool at_limit = stop == Stop::max_iterations || stop == Stop::max_evaluations;

@@ -49,12 +49,6 @@ class TailTest {
     return inner > middle.rise / outer.rise * middle.rise / 2 && inner < middle.rise;
   }
 
-  /// Whether f changes at x + d, and has not risen far out on the other side.
-  DESCENT_COLD bool stays_level() {
-    constexpr T further = -16;
-    return at(1).rise > noise_ && at(further).rise <= noise_;
-  }
-
   /// Looks for a lower point near x + d, down to `least_gap` of d. It tries both sides, since a run
   /// may have jumped over a pole.
   DESCENT_COLD void close_in_on_end(T least_gap) {

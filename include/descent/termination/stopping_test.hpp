@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "descent/termination/axis_lines.hpp"
 #include "descent/termination/conjugate_gradients.hpp"
 #include "descent/termination/corner.hpp"
 
@@ -145,37 +146,13 @@ class StoppingTest {
     test_.examine({curvature});
   }
 
-  /// Cholesky's method on the axes, which meets each direction without curvature once. The sum of
-  /// those is then made conjugate to all the others. It also shows the saddle of x y z, if need be
-  /// after the term that raises f most has changed its sign.
   void examine_axes() {
-    const Table<T> table(f_.workspace, f_.size);
-    T* const sum = table[0];
     model_.clear();
     test_.clear();
-    const T* const response = runs_.responses();
-    Index terms = 0;
-    bool is_sum_new = false;
-    for (Index i = 0; i < f_.size; ++i) {
-      sum[i] = 0;
-      if (!axes_.is_free(i) || test_.is_decided()) continue;
-      const bool is_unused = response != nullptr && response[i] == 0 && f_.here().g[i] == 0;
-      is_sum_new = is_sum_new || is_unused || test_.worst() > LineShape::level;
-      std::fill_n(test_.d(), f_.size, T{0});
-      test_.d()[i] = axes_.scale(i);
-      if (is_unused || test_.examine() != LineShape::curved) sum[i] = test_.d()[i], ++terms;
-    }
-    for (Index k = 0; k < (terms > 1 ? 2 : is_sum_new ? 1 : 0) && !test_.is_decided(); ++k) {
-      std::copy_n(sum, f_.size, test_.d());
-      if (test_.examine() == LineShape::level) break;
-      const auto rise = [&](Index i) { return test_.d()[i] * test_.line().latest_product(i); };
-      Index worst = 0;
-      for (Index i = 0; i < f_.size; ++i) {
-        if (sum[worst] == 0 || (sum[i] != 0 && rise(i) > rise(worst))) worst = i;
-      }
-      sum[worst] = -sum[worst];
-    }
-    if (terms > 1 && is_open()) examine_way_back([&](Index i) { return sum[i] != 0; });
+    AxisLines<T> lines(f_, axes_, test_);
+    lines.examine(runs_.responses());
+    if (lines.count() > 1 && is_open())
+      examine_way_back([&](Index i) { return lines.lacks_curvature(i); });
   }
 
   void search_corner() {
@@ -207,17 +184,20 @@ class StoppingTest {
     T least_gap = 1;  // a quarter of a variable's start, as a share of its way back
     for (Index i = 0; i < f_.size; ++i) {
       const T back = (run_.start[i] != x[i] ? run_.start[i] : 0) - x[i];
-      d[i] = !axes_.is_free(i) || f_.box.touches(i, x[i]) || !is_chosen(i) ? 0
-             : back != 0                                                   ? back
-                                                                           : axes_.scale(i);
-      if (d[i] != 0) least_gap = (std::min)(least_gap, std::abs((x[i] + d[i]) / d[i]) / 4);
+      d[i] = 0;
+      if (!axes_.is_free(i) || f_.box.touches(i, x[i]) || !is_chosen(i)) continue;
+      d[i] = back != 0 ? back : axes_.scale(i);
+      least_gap = (std::min)(least_gap, std::abs((x[i] + d[i]) / d[i]) / 4);
     }
     if (axes_.length_in_scales(d) == 0) return;
-    probes_.forget_lowest(model_.negligible());
     const auto probe = [&](T length) { return probes_.along(d, length); };
-    TailTest<T> way_back(probe, model_.negligible());
-    if (!(way_back.stays_level() && way_back.rises_from_tail(1)) && probes_.fall() <= model_.goal())
+    constexpr T outward = -16;  // a plateau goes on
+    const Probe<T> outside = probe(outward);
+    if (!outside.finite || outside.rise > model_.negligible() || -outside.rise > model_.goal())
       return;
+    probes_.forget_lowest(model_.negligible());
+    TailTest<T> way_back(probe, model_.negligible());
+    if (!way_back.rises_from_tail(1) && probes_.fall() <= model_.goal()) return;
     way_back.close_in_on_end(least_gap);
     is_on_plateau_ = true;
     test_.record(probes_.fall() > 0 ? LineShape::lower : LineShape::tail);
