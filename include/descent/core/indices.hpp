@@ -5,31 +5,35 @@
 #include <vector>
 
 #include "descent/core/square_matrix.hpp"
+#include "descent/support/function_ref.hpp"
 
 namespace descent {
 
 /// A list of variables, by their index. That of a small problem needs no heap.
 class Indices {
  public:
-  [[nodiscard]] const Index* begin() const { return all_.empty() ? few_.data() : all_.data(); }
+  /// Becomes the indices below `size` that are chosen.
+  DESCENT_COLD void select(Index size, detail::FunctionRef<bool(Index)> is_chosen) {
+    std::size_t count = 0;
+    for (Index i = 0; i < size; ++i) count += is_chosen(i) ? 1U : 0U;
+    few_size_ = count <= few_.size() ? count : 0;
+    many_ = std::vector<Index>(count - few_size_);
+    Index* next = many_.empty() ? few_.data() : many_.data();
+    for (Index i = 0; i < size; ++i) {
+      if (is_chosen(i)) *next++ = i;
+    }
+  }
+
+  [[nodiscard]] const Index* begin() const { return many_.empty() ? few_.data() : many_.data(); }
   [[nodiscard]] const Index* end() const { return begin() + size(); }
-  [[nodiscard]] std::size_t size() const { return all_.empty() ? few_size_ : all_.size(); }
+  [[nodiscard]] std::size_t size() const { return few_size_ + many_.size(); }
   [[nodiscard]] bool empty() const { return size() == 0; }
   Index operator[](std::size_t k) const { return begin()[k]; }
 
-  void push_back(Index index) {
-    if (few_size_ < few_.size()) {
-      few_[few_size_++] = index;
-      return;
-    }
-    if (all_.empty()) all_.assign(few_.begin(), few_.end());
-    all_.push_back(index);
-  }
-
  private:
   std::array<Index, detail::parameters_inside> few_{};
-  std::vector<Index> all_;  // once there are more
   std::size_t few_size_ = 0;
+  std::vector<Index> many_;
 };
 
 }  // namespace descent

@@ -58,14 +58,6 @@ DESCENT_NOINLINE inline void check_limits(std::int64_t iterations, std::int64_t 
   }
 }
 
-DESCENT_COLD inline Indices select_indices(Index size, FunctionRef<bool(Index)> is_chosen) {
-  Indices indices;
-  for (Index i = 0; i < size; ++i) {
-    if (is_chosen(i)) indices.push_back(i);
-  }
-  return indices;
-}
-
 /// An evaluator's two points, as parameters of type V. All objectives share this part.
 template <Parameter V>
 class TypedEvaluator : public Evaluator<ScalarOf<V>> {
@@ -76,7 +68,7 @@ class TypedEvaluator : public Evaluator<ScalarOf<V>> {
   }
 
   void record_runaway(FunctionRef<bool(Index)> runs_away) final {
-    runaway = select_indices(this->size, runs_away);
+    runaway.select(this->size, runs_away);
   }
 
   V x;  ///< the iterate's

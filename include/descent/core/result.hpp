@@ -67,14 +67,14 @@ inline std::string counted(std::int64_t count, std::string_view noun) {
   return join({count, " ", noun, count == 1 ? "" : "s"});
 }
 
-inline std::string runaway_text(const Indices& indices) {
+DESCENT_COLD inline void print_runaway(std::ostream& out, const Indices& indices) {
   constexpr std::size_t most_shown = 5;
-  std::string text;
-  for (std::size_t k = 0; k < indices.size() && k < most_shown; ++k) {
-    text += join({k == 0 ? " x[" : k + 1 == indices.size() ? " and x[" : ", x[", indices[k], "]"});
+  const std::size_t count = indices.size();
+  for (std::size_t k = 0; k < count && k < most_shown; ++k) {
+    out << (k == 0 ? " x[" : k + 1 == count ? " and x[" : ", x[") << indices[k] << ']';
   }
-  if (indices.size() > most_shown) text += join({" and ", indices.size() - most_shown, " more"});
-  return indices.empty() ? text : text + (indices.size() == 1 ? " runs away." : " run away.");
+  if (count > most_shown) out << " and " << count - most_shown << " more";
+  if (count > 0) out << (count == 1 ? " runs away." : " run away.");
 }
 
 }  // namespace detail
@@ -126,11 +126,11 @@ struct Result {
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
 
   friend std::ostream& operator<<(std::ostream& out, const Result& result) {
-    return out << detail::text_of(result.stop).outcome << " after "
-               << detail::counted(result.iterations, "iteration") << ", at f = " << result.value
-               << " with a largest gradient entry of " << result.gradient_norm << '.'
-               << detail::runaway_text(result.runaway) << (result.advice.empty() ? "" : " ")
-               << result.advice;
+    out << detail::text_of(result.stop).outcome << " after "
+        << detail::counted(result.iterations, "iteration") << ", at f = " << result.value
+        << " with a largest gradient entry of " << result.gradient_norm << '.';
+    detail::print_runaway(out, result.runaway);
+    return out << (result.advice.empty() ? "" : " ") << result.advice;
   }
 };
 

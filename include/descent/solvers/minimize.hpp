@@ -151,7 +151,7 @@ Result<V> run_minimize(P&& processes, M& method, F& f, const X& start,
     if constexpr (requires { search.finish(); }) search.finish();
     callbacks.on_end(result.stop);
     if (result.stop == Stop::plateau || result.diagnosis == Diagnosis::unbounded)
-      result.runaway = problem.runaway;
+      result.runaway = std::move(problem.runaway);
     result.x = std::move(problem.x);
     result.value = problem.iterate.value;
     result.gradient_norm = problem.iterate.gradient_norm;

@@ -27,7 +27,7 @@ class Bracket {
   explicit Bracket(T reach) : reach_(reach) {}
 
   /// f has risen if it is above `ceiling`. A probe that `is_lowest` is followed to any distance.
-  void record(const LinePoint<T>& at, W ceiling, bool is_lowest) {
+  DESCENT_COLD void record(const LinePoint<T>& at, W ceiling, bool is_lowest) {
     Side& side = sides_[at.length > 0 ? 0 : 1];
     if (!side.is_open) return;
     side.last = at;

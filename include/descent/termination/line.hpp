@@ -35,14 +35,15 @@ struct LinePoint : Probe<T> {
 
   /// The values give the curvature too, as s'y + 2 misfit. Whether that stands out from their
   /// noise, and agrees to one in `parts`.
-  [[nodiscard]] bool is_shown_by_values(Wide<T> noise, Wide<T> parts = margin<T>) const {
+  [[nodiscard]] DESCENT_NOINLINE bool is_shown_by_values(Wide<T> noise,
+                                                         Wide<T> parts = margin<T>) const {
     return is_convex() && curvature > 2 * margin<T> * noise &&
            curvature > 4 * parts * std::abs(this->misfit);
   }
 
   /// Whether a member has grown from a shorter probe by this power of the length.
-  [[nodiscard]] bool has_grown(const LinePoint& shorter, Wide<T> LinePoint::* member, int power,
-                               Wide<T> parts = margin<T>) const {
+  [[nodiscard]] DESCENT_COLD bool has_grown(const LinePoint& shorter, Wide<T> LinePoint::* member,
+                                            int power, Wide<T> parts = margin<T>) const {
     const Wide<T> ratio = length / shorter.length;
     const Wide<T> expected = product(power == 2 ? ratio * ratio : ratio, shorter.*member);
     return shorter.finite && this->finite &&
@@ -54,7 +55,7 @@ struct LinePoint : Probe<T> {
   }
 
   /// Whether f is level, and s'y within its error. Rounding in s'y grows only as the length does.
-  [[nodiscard]] bool is_level(const LinePoint& shorter, Wide<T> noise) const {
+  [[nodiscard]] DESCENT_COLD bool is_level(const LinePoint& shorter, Wide<T> noise) const {
     const Wide<T> rounding =
         2 * std::abs(length / shorter.length) * (std::abs(shorter.curvature) + shorter.excess);
     return shorter.finite && this->finite && std::abs(this->rise) <= noise &&

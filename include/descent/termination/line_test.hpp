@@ -140,7 +140,7 @@ class LineTest {
     return !shorter.finite || shorter.length > shortest_ || std::abs(shorter.curvature) > noise;
   }
 
-  LineShape step_out(const Point& first, const Point& second) {
+  DESCENT_COLD LineShape step_out(const Point& first, const Point& second) {
     // A scale may be small by accident, so the reach counts it as at least 1.
     Bracket<T> bracket(growth * growth * length_to_size(1));
     Misfits<T> misfits(model_, f_.estimates_gradient() ? 0 : growth * growth * shortest_);
@@ -217,7 +217,7 @@ class LineTest {
   /// Keeps the curvature of a probe. If x may be a minimum and the Newton step lies outside the
   /// probe, that moves to four such steps. By then the slope has turned at the minimum of a power
   /// up to the fifth, while an exponential keeps 1 / 55 of it and `is_falling`.
-  bool slope_turns(Point& at, bool& is_falling) {
+  DESCENT_COLD bool slope_turns(Point& at, bool& is_falling) {
     constexpr T steps = 4;
     constexpr W least_share = 1.0 / 1024;
     keep(at);
@@ -245,8 +245,8 @@ class LineTest {
   }
 
   /// For a line whose sides are closed, given its first two probes.
-  LineShape classify(const Bracket<T>& bracket, const Point& first, const Point& second,
-                     bool is_falling) {
+  DESCENT_COLD LineShape classify(const Bracket<T>& bracket, const Point& first,
+                                  const Point& second, bool is_falling) {
     if (has_found_lower()) return LineShape::lower;
     const auto& [ahead, behind] = bracket.sides();
     if (is_tail(ahead, behind, is_falling) || is_tail(behind, ahead, false)) return LineShape::tail;
@@ -300,7 +300,7 @@ class LineTest {
   }
 
   /// The length at which d moves a variable by its size, which counts as at least `least`.
-  [[nodiscard]] T length_to_size(T least) const {
+  [[nodiscard]] DESCENT_COLD T length_to_size(T least) const {
     T share = 0;
     for (Index i = 0; i < f_.size; ++i) {
       share = (std::max)(share, std::abs(d()[i]) /

@@ -37,7 +37,7 @@ class LocalModel {
   }
 
   /// Forgets every direction.
-  void clear() {
+  DESCENT_COLD void clear() {
     basis_.clear();
     directions_ = 0;
     decrease_ = rounding_ = 0;
@@ -92,7 +92,7 @@ class LocalModel {
            static_cast<W>((std::max)(directions_, Index{1}));
   }
   /// A change of f that shows nothing.
-  [[nodiscard]] W negligible() const { return noise_ + rounding(); }
+  [[nodiscard]] DESCENT_NOINLINE W negligible() const { return noise_ + rounding(); }
   /// A decrease that is real, but too small to go on for.
   [[nodiscard]] W allowance() const { return allowance_; }
   /// A decrease that leaves x at the minimum, as far as the caller cares.

@@ -17,7 +17,7 @@ class Misfits {
   /// The model receives the noise. Up to `short_length`, f is taken to be smooth.
   Misfits(LocalModel<T>& model, T short_length) : model_(model), short_length_(short_length) {}
 
-  void record(const LinePoint<T>& shorter, const LinePoint<T>& longer) {
+  DESCENT_COLD void record(const LinePoint<T>& shorter, const LinePoint<T>& longer) {
     // Beyond the scale of x, rounding grows with the length too.
     const bool is_linear = std::abs(longer.misfit) > model_.negligible() &&
                            longer.length / shorter.length < 0 && std::abs(longer.length) <= 1 &&
