@@ -146,6 +146,41 @@ TEST_CASE("The result names the variables that run away") {
   CHECK_THAT(text(sum_of(square)), !ContainsSubstring("away"));
 }
 
+TEST_CASE("A run ends where f overflows among many variables") {
+  const auto cubic = [](const VectorXd& x, VectorXd& g) {
+    const VectorXd weights = VectorXd::LinSpaced(x.size(), 0, 10);
+    g = 2 * weights.cwiseProduct(x);
+    g[0] = 3 * x[0] * x[0];
+    return (x[0] * x[0] * x[0]) + weights.dot(x.cwiseAbs2());
+  };
+  const auto start = support::Random(GENERATE(1U, 2U, 3U, 4U)).filled<VectorXd>(300);
+  CHECK(run(cubic, start).diagnosis == Diagnosis::unbounded);
+}
+
+TEST_CASE("Rounding does not lead a softmax regression along its level directions") {
+  constexpr Eigen::Index classes = 3;
+  support::Random random(GENERATE(range(1U, 9U)));
+  const auto data = random.filled<MatrixXd>(90, 4);
+  const auto result = run(
+      [&](const VectorXd& x, VectorXd& g) {
+        double value = 0;
+        for (Eigen::Index i = 0; i < data.rows(); ++i) {
+          VectorXd odds(classes);
+          for (Eigen::Index k = 0; k < classes; ++k)
+            odds[k] = std::exp(x.segment(4 * k, 4).dot(data.row(i)));
+          value -= std::log(odds[i % classes] / odds.sum());
+          odds /= odds.sum();
+          odds[i % classes] -= 1;
+          for (Eigen::Index k = 0; k < classes; ++k)
+            g.segment(4 * k, 4) += odds[k] * data.row(i).transpose();
+        }
+        return value;
+      },
+      VectorXd::Zero(4 * classes));
+  CHECK(result.converged());
+  CHECK(distance(result.x, 0) < 2);
+}
+
 TEST_CASE("A pole on a bound is not blamed on the scalar type") {
   const auto pole = [](double x, double& slope) { return slope = 1 / (x - 1), std::log(x - 1); };
   CHECK(run(sum_of(pole), point({2}), {.bounds = {1, 9}}).diagnosis == Diagnosis::unbounded);

@@ -52,7 +52,7 @@ class ConjugateGradients {
                         ? std::sqrt(std::clamp(weights_[i], smallest_normal<T>, largest_finite<T>))
                         : axes_.scale(i);
     }
-    if (method_ != nullptr || model_.is_dense()) return;
+    if (method_ != nullptr || model_.is_small()) return;
     // Equilibration by random probes (Bradley and Murray, 2011). Each round halves the error of the
     // weights' logarithms. In one probe a row may cancel.
     constexpr int rounds = 3;

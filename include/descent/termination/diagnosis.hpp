@@ -136,7 +136,10 @@ DESCENT_COLD Diagnosis diagnose_run(Evaluator<T>& f, Stop stop, const RunProgres
   const bool has_risen = progress.shows_trend() && progress.has_risen();
   if (method.has_rate ? !stuck && has_risen && (!f.has_tolerance || f.tolerance > 0) : stuck) {
     const Diagnosis fault = diagnose_objective(f, progress, method, noise, start);
-    if (fault != Diagnosis::none) return fault;
+    // A run without a rate has stalled only if the stopping test has found the gradient right.
+    const bool is_cleared =
+        stop == Stop::stalled && !method.has_rate && fault == Diagnosis::wrong_gradient;
+    if (fault != Diagnosis::none && !is_cleared) return fault;
   }
   if (stuck) {
     const bool has_moved = f.iterate.value != progress.start_value();

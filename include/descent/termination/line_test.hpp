@@ -97,7 +97,7 @@ class LineTest {
   static constexpr T growth = probe_growth<T>;
   static constexpr T longest_first = growth * neighbourhood<T>;
 
-  [[nodiscard]] bool is_quick() const { return options_.is_krylov && model_.is_dense(); }
+  [[nodiscard]] bool is_quick() const { return options_.is_krylov && model_.is_small(); }
 
   /// Long enough for the values to show the curvature, and to reach past the Newton step.
   [[nodiscard]] T first_length(W expected) const {
@@ -141,14 +141,16 @@ class LineTest {
   }
 
   DESCENT_COLD LineShape step_out(const Point& first, const Point& second) {
-    // A scale may be small by accident, so the reach counts it as at least 1.
-    Bracket<T> bracket(growth * growth * length_to_size(1));
+    // A scale may be small by accident, so here it counts as at least 1.
+    longest_ = length_to_size(1);
+    Bracket<T> bracket(growth * growth * longest_);
     Misfits<T> misfits(model_, f_.estimates_gradient() ? 0 : growth * growth * shortest_);
     record(bracket, first);
     Point shorter = first;
     Point longer = second;
     bool is_falling = false;
-    for (int agreements = 0; !probes_.exhausted();) {
+    constexpr int most_probes = 128;  // they span any range of lengths in which x is finite
+    for (int k = 0, agreements = 0; k < most_probes && !probes_.exhausted(); ++k) {
       agreements = longer.agrees_with(shorter) ? agreements + 1 : 0;
       is_blocked_ = is_blocked_ || (agreements > 0 && longer.is_clipped &&
                                     -longer.curvature > margin<T> * longer.error);
@@ -192,7 +194,7 @@ class LineTest {
 
   /// Whether the probe may give the line its curvature.
   [[nodiscard]] bool is_candidate(const Point& at) const {
-    return kept_.curvature == 0 && at.is_convex() &&
+    return kept_.curvature == 0 && at.is_convex() && std::abs(at.length) <= longest_ &&
            (!options_.is_krylov || !has_risen_ || shows_in_values(at));
   }
 
@@ -262,7 +264,9 @@ class LineTest {
     const W most = model_.allowance() + model_.least_noise();
     const bool may_hide =
         (ahead.is_level() || behind.is_level()) && model_.noise() > margin<T> * most;
-    if (decrease > most || may_hide || is_doubtful(ahead) || is_doubtful(behind))
+    // A fall that the Newton step may explain is judged again after that step.
+    const bool has_fallen = probes_.fall() > 0 && model_.decrease() > model_.negligible();
+    if (decrease > most || has_fallen || may_hide || is_doubtful(ahead) || is_doubtful(behind))
       return LineShape::undecided;
     return ahead.is_level() && behind.is_level() ? LineShape::level : LineShape::flat;
   }
@@ -285,7 +289,10 @@ class LineTest {
     if (!at.finite || at.slope == 0 || at.is_clipped || side.is_level()) return false;
     const bool is_off_floor =
         model_.is_dense() && at.rise < 2 * at.excess && at.excess < growth * at.rise;
-    if (!f_.estimates_gradient()) return is_off_floor && side.distance() < neighbourhood<T>;
+    if (!f_.estimates_gradient()) {
+      return is_off_floor && side.distance() < neighbourhood<T> &&
+             std::abs(at.slope) > model_.negligible() * side.distance();
+    }
     return is_off_floor || at.end_slope < at.rise || at.end_slope > margin<T> * at.rise;
   }
 
@@ -318,6 +325,7 @@ class LineTest {
   Line<T> line_;
   Point kept_;      // the probe that gives the curvature
   T shortest_ = 0;  // the length of a difference step
+  T longest_ = 0;   // that of the size of x; beyond it, rounding may pass for a curvature
   LineOptions<T> options_;
   W curvature_ = 0;
   W unexplained_ = 0;

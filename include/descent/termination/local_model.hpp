@@ -65,6 +65,8 @@ class LocalModel {
   [[nodiscard]] const ConjugateBasis<T>& basis() const { return basis_; }
   [[nodiscard]] Index directions() const { return directions_; }
   [[nodiscard]] bool is_dense() const { return f_.size <= most_dense; }
+  /// Up to this many, a line along each axis costs little more than conjugate gradients do.
+  [[nodiscard]] bool is_small() const { return f_.size <= parameters_inside; }
   [[nodiscard]] bool is_complete() const { return is_dense() && directions_ >= axes_.free_count(); }
   [[nodiscard]] const T* step() const { return step_; }
   [[nodiscard]] W decrease() const { return decrease_; }

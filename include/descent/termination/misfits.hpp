@@ -23,9 +23,11 @@ class Misfits {
                            longer.length / shorter.length < 0 && std::abs(longer.length) <= 1 &&
                            longer.has_grown(shorter, &LinePoint<T>::misfit, 1);
     linear_ = is_linear ? linear_ + 1 : 0;
-    // The minimum of the values is lower than that of the gradients by misfit² / 2 s'y.
-    contradicts_ =
-        is_linear && longer.misfit * longer.misfit > 2 * model_.goal() * longer.curvature;
+    // The minimum of the values is lower than that of the gradients by misfit² / 2 s'y, and by no
+    // more than the misfit over the neighbourhood.
+    contradicts_ = is_linear &&
+                   std::abs(longer.misfit / longer.length) * neighbourhood<T> > model_.goal() &&
+                   longer.misfit * longer.misfit > 2 * model_.goal() * longer.curvature;
     if (is_linear || std::abs(longer.misfit) > 2 * probe_growth<T> * std::abs(shorter.misfit))
       return;
     const bool is_unexplained = std::abs(longer.length) <= short_length_ &&

@@ -29,22 +29,24 @@ class TailTest {
     constexpr W ratio = 16;
     constexpr int most_doublings = 8;
     Height outer = at(length);
+    if (outer.rise <= noise_) return false;
     W low = 0;
     for (int k = 0;; ++k) {
-      if (outer.rise <= noise_) return false;
-      // The errors of d raise f on both sides alike.
-      const W noise = (std::max)(noise_, at(-outer.length).rise);
+      // The other side shows the limit of a tail, or else what the errors of d add to f.
+      const W opposite = at(-outer.length).rise;
+      if (opposite < 0) limit_ += opposite, outer.rise -= opposite;
+      const W noise = (std::max)(noise_, opposite);
       low = 2 * ratio * noise;
       if (outer.rise / (2 * ratio * ratio) >= noise) break;
       if (k == most_doublings || (noise > noise_ && outer.rise < ratio * noise)) return false;
       outer = at(2 * outer.length);
     }
-    T level = 0;
+    T level = -limit_ < low ? 0 : -outer.length;
     // A jump at the very end of the line shows that x has lost the digits of the start.
     if (!bisect(level, outer, ratio * low, low))
       return outer.length > 1 - root_of_epsilon<T>(2) && length == 1;
     Height middle = outer;
-    if (!bisect(level, middle, low, low) || middle.length / outer.length <= T{0.5}) return false;
+    if (!bisect(level, middle, low, low)) return false;
     const W inner = at((2 * middle.length) - outer.length).rise;
     return inner > middle.rise / outer.rise * middle.rise / 2 && inner < middle.rise;
   }
@@ -66,7 +68,7 @@ class TailTest {
 
   Height at(T length) {
     const Probe<T> probe = probe_(length);
-    return {length, probe.finite ? probe.rise : largest_finite<W>};
+    return {length, probe.finite ? probe.rise - limit_ : largest_finite<W>};
   }
 
   /// Moves `high` to where f has risen by `rise`, or up to twice that. `level` follows the points
@@ -85,6 +87,7 @@ class TailTest {
 
   FunctionRef<Probe<T>(T)> probe_;
   W noise_;
+  W limit_ = 0;  // the lowest rise on the level side, from which heights count
 };
 
 }  // namespace descent::detail

@@ -83,20 +83,24 @@ class Probes {
     if (!there) return {};
     W explained = 0;
     W end_slope = 0;
-    T distance = 0;
+    T distance = 0;  // relative to the size of x
     for (Index i = 0; i < f_.size; ++i) {
       if (!axes_.is_free(i)) continue;
       const T move = there->x[i] - point_.x[i];
       end_slope += product<W>(move, there->g[i]);
       if (y != nullptr) y[i] += product(sign, there->g[i] - point_.g[i]);
       explained += product<W>(move, W{there->g[i]} + point_.g[i]) / 2;
-      distance = (std::max)(distance, std::abs(move) / axes_.scale(i));
+      distance =
+          (std::max)(distance,
+                     std::abs(move) / (std::max)({axes_.scale(i), std::abs(point_.x[i]), T{1}}));
     }
     const W rise = there->value - point_.value;
     const bool finite = is_finite(rise - explained);
-    // Beyond the scale of x, the rounding in f may grow. A fall that the gradients show is real.
+    // The rounding in f grows with the size of x, and may exceed what has been measured. So a fall
+    // that the gradients do not show must be far larger.
+    constexpr W unexplained = 64;
     const W noise =
-        2 * explained < rise ? noise_ : product<W>(noise_, (std::max)(distance * distance, T{1}));
+        noise_ * (1 + distance) * (1 + distance) * (4 * explained < rise ? 1 : unexplained);
     if (finite && -rise > fall_ + noise) {
       fall_ = -rise;
       for (Index i = 0; i < f_.size; ++i) lowest_[0][i] = there->x[i] - point_.x[i];

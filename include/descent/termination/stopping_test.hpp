@@ -107,38 +107,39 @@ class StoppingTest {
     runs_.precondition_by(method);
     runs_.solve_for_gradient(forcing, tolerance_);
     if (test_.is_decided()) return;
-    model_.is_dense() ? measure_few() : measure_many();
+    // A long run can afford the whole Newton step.
+    const bool is_long = model_.is_dense() && run_.evaluations >= 4 * f_.size;
+    if (is_long || (test_.worst() == LineShape::curved ? may_be_minimum() : model_.is_near()))
+      search_spectrum();
     const bool is_regular =
         test_.worst() == LineShape::curved && !runs_.has_unused() && is_step_within(tolerance_);
     if (!is_regular && !test_.is_decided() && model_.is_near()) examine_ways_back();
-    if (model_.is_dense() && test_.worst() != LineShape::curved && !test_.is_decided())
-      examine_axes();
+    if (needs_axes() && !test_.is_decided()) examine_axes();
     if (test_.is_blocked() && is_open()) search_corner();
   }
 
   [[nodiscard]] bool is_open() const { return !test_.is_decided() && may_be_minimum(); }
 
-  void measure_few() {
-    // A long run can afford the whole Newton step.
-    const bool is_wanted = may_be_minimum() || run_.evaluations >= 4 * f_.size;
-    if (is_wanted && test_.worst() == LineShape::curved &&
-        runs_.solve_for_random_vector() == LineShape::curved) {
-      runs_.solve_for_gradient(forcing, tolerance_);
-    }
+  /// Among more variables, a random line in the null space stands for all of it.
+  [[nodiscard]] bool needs_axes() const {
+    return model_.is_dense() &&
+           test_.worst() > (model_.is_small() ? LineShape::curved : LineShape::flat);
   }
 
-  void measure_many() {
-    if (test_.worst() == LineShape::curved ? !may_be_minimum() : !model_.is_near()) return;
+  /// Looks for curvature that the gradient has not met, and then completes the Newton step.
+  void search_spectrum() {
     // A few variables without curvature can dominate a line, and hide the others.
-    while (runs_.solve_for_random_vector() == LineShape::flat && runs_.leave_out_line()) continue;
-    if (test_.is_decided()) return;
+    while (!needs_axes() && runs_.solve_for_random_vector() == LineShape::flat &&
+           runs_.leave_out_line())
+      continue;
+    if (test_.is_decided() || needs_axes()) return;
     if (test_.worst() != LineShape::curved) {
       // On their way into the null space, the directions have added long moves within it.
       model_.clear();
       runs_.precondition_by(nullptr);
     }
     runs_.solve_for_gradient(run_.stuck ? strict_forcing : forcing, tolerance_);
-    if (!is_open() || is_step_within(tolerance_)) return;
+    if (model_.is_small() || !is_open() || is_step_within(tolerance_)) return;
     // Only values can confirm a step that is beyond the tolerance.
     std::copy_n(step_, f_.size, test_.d());
     const W curvature = 2 * model_.decrease();
@@ -193,8 +194,7 @@ class StoppingTest {
     const auto probe = [&](T length) { return probes_.along(d, length); };
     constexpr T outward = -16;  // a plateau goes on
     const Probe<T> outside = probe(outward);
-    if (!outside.finite || outside.rise > model_.negligible() || -outside.rise > model_.goal())
-      return;
+    if (!outside.finite || std::abs(outside.rise) > model_.goal()) return;
     probes_.forget_lowest(model_.negligible());
     TailTest<T> way_back(probe, model_.negligible());
     if (!way_back.rises_from_tail(1) && probes_.fall() <= model_.goal()) return;

@@ -102,8 +102,10 @@ void estimate_uncertainty(FitReport<T>& fit, Evaluator<T>& f, const LinearModel<
   const Index size = f.size;
   // R with columns of norm 1, or of 0 for the parameters that are left out.
   const Table<T> scaled(f.workspace, size, size);
+  Index columns = 0;
   for (Index j = 0; j < size; ++j) {
     const bool counts = !fit.at_bound[j] && model.norm(j) != 0;
+    columns += counts ? 1 : 0;
     for (Index k = 0; k < size; ++k)
       scaled[k][j] = counts && k <= j ? model.triangle()[k][j] / model.norm(j) : 0;
   }
@@ -122,7 +124,9 @@ void estimate_uncertainty(FitReport<T>& fit, Evaluator<T>& f, const LinearModel<
     if (fit.at_bound[j] || (inverse.is_determined(j) && is_finite(variance))) continue;
     mark_as_undetermined(fit, j);
   }
-  if (has_minimum) fill_covariance(fit, model, inverse, std::sqrt(variance));
+  // Columns that differ by less than the error of their differences may yet add to any variance.
+  const bool may_hide_rank = at.slope_errors != nullptr && inverse.rank() < columns;
+  if (has_minimum && !may_hide_rank) fill_covariance(fit, model, inverse, std::sqrt(variance));
 }
 
 }  // namespace descent::detail
