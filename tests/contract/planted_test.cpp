@@ -36,19 +36,19 @@ using enum Condition;
 using enum Failure;
 
 constexpr Set<Solver> automatic{automatic_descent, automatic_nesterov};
-constexpr Set<Solver> minimizers{
-    lbfgs, fixed_rate, automatic_descent, automatic_nesterov, constrained_lbfgs, constrained_rule};
+constexpr Set<Solver> first_order{fixed_rate, automatic_descent, automatic_nesterov};
 constexpr Set<Condition> rounded{rounded_to_float, rounded_to_8_digits};
 constexpr Set<Failure> unconverged{false_alarm, no_answer};
 
 // An empty set stands for all. Most rows apply to only some of their problems.
 const std::vector<KnownFailure> known_failures{
-    // Steps in the values are taken for a saddle or a kink, or stall the run.
-    {minimizers, {}, {}, rounded, false_alarm},
-    {{fixed_rate, automatic_descent, automatic_nesterov}, differences, {}, rounded, no_answer},
-    // Rounding in f stalls the run, or keeps the gradient above the trigger of the stopping test.
-    {minimizers, differences, {}, offset_data, false_alarm},
-    {fixed_rate, differences, {}, offset_f, false_alarm},
+    // The noise in differences stalls a rule, or keeps its gradient above the trigger of the test.
+    {fixed_rate, differences, {}, {}, false_alarm},
+    {first_order,
+     differences,
+     {},
+     {rounded_to_float, rounded_to_8_digits, offset_data},
+     unconverged},
     // One rate crawls under a condition number of 1e4 or more.
     {automatic, {}, {}, mixed_units, unconverged},
     // It stalls on the augmented Lagrangian where the gradient is inexact or badly scaled.

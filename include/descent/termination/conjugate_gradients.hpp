@@ -41,7 +41,8 @@ class ConjugateGradients {
         test_(test),
         vectors_(f.workspace, f.size, columns) {}
 
-  /// Takes the method's preconditioner, if it is not null and has one, or else a diagonal.
+  /// Takes the method's preconditioner, if it is not null and has one, or else the scales as a
+  /// diagonal.
   void precondition_by(Preconditioner<T>* method) {
     method_ = method != nullptr && method->write_inverse_diagonal(weights_) ? method : nullptr;
     ratio_ = method_ != nullptr ? 1 : 0;
@@ -52,9 +53,12 @@ class ConjugateGradients {
                         ? std::sqrt(std::clamp(weights_[i], smallest_normal<T>, largest_finite<T>))
                         : axes_.scale(i);
     }
-    if (method_ != nullptr || model_.is_small()) return;
-    // Equilibration by random probes (Bradley and Murray, 2011). Each round halves the error of the
-    // weights' logarithms. In one probe a row may cancel.
+  }
+
+  /// Improves a diagonal by random probes (Bradley and Murray, 2011). Each round halves the error
+  /// of the weights' logarithms. In one probe a row may cancel.
+  void equilibrate() {
+    if (method_ != nullptr) return;
     constexpr int rounds = 3;
     constexpr int samples = 3;
     for (int round = 0; round < rounds && measure_responses(samples); ++round) {

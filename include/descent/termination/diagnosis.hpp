@@ -44,8 +44,7 @@ DESCENT_COLD Diagnosis check_slope(Evaluator<T>& f, const T* start) {
     is_irregular =
         is_irregular && probe.finite &&
         std::abs(probe.misfit) > noise + std::abs(probe.end_slope - slope) + (std::abs(slope) / 2);
-    // A rounded f stays the same over a short way.
-    return probe.finite && probe.rise != 0 ? probe.misfit : not_a_number();
+    return probe.finite ? probe.misfit : not_a_number();
   };
   constexpr W shorter = -0.25;
   constexpr W further = 16;  // rounding can tilt f over a short way, but not over this too

@@ -62,6 +62,11 @@ struct LinePoint : Probe<T> {
            std::abs(curvature) <= rounding + product(margin<T>, error);
   }
 
+  /// Whether a misfit is more than all that the gradients show.
+  [[nodiscard]] bool is_dwarfed_by(Wide<T> other_misfit) const {
+    return std::abs(other_misfit) > std::abs(curvature) + std::abs(slope) + excess;
+  }
+
   /// Whether the Newton step along it is less than half of s.
   [[nodiscard]] bool encloses_minimum() const { return curvature > 2 * std::abs(slope); }
   /// Over that step.

@@ -69,7 +69,8 @@ class LineTest {
     probes_.forget_lowest(model_.negligible());
 
     const LineShape shape = start_at(first_length(options.expected / length / length));
-    const bool is_lower = shape != LineShape::wrong_gradient && has_found_lower();
+    const bool is_left = is_quick() && shape == LineShape::flat;  // before the noise was measured
+    const bool is_lower = shape != LineShape::wrong_gradient && !is_left && has_found_lower();
     if (kept_.curvature > 0) line_.add_to_model(kept_.curvature);
     curvature_ = kept_.curvature > 0
                      ? kept_.curvature * (length / W{kept_.length}) * (length / W{kept_.length})
@@ -137,7 +138,8 @@ class LineTest {
     const W noise = model_.negligible();
     if (probes_.exhausted() || longer.agrees_with(shorter) || longer.is_level(shorter, noise))
       return false;
-    return !shorter.finite || shorter.length > shortest_ || std::abs(shorter.curvature) > noise;
+    return !shorter.finite || shorter.length > shortest_ ||
+           (std::abs(shorter.curvature) > noise && !longer.is_dwarfed_by(shorter.misfit));
   }
 
   DESCENT_COLD LineShape step_out(const Point& first, const Point& second) {

@@ -18,8 +18,8 @@ class Misfits {
   Misfits(LocalModel<T>& model, T short_length) : model_(model), short_length_(short_length) {}
 
   DESCENT_COLD void record(const LinePoint<T>& shorter, const LinePoint<T>& longer) {
-    // Beyond the scale of x, rounding grows with the length too.
-    const bool is_linear = std::abs(longer.misfit) > model_.negligible() &&
+    // Beyond the scale of x, rounding grows with the length too. A rounded f may not change at all.
+    const bool is_linear = longer.rise != 0 && std::abs(longer.misfit) > model_.negligible() &&
                            longer.length / shorter.length < 0 && std::abs(longer.length) <= 1 &&
                            longer.has_grown(shorter, &LinePoint<T>::misfit, 1);
     linear_ = is_linear ? linear_ + 1 : 0;
@@ -28,13 +28,11 @@ class Misfits {
     contradicts_ = is_linear &&
                    std::abs(longer.misfit / longer.length) * neighbourhood<T> > model_.goal() &&
                    longer.misfit * longer.misfit > 2 * model_.goal() * longer.curvature;
-    if (is_linear || std::abs(longer.misfit) > 2 * probe_growth<T> * std::abs(shorter.misfit))
-      return;
+    // A misfit is noise if the gradients fit a parabola, or if it dwarfs them on both sides.
     const bool is_unexplained = std::abs(longer.length) <= short_length_ &&
-                                std::abs(shorter.misfit) > std::abs(longer.curvature) +
-                                                               std::abs(longer.slope) +
-                                                               longer.excess;
-    if (!is_unexplained && !longer.agrees_with(shorter)) return;
+                                longer.is_dwarfed_by(longer.misfit) &&
+                                longer.is_dwarfed_by(shorter.misfit);
+    if (is_linear || (!is_unexplained && !longer.agrees_with(shorter))) return;
     for (const LinePoint<T>& at : {shorter, longer}) {
       // A misfit within the margin of the curvature may be rounding far above x.
       const W noise = std::abs(at.misfit) - (std::abs(at.curvature) / (4 * margin<T>));

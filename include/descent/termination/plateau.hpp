@@ -47,6 +47,7 @@ class TailTest {
       return outer.length > 1 - root_of_epsilon<T>(2) && length == 1;
     Height middle = outer;
     if (!bisect(level, middle, low, low)) return false;
+    if (least_ < -low) return true;  // beside a hinge, f is nowhere lower
     const W inner = at((2 * middle.length) - outer.length).rise;
     return inner > middle.rise / outer.rise * middle.rise / 2 && inner < middle.rise;
   }
@@ -78,6 +79,7 @@ class TailTest {
       const T length = (below + high.length) / 2;
       if (length == below || length == high.length) return false;
       const Height middle = at(length);
+      least_ = (std::min)(least_, middle.rise);
       if (middle.rise >= rise) high = middle;
       if (middle.rise < rise) below = length;
       if (middle.rise < low) level = length;
@@ -87,6 +89,7 @@ class TailTest {
 
   FunctionRef<Probe<T>(T)> probe_;
   W noise_;
+  W least_ = 0;  // the lowest height that bisection has met
   W limit_ = 0;  // the lowest rise on the level side, from which heights count
 };
 

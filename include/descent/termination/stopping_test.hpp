@@ -105,6 +105,7 @@ class StoppingTest {
 
   void measure(Preconditioner<T>* method) {
     runs_.precondition_by(method);
+    if (!model_.is_dense()) runs_.equilibrate();
     runs_.solve_for_gradient(forcing, tolerance_);
     if (test_.is_decided()) return;
     // A long run can afford the whole Newton step.
@@ -137,6 +138,7 @@ class StoppingTest {
       // On their way into the null space, the directions have added long moves within it.
       model_.clear();
       runs_.precondition_by(nullptr);
+      runs_.equilibrate();
     }
     runs_.solve_for_gradient(run_.stuck ? strict_forcing : forcing, tolerance_);
     if (model_.is_small() || !is_open() || is_step_within(tolerance_)) return;

@@ -93,6 +93,20 @@ void fill_covariance(FitReport<T>& fit, const LinearModel<T>& model, const Inver
   }
 }
 
+/// Writes R with columns of norm 1, or of 0 for the parameters that are left out. Returns the
+/// number of the others.
+template <Real T>
+Index scale_triangle(const LinearModel<T>& model, const bool* at_bound, const Table<T>& scaled) {
+  Index columns = 0;
+  for (Index j = 0; j < model.size(); ++j) {
+    const bool counts = !at_bound[j] && model.norm(j) != 0;
+    columns += counts ? 1 : 0;
+    for (Index k = 0; k < model.size(); ++k)
+      scaled[k][j] = counts && k <= j ? model.triangle()[k][j] / model.norm(j) : 0;
+  }
+  return columns;
+}
+
 /// The model is that of the iterate, and for a robust loss `at` holds the residuals there.
 /// Without a minimum, no error is finite.
 template <Real T>
@@ -100,15 +114,8 @@ void estimate_uncertainty(FitReport<T>& fit, Evaluator<T>& f, const LinearModel<
                           const Residuals<T>& at, bool has_minimum) {
   using W = Wide<T>;
   const Index size = f.size;
-  // R with columns of norm 1, or of 0 for the parameters that are left out.
   const Table<T> scaled(f.workspace, size, size);
-  Index columns = 0;
-  for (Index j = 0; j < size; ++j) {
-    const bool counts = !fit.at_bound[j] && model.norm(j) != 0;
-    columns += counts ? 1 : 0;
-    for (Index k = 0; k < size; ++k)
-      scaled[k][j] = counts && k <= j ? model.triangle()[k][j] / model.norm(j) : 0;
-  }
+  const Index columns = scale_triangle(model, fit.at_bound, scaled);
   const InverseGram<T> inverse(f.workspace, scaled, size, model.rank_tolerance());
 
   Index count = at.rows;
