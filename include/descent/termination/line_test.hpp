@@ -273,10 +273,11 @@ class LineTest {
     return ahead.is_level() && behind.is_level() ? LineShape::level : LineShape::flat;
   }
 
-  /// Whether f is level on one side and shows a tail on the other.
+  /// Whether f is level on one side and shows a tail on the other. Far from a minimum, a fall
+  /// within what the Newton step gains passes for level too.
   bool is_tail(const Side& level, const Side& other, bool is_falling) {
     constexpr T furthest = 64;  // scales; beyond, rounding x raises f
-    if (!level.is_level() || level.last.is_clipped) return false;
+    if (!model_.is_near() || !level.is_level() || level.last.is_clipped) return false;
     if (is_falling && level.last.rise <= model_.negligible()) return true;
     const auto probe = [&](T length) { return probes_.along(d(), length); };
     return other.level_to < other.distance() && other.distance() <= furthest &&
