@@ -77,6 +77,9 @@ class StoppingTest {
         runs_(f, axes_, probes_, model_, test_) {}
 
   DESCENT_COLD Assessment<T> apply(Preconditioner<T>* method = nullptr) {
+    // Next to overflow, the probes and their sums mean nothing.
+    if (std::abs(f_.here().value) > epsilon_of<T> * largest_finite<T>)
+      return {.at_precision = true};
     if (gain_ <= 0 && !run_.trusts_gradient && falls_from_bounds())
       test_.record(LineShape::wrong_gradient);
     if (axes_.free_count() > 0 && !test_.is_decided()) measure(method);
@@ -238,9 +241,7 @@ class StoppingTest {
       const bool is_saddle = -2 * dot(step_, f_.here().g, f_.size) < probes_.fall() && !is_random();
       return is_saddle ? Verdict::saddle : Verdict::not_yet;
     }
-    // Next to overflow, the probes and their sums mean nothing.
-    const bool is_measured = std::abs(f_.here().value) <= epsilon_of<T> * largest_finite<T>;
-    if (!is_measured || !may_be_minimum()) return Verdict::not_yet;
+    if (!may_be_minimum()) return Verdict::not_yet;
     if (test_.worst() != LineShape::curved && is_coarse()) return Verdict::not_yet;
     const bool is_noisy = model_.noise() > model_.least_noise() +
                                                cancellation_error<T>(f_.here().value) +
