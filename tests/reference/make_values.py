@@ -86,15 +86,15 @@ class OwnDecay(optim.Optimizer):
         x += torch.tensor(np.array(update))
 
 
-class ColumnMuon(optim.Muon):
-    """Muon on a vector, as a matrix of one column."""
+class VectorMuon(optim.Muon):
+    """Muon on a vector, as a matrix of one row."""
 
     def __init__(self, params: list[torch.Tensor], lr: float, **options: object) -> None:
         self.vector = params[0]
-        super().__init__([self.vector.view(-1, 1)], lr, **options)
+        super().__init__([self.vector.view(1, -1)], lr, **options)
 
     def step(self) -> None:
-        self.param_groups[0]["params"][0].grad = self.vector.grad.view(-1, 1)
+        self.param_groups[0]["params"][0].grad = self.vector.grad.view(1, -1)
         super().step()
 
 
@@ -118,7 +118,7 @@ DEFAULTS: dict[str, Rule] = {
     "Lion": Lion,
     "Prodigy": partial(OwnDecay, rule=optax.contrib.prodigy),
     "ScheduleFreeAdamW": partial(OwnDecay, rule=optax.contrib.schedule_free_adamw),
-    "Muon": ColumnMuon,
+    "Muon": VectorMuon,
 }
 
 ADAM = {"betas": (0.8, 0.95), "eps": 1e-6}

@@ -107,6 +107,26 @@ TEST_CASE("Muon follows PyTorch on wide, tall and square matrices") {
 #endif
 }
 
+TEST_CASE("Muon's step on a vector does not grow with its size, unless it is given as a matrix") {
+  double length = 1;  // of the step at a rate of 1: the iteration on a singular value of 1
+  for (int k = 0; k < 5; ++k) {
+    length *= 3.4445 - (4.775 * std::pow(length, 2)) + (2.0315 * std::pow(length, 4));
+  }
+  const auto step_of = [](auto muon) {
+    using V = typename decltype(muon)::Parameters;
+    V x = VectorXd::Zero(400);
+    muon.step(x, V(VectorXd::LinSpaced(400, -1, 2)));
+    return VectorXd(x);
+  };
+  const VectorXd expected = -length * VectorXd::LinSpaced(400, -1, 2).normalized();
+  CHECK(step_of(Muon({.learning_rate = 1})).isApprox(expected));
+  CHECK(step_of(Muon({.learning_rate = 1, .match_adamw = true})).isApprox(0.2 * 20 * expected));
+  CHECK_THAT(step_of(Muon({.learning_rate = 1, .blocks = {{"w", 0, 10, 10}}})).tail(300).norm(),
+             WithinAbs(length, 1e-12));
+  CHECK(step_of(Muon({.learning_rate = 1, .blocks = {{"w", 0, 400}}})).isApprox(20 * expected));
+  CHECK(step_of(descent::Muon<MatrixXd>({.learning_rate = 1})).isApprox(20 * expected));
+}
+
 TEST_CASE("Muon refuses blocks that overlap, lie outside x, or differ from a checkpoint's") {
   CHECK_REJECTED(R"("a" and "b" overlap)", Muon({.blocks = {{"a", 2, 2, 2}, {"b", 0, 3}}}));
   VectorXd x = VectorXd::Ones(6);
@@ -126,8 +146,9 @@ TEST_CASE("a part steps its blocks as its rule would alone, after one clipping o
     const descent::LearningRate falling = descent::schedule::cosine(0.1, 9);
     const catalog::Any<double> adam = descent::Adam<VectorXd>(
         {}, {.clip_norm = 2, .groups = {{.block = model.last, .frozen = true}}});
-    Partition all(adam, {{Muon({.learning_rate = 0.05}), {model.second, model.first}},
-                         {rule.make({.rate = falling}, own), {{"table", model.table.offset, 10}}}});
+    Partition all(adam,
+                  {{Muon({.learning_rate = 0.05}), {model.second, model.first}},
+                   {rule.make({.rate = falling}, own), {{"table", model.table.offset, 1, 10}}}});
     all.scale_learning_rate(0.5);
 
     const Block second{"second", 0, 3, 6};
@@ -184,6 +205,35 @@ TEST_CASE("a partition takes all of a step or none, and resumes from one checkpo
              ContainsSubstring("another optimizer"));
 }
 
+TEST_CASE("an AnyOptimizer continues a partition, and can be given a rule again") {
+  Model model;
+  const descent::ScheduleFreeAdamW<VectorXd> rest({}, {.clip_norm = 2});
+  Partition all(rest, {{Muon(), {model.first}}});
+  all.step(model.x, model.gradient(0));
+  catalog::Any<double> chosen = rest;
+  chosen = all;
+  CHECK(chosen.name() == "Partition");
+  CHECK(chosen.averages());
+
+  VectorXd x = model.x;
+  const VectorXd g = model.gradient(1);
+  all.set_learning_rate(0.5);
+  chosen.set_learning_rate(0.5);
+  all.step(model.x, g);
+  chosen.step(x, g);
+  std::stringstream file;
+  descent::save(file, chosen, x);
+  CHECK(file.str() == saved(all, model.x));
+  CHECK(same(chosen.estimate(x), all.estimate(x)));
+  chosen.reset();
+  descent::load(file, chosen, x);
+  CHECK(chosen.steps() == 2);
+
+  chosen = descent::GradientDescent<VectorXd>({.learning_rate = 1});
+  chosen.step(x, g);
+  CHECK(same(x, VectorXd(model.x - g)));
+}
+
 TEST_CASE("a part keeps state for its own entries only") {
   const VectorXd start = VectorXd::Ones(10'000);
   Partition all(descent::GradientDescent<VectorXd>(),
@@ -221,6 +271,7 @@ TEST_CASE("mistakes in a partition are named") {
                  Partition(adam, {{Muon({}, {.clip_norm = 1}), {model.first}}}));
   CHECK_REJECTED("block \"b\"",
                  Partition(adam, {{adam, {{"b", 60, 9}}}}).step(model.x, model.gradient(0)));
+  CHECK_REJECTED("is a Partition itself", Partition(adam, {{Partition(adam, {}), {model.bias}}}));
   adam.step(model.x, model.gradient(0));
   CHECK_REJECTED("has taken steps", Partition(adam, {}));
 }

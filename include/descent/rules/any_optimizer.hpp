@@ -24,7 +24,7 @@
 #include "descent/rules/rmsprop.hpp"
 #include "descent/rules/rprop.hpp"
 #include "descent/rules/schedule_free_adamw.hpp"
-#include "descent/step/any_rule.hpp"
+#include "descent/step/partition_engine.hpp"
 
 namespace descent {
 namespace detail {
@@ -76,15 +76,21 @@ using BuiltInRules =
              rules::AdamW, rules::AMSGrad, rules::Nadam, rules::Adamax, rules::RAdam, rules::Rprop,
              rules::Lion, rules::Prodigy, rules::ScheduleFreeAdamW, rules::Muon>;
 
+template <Parameter V, Real T = ScalarOf<V>>
+using AnyOptimizerBase = OptimizerBase<AnyRule<T>, V, PartitionEngine<T, fixed_size<V>>>;
+
 }  // namespace detail
 
 /// The names that AnyOptimizer knows.
 inline constexpr auto optimizer_names = detail::BuiltInRules::names;
 
+template <Parameter V>
+class Partition;
+
 /// Any first-order optimizer, chosen at run time.
 template <Parameter V>
-class AnyOptimizer : public detail::OptimizerBase<detail::AnyRule<ScalarOf<V>>, V> {
-  using Base = detail::OptimizerBase<detail::AnyRule<ScalarOf<V>>, V>;
+class AnyOptimizer : public detail::AnyOptimizerBase<V> {
+  using Base = detail::AnyOptimizerBase<V>;
 
  public:
   using BuiltIn = AnyOptimizer;
@@ -92,6 +98,7 @@ class AnyOptimizer : public detail::OptimizerBase<detail::AnyRule<ScalarOf<V>>, 
   /// Continues from a copy of `optimizer`.
   template <Rule R>
   AnyOptimizer(const RuleOptimizer<R, V>& optimizer) : Base(optimizer) {}
+  AnyOptimizer(const Partition<V>& partition) : Base(partition) {}
 
   /// A built-in rule with its default options, and its default rate unless one is given. Letter
   /// case and separators are ignored. "GD" and "SGD" mean GradientDescent, and "NAG" means

@@ -4,9 +4,16 @@
 #include <vector>
 
 #include "descent/rules/any_optimizer.hpp"
-#include "descent/step/partition_engine.hpp"
 
 namespace descent {
+namespace detail {
+
+/// Gives a Partition its name. It takes no step: the rules of the parts do.
+struct PartitionRule : rules::GradientDescent {
+  static constexpr std::string_view name = "Partition";
+};
+
+}  // namespace detail
 
 /// Other optimizers for some blocks of x, and one for the rest, as a single optimizer.
 ///
@@ -14,14 +21,13 @@ namespace descent {
 /// those of the optimizer for the rest, and hold for all of x. The partition's own learning rate is
 /// a factor on the rates of all, and starts at 1.
 template <Parameter V>
-class Partition
-    : public detail::OptimizerBase<detail::Parts<ScalarOf<V>, detail::fixed_size<V>>, V,
-                                   detail::PartitionEngine<ScalarOf<V>, detail::fixed_size<V>>> {
+class Partition : public detail::AnyOptimizerBase<V> {
   using T = ScalarOf<V>;
-  using Parts = detail::Parts<T, detail::fixed_size<V>>;
-  using Base = detail::OptimizerBase<Parts, V, detail::PartitionEngine<T, detail::fixed_size<V>>>;
+  using Base = detail::AnyOptimizerBase<V>;
+  using Whole = detail::RuleKernel<detail::PartitionRule, T>;
+  using Single = detail::Engine<detail::AnyRule<T>, T, detail::fixed_size<V>>;
   using Ranges = std::vector<detail::IndexRange>;
-  static constexpr std::string_view owner = Parts::name();
+  static constexpr std::string_view owner = Whole::name();
 
  public:
   using BuiltIn = Partition;
@@ -33,33 +39,36 @@ class Partition
 
   /// Takes copies of the optimizers, which must not have stepped yet.
   Partition(const AnyOptimizer<V>& rest, const std::vector<Part>& parts)
-      : Base({}, 1, 0, options_for_all(rest, parts)) {
-    add(rest, gaps_between(parts), {});
+      : Base(detail::AnyRule<T>(Whole({})), 1, 0, options_for_all(rest, parts)) {
+    auto& all = detail::Access::engine(*this).parts.emplace();
+    all.push_back({engine_for(rest, gaps_between(parts), {})});
     for (const Part& part : parts) {
       Ranges ranges;
       for (const Block& block : detail::in_order(owner, part.blocks)) {
         ranges.push_back({block.offset, block.end()});
       }
-      add(part.optimizer, ranges, part.blocks);
+      all.push_back({engine_for(part.optimizer, ranges, part.blocks)});
     }
   }
 
  private:
-  void add(const AnyOptimizer<V>& optimizer, const Ranges& ranges,
-           const std::vector<Block>& blocks) {
+  [[nodiscard]] Single engine_for(const AnyOptimizer<V>& optimizer, const Ranges& ranges,
+                                  const std::vector<Block>& blocks) const {
     detail::require_given_rate(owner, optimizer);
     if (optimizer.steps() > 0) {
       detail::reject({owner, ": ", optimizer.name(), " has taken steps already; reset() it first"});
     }
     const auto& given = detail::Access::engine(optimizer);
+    if (given.parts) {
+      detail::reject({owner, ": a part is a Partition itself; list its optimizers in this one"});
+    }
     StepOptions options = optimizer.step_options();
     options.threads = this->step_options().threads;
-    auto& all = detail::Access::engine(*this).rule.all;
-    all.push_back({{given.rule, given.clock, {owner, std::move(options), 0}}});
-    auto& engine = all.back().engine;
-    engine.row_major = given.row_major;
+    Single engine{given.rule, given.clock, {owner, std::move(options), 0}};
+    engine.form = given.form;
     engine.plan.restrict_to(ranges);
     engine.rule.use_blocks(blocks);
+    return engine;
   }
 
   static Ranges gaps_between(const std::vector<Part>& parts) {

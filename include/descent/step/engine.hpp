@@ -40,7 +40,7 @@ class Engine {
   Plan<T> plan;
   State<T, capacity> state{};
   bool state_is_safe = true;  ///< whether no entry exceeds `largest_safe_entry`
-  bool row_major = false;     ///< the storage order of a matrix x
+  Form form = Form::vector;
   OptionScans<T> scans{};
 
   [[nodiscard]] double rate() const { return rule.adjust_rate(clock.rate(), clock.steps); }
@@ -101,7 +101,7 @@ class Engine {
   /// The rule's read-only pass, if it has one.
   DESCENT_INLINE Reduction reduce(const Operands<T>& operands, const Box<T>& box, Tick tick,
                                   const Clipping<T>& clipping) {
-    return rule.reduce({plan, operands, box, clipping, state.arrays(), tick, row_major});
+    return rule.reduce({plan, operands, box, clipping, state.arrays(), tick, form});
   }
 
   /// Refuses a step that would leave NaN or infinity.

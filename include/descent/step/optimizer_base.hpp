@@ -123,7 +123,7 @@ class OptimizerBase {
   DESCENT_NOINLINE OptimizerBase(const Holder& rule, const LearningRate& rate, double default_decay)
       : engine_{
             rule, {checked_rate(rule.name(), rate, rule.classic_form())}, Plan<T>(default_decay)} {
-    engine_.row_major = is_row_major<V>;
+    engine_.form = form_of<V>;
   }
 
   DESCENT_NOINLINE OptimizerBase(const Holder& rule, const LearningRate& rate, double default_decay,
@@ -131,7 +131,7 @@ class OptimizerBase {
       : engine_{rule,
                 {checked_rate(rule.name(), rate, rule.classic_form())},
                 {rule.name(), std::move(options), default_decay}} {
-    if constexpr (RuleHolder<Holder>) engine_.row_major = is_row_major<V>;
+    engine_.form = form_of<V>;
     engine_.scans = option_scans<extent_of<V>, T>();
   }
 
@@ -141,7 +141,7 @@ class OptimizerBase {
       : engine_{Holder(other.engine_.rule), other.engine_.clock, other.engine_.plan} {
     engine_.state.assign(other.engine_.state);
     engine_.state_is_safe = other.engine_.state_is_safe;
-    engine_.row_major = other.engine_.row_major;
+    engine_.form = form_of<V>;
     engine_.scans = other.engine_.scans;
   }
 

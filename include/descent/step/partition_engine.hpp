@@ -1,7 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <string_view>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "descent/step/any_rule.hpp"
@@ -9,100 +10,112 @@
 
 namespace descent::detail {
 
-/// The engines of a Partition. Each has a plan that is restricted to its own entries.
+/// The engine of an AnyOptimizer: that of its one rule, or with `parts` that of a Partition. Then
+/// its own rule only gives the name, its plan covers all entries, for one scan and one norm, and
+/// its clock gives a factor on the rates of the parts.
 template <Real T, int Size>
-struct Parts {
+struct PartitionEngine : Engine<AnyRule<T>, T, Size> {
+  using Single = Engine<AnyRule<T>, T, Size>;
+  using Single::clock;
+  using Single::plan;
+  using Single::rule;
+
   struct Part {
-    Engine<AnyRule<T>, T, Size> engine;
+    Single engine;  ///< its plan is restricted to its own entries
     CheckedStep<T> checked{};
   };
-  std::vector<Part> all;
+  std::optional<std::vector<Part>> parts{};
 
-  static constexpr std::string_view name() { return "Partition"; }
-  static constexpr ClassicForm classic_form() { return {}; }
-};
-
-/// An Engine made of others. Its plan covers all entries, for one scan and one norm, and its clock
-/// gives a factor on the rates of the parts.
-template <Real T, int Size>
-struct PartitionEngine {
-  Parts<T, Size> rule;
-  Clock clock;
-  Plan<T> plan;
-  OptionScans<T> scans{};
+  PartitionEngine(const AnyRule<T>& own_rule, Clock own_clock, Plan<T> own_plan)
+      : Single{own_rule, std::move(own_clock), std::move(own_plan)} {}
 
   /// 0 too once the schedule of every part has reached 0.
   [[nodiscard]] double rate() const {
-    return any([](const auto& part) { return part.rate() != 0; }) ? clock.rate() : 0;
+    return any([](const Single& each) { return each.rate() != 0; }) ? Single::rate() : 0;
   }
   [[nodiscard]] bool has_constant_rate() const {
-    return clock.schedule().is_constant() &&
-           !any([](const auto& part) { return !part.has_constant_rate(); });
+    return Single::has_constant_rate() &&
+           !any([](const Single& each) { return !each.has_constant_rate(); });
   }
   [[nodiscard]] bool has(bool RuleTraits::* trait) const {
-    return any([trait](const auto& part) { return part.has(trait); });
+    return any([trait](const Single& each) { return each.has(trait); });
   }
 
+  Refusal step(const Operands<T>& operands, const Magnitude<T>* known = nullptr,
+               const DriverWork<T>& work = no_driver_work<T>) {
+    return parts ? step_parts(*parts, operands, known, work) : Single::step(operands, known, work);
+  }
+
+  DESCENT_INLINE bool try_plain_step(const auto&... operands) {
+    return !parts && Single::try_plain_step(operands...);
+  }
+
+  void restart() {
+    Single::restart();
+    if (!parts) return;
+    for (Part& part : *parts) part.engine.restart();
+  }
+
+  [[nodiscard]] Shape shape() const { return first().shape(); }
+  [[nodiscard]] bool fits(Shape shape) const {
+    return !any([shape](const Single& each) { return !each.fits(shape); });
+  }
+  void require_fit(Shape shape) const { first().require_fit(shape); }
+
+  void estimate(T* x, Shape shape, bool averages_only) const {
+    if (!parts) return Single::estimate(x, shape, averages_only);
+    for (const Part& part : *parts) part.engine.estimate(x, shape, averages_only);
+  }
+
+  void remember(const StateVisitor& keep) {
+    if (!parts) return Single::remember(keep);
+    require_parts();
+    keep.setting("rule", join({rule.name(), " into ", parts->size()}));
+    clock.remember(keep);
+    for (Part& part : *parts) part.engine.remember(keep);
+    if (any([this](const Single& each) { return each.clock.steps != clock.steps; })) {
+      keep.refuse("is damaged: its parts have taken different numbers of steps");
+    }
+  }
+
+ private:
   /// Every check comes before any commit.
-  DESCENT_NOINLINE Refusal step(const Operands<T>& operands, const Magnitude<T>* known = nullptr,
-                                const DriverWork<T>& work = no_driver_work<T>) {
+  DESCENT_NOINLINE Refusal step_parts(std::vector<Part>& all, const Operands<T>& operands,
+                                      const Magnitude<T>* known, const DriverWork<T>& work) {
     require_parts();
     const double factor = checked_rate(rule.name(), clock.rate(), clock.steps);
     if (clock.steps == 0) plan.require_within(operands.shape.size());
-    for (auto& part : rule.all) part.engine.fit_state(operands);
+    for (Part& part : all) part.engine.fit_state(operands);
     const Inspection<T> gradient =
-        inspect<extent_for(Size)>(plan, scans, operands, known, work.box);
+        inspect<extent_for(Size)>(plan, this->scans, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
-    for (auto& [engine, checked] : rule.all) {
+    for (auto& [engine, checked] : all) {
       const Tick tick =
           engine.next_tick(factor, engine.rule.traits().averages ? clock.later_rate() : 1);
       checked = engine.check(operands, tick, gradient,
                              engine.reduce(operands, work.box, tick, gradient.clipping));
       if (checked.refusal) return checked.refusal;
     }
-    for (auto& [engine, checked] : rule.all) engine.commit(operands, checked, work);
+    for (auto& [engine, checked] : all) engine.commit(operands, checked, work);
     ++clock.steps;
     return {};
   }
 
-  static bool try_plain_step(const auto&... /*operands*/) { return false; }
-
-  void restart() {
-    clock.restart();
-    for (auto& part : rule.all) part.engine.restart();
-  }
-
-  [[nodiscard]] Shape shape() const { return first().shape(); }
-  [[nodiscard]] bool fits(Shape shape) const {
-    return !any([shape](const auto& part) { return !part.fits(shape); });
-  }
-  void require_fit(Shape shape) const { first().require_fit(shape); }
-
-  void estimate(T* x, Shape shape, bool averages_only) const {
-    for (const auto& part : rule.all) part.engine.estimate(x, shape, averages_only);
-  }
-
-  void remember(const StateVisitor& keep) {
-    require_parts();
-    keep.setting("rule", join({rule.name(), " into ", rule.all.size()}));
-    clock.remember(keep);
-    for (auto& part : rule.all) part.engine.remember(keep);
-    if (any([this](const auto& part) { return part.clock.steps != clock.steps; })) {
-      keep.refuse("is damaged: its parts have taken different numbers of steps");
-    }
-  }
-
- private:
+  /// Over the engines that step.
   [[nodiscard]] bool any(const auto& holds) const {
-    return std::any_of(rule.all.begin(), rule.all.end(),
-                       [&](const auto& part) { return holds(part.engine); });
+    if (!parts) return holds(*this);
+    return std::any_of(parts->begin(), parts->end(),
+                       [&](const Part& part) { return holds(part.engine); });
   }
 
   void require_parts() const {
-    if (rule.all.empty()) reject({rule.name(), " has been moved from"});
+    if (parts && parts->empty()) reject({rule.name(), " has been moved from"});
   }
 
-  [[nodiscard]] const auto& first() const { return require_parts(), rule.all.front().engine; }
+  [[nodiscard]] const Single& first() const {
+    require_parts();
+    return parts ? parts->front().engine : static_cast<const Single&>(*this);
+  }
 };
 
 }  // namespace descent::detail

@@ -12,6 +12,14 @@
 
 namespace descent::detail {
 
+/// Whether x is a matrix, and then its storage order.
+enum class Form : char { vector, column_major, row_major };
+
+template <Parameter V>
+inline constexpr Form form_of = is_vector<V>      ? Form::vector
+                                : is_row_major<V> ? Form::row_major
+                                                  : Form::column_major;
+
 /// A step whose gradient has passed its checks.
 template <Real T>
 struct StepInputs {
@@ -21,7 +29,7 @@ struct StepInputs {
   const Clipping<T>& clipping;
   Slots<T> state;
   Tick tick;
-  bool row_major;
+  Form form;
 
   /// Visits the entries from `begin` to `end` that are not frozen.
   void for_each_run(Index begin, Index end, FunctionRef<void(const Run<T>&)> visit) const {

@@ -21,14 +21,18 @@ class OrthogonalDirection {
   void write(const Options& options, const StepInputs<T>& step) {
     const Shape shape = step.operands.shape;
     for (const Block& block : blocks_) block.require_within(shape.size());
-    if (blocks_.empty() && shape.cols > 1) return write(options, step, 0, shape, step.row_major);
+    if (blocks_.empty() && step.form != Form::vector) {
+      return write(options, step, 0, shape, R::scale(options, shape.rows, shape.cols),
+                   step.form == Form::row_major);
+    }
     Index covered = 0;
     for (const Block& block : blocks_) {
-      write_columns(options, step, covered, block.offset);
-      write(options, step, block.offset, {block.rows, block.cols});
+      write_vectors(options, step, covered, block.offset);
+      write(options, step, block.offset, {block.rows, block.cols},
+            R::scale(options, block.rows, block.cols));
       covered = block.end();
     }
-    write_columns(options, step, covered, shape.size());
+    write_vectors(options, step, covered, shape.size());
   }
 
   void remember(const StateVisitor& keep) const {
@@ -38,16 +42,17 @@ class OrthogonalDirection {
   }
 
  private:
-  /// Entries outside the blocks: those of each segment are a matrix of one column.
-  void write_columns(const Options& options, const StepInputs<T>& step, Index begin, Index end) {
+  /// Entries outside the blocks: those of each segment are one vector. It is scaled as a row, since
+  /// its entries are not the outputs of a layer.
+  void write_vectors(const Options& options, const StepInputs<T>& step, Index begin, Index end) {
     step.plan.for_each_segment(begin, end, [&](Index first, Index last, const Segment<T>&) {
-      write(options, step, first, {last - first, 1});
+      write(options, step, first, {last - first, 1}, R::scale(options, 1, last - first));
     });
   }
 
   /// Frozen entries, and those that a bound blocks, count as 0.
   void write(const Options& options, const StepInputs<T>& step, Index begin, Shape shape,
-             bool row_major = false) {
+             double scale, bool row_major = false) {
     const Index end = begin + shape.size();
     const Index stepped = step.plan.count_not_frozen(begin, end);
     if (stepped == 0) return;
@@ -68,12 +73,12 @@ class OrthogonalDirection {
     });
     iteration_.run(options.iterations, options.epsilon, step.plan.options().threads);
 
-    const auto scale = static_cast<T>(R::scale(options, shape.rows, shape.cols));
     step.for_each_run(begin, end, [&](const Run<T>& run) {
       const T* const from = matrix + (run.index - begin);
       T* const direction = step.state.of(run)[1];
-      Passes<T, -1>(run.count).map(
-          [&](const auto& at) DESCENT_INLINE_LAMBDA { at.set(direction, scale * at(from)); });
+      Passes<T, -1>(run.count).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+        at.set(direction, static_cast<T>(scale) * at(from));
+      });
     });
   }
 
