@@ -29,6 +29,8 @@ class StateSnapshot {
     object.remember(StateVisitor(in));
   }
 
+  void remember(const StateVisitor& keep) { keep(bytes_); }
+
   /// As they would stand in a file.
   [[nodiscard]] const std::string& records() const { return bytes_; }
 

@@ -67,6 +67,11 @@ struct PartitionEngine : Engine<AnyRule<T>, T, Size> {
     for (const Part& part : *parts) part.engine.estimate(x, shape, averages_only);
   }
 
+  void settle(T* x, Shape shape) {
+    if (!parts) return Single::settle(x, shape);
+    for (Part& part : *parts) part.engine.settle(x, shape);
+  }
+
   void remember(const StateVisitor& keep) {
     if (!parts) return Single::remember(keep);
     require_parts();
