@@ -106,6 +106,17 @@ class CallbackList {
     return best;
   }
 
+  /// The iteration of that point, if its callback tells.
+  std::optional<std::int64_t> best_iteration() {
+    std::optional<std::int64_t> best;
+    for_each([&](auto& callback) {
+      if constexpr (requires { callback.best_point(), callback.iteration(); }) {
+        if (callback.best_point() != nullptr) best = callback.iteration();
+      }
+    });
+    return best;
+  }
+
   void remember(const StateVisitor& keep) {
     for_each([&]<class C>(C& callback) {
       if constexpr (Stateful<C>) {
