@@ -88,14 +88,68 @@ TEST_CASE("An exception or a nested gradient leaves the tape sound") {
   CHECK(g.isApprox(2 * neighbours(x)));
 }
 
-TEST_CASE("A nested gradient refuses a variable of the enclosing one") {
-  const VectorXd x = VectorXd::Ones(3);
-  VectorXd g;
-  const auto outer = descent::autodiff([&](const Duals& at) {
-    VectorXd slope;
-    return at[0] * descent::autodiff([&](const Duals& y) { return y[1] * at[2]; })(x, slope);
+TEMPLATE_TEST_CASE("A nested gradient refuses a variable of the enclosing one", "", VectorXd,
+                   Eigen::Vector2d) {
+  using X = descent::DualParameters<TestType>;
+  const TestType x = Eigen::Vector2d(1, 2);
+  TestType g;
+  TestType slope;
+  bool as_constant = false;
+  const auto outer = descent::autodiff([&](const X& at) {
+    const auto inner = descent::autodiff(
+        [&](const X& y) { return y[1] * (as_constant ? descent::value_of(at[1]) : at[1]); });
+    return at[0] * inner(x, slope);
   });
   CHECK_REJECTED("pass its value_of", outer(x, g));
+  as_constant = true;
+  outer(x, g);
+  CHECK(slope == Eigen::Vector2d(0, 2));
+  CHECK(g == Eigen::Vector2d(4, 0));
+}
+
+TEMPLATE_TEST_CASE("A Dual that is kept for another call is refused", "", VectorXd,
+                   Eigen::Vector2d) {
+  using X = descent::DualParameters<TestType>;
+  typename X::Scalar root = 1;
+  const auto f = descent::autodiff([&](const X& at) {
+    while (abs((root * root) - at[0]) > 1e-12) root = (root + (at[0] / root)) / 2;
+    return (root + (at[0] / root)) / 2;
+  });
+  TestType g;
+  f(TestType(Eigen::Vector2d(4, 0)), g);
+  CHECK(g.isApprox(Eigen::Vector2d(0.25, 0)));
+  // More calls than a thread has stamps at a time.
+  for (int call = 0; call < 300; ++call) {
+    CHECK_REJECTED("kept from an earlier call", f(TestType(Eigen::Vector2d(4 + call, 0)), g));
+  }
+  root = descent::value_of(root);
+  f(TestType(Eigen::Vector2d(1, 0)), g);
+  CHECK(g.isApprox(Eigen::Vector2d(0.5, 0)));
+}
+
+TEST_CASE("A Dual from a larger objective, or from another thread's, is refused") {
+  Dual kept;
+  VectorXd g;
+  std::thread([&] {
+    descent::autodiff([&](const Duals& x) { return kept = chain_product(x); })(
+        VectorXd(VectorXd::Ones(100'000)), g);
+  }).join();
+  const VectorXd x = VectorXd::Ones(8);
+  const MatrixXd data = MatrixXd::Ones(8, 8);
+  const std::array<std::function<Dual(const Duals&)>, 3> uses{
+      [&](const Duals&) { return kept; }, [&](const Duals& at) { return (at[0] * kept) + at[1]; },
+      [&](Duals at) { return at[0] = kept, Duals(data * at).sum(); }};
+  for (const auto& use : uses) CHECK_REJECTED("value_of", descent::autodiff(use)(x, g));
+}
+
+TEST_CASE("A Jacobian refuses a kept Dual") {
+  using X = descent::DualParameters<Eigen::Vector2d>;
+  X last = X::Zero();
+  const auto f = descent::autodiff([&](const X& at) { return last += at; });
+  VectorXd r;
+  MatrixXd jacobian;
+  f(Eigen::Vector2d(1, 2), r, jacobian);
+  CHECK_REJECTED("value_of", f(Eigen::Vector2d(1, 2), r, jacobian));
 }
 
 TEST_CASE("Threads share one objective") {

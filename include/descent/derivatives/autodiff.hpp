@@ -43,24 +43,26 @@ class AutoDiffObjective : public detail::ValueWrapper<Value> {
     requires detail::JacobianOutputs<R, J> &&
              std::invocable<Value&, const detail::ad::WithScalar<V, detail::ad::Forward<V>>&>
   void operator()(const V& x, R& r, J& jacobian) const {
-    detail::ad::forward_passes(x, [&](const auto& variables, Index first, Index count) {
-      const auto store = [&](const auto& result) {
-        if (first == 0) {
-          detail::resize(r, detail::checked_shape<R>(result, "the residuals"));
-          jacobian.resize(r.size(), detail::size_of(x));
-        }
-        detail::require_shape<R>(result, "the residuals", detail::shape_as<R>(r), "before");
-        const Eigen::internal::evaluator<std::remove_cvref_t<decltype(result)>> entries(result);
-        for (Index i = 0; i < r.size(); ++i) {
-          const detail::ad::Forward<V> entry =
-              result.cols() == 1 ? entries.coeff(i, 0) : entries.coeff(0, i);
-          r.data()[i] = entry.value();
-          const auto slopes = entry.derivative().entries();
-          for (Index k = 0; k < count; ++k) jacobian(i, first + k) = slopes.data()[k];
-        }
-      };
-      store(this->functor()(variables));
-    });
+    detail::ad::forward_passes(
+        x, [&](const auto& variables, detail::ad::Stamp stamp, Index first, Index count) {
+          const auto store = [&](const auto& result) {
+            if (first == 0) {
+              detail::resize(r, detail::checked_shape<R>(result, "the residuals"));
+              jacobian.resize(r.size(), detail::size_of(x));
+            }
+            detail::require_shape<R>(result, "the residuals", detail::shape_as<R>(r), "before");
+            const Eigen::internal::evaluator<std::remove_cvref_t<decltype(result)>> entries(result);
+            for (Index i = 0; i < r.size(); ++i) {
+              const detail::ad::Forward<V> entry =
+                  result.cols() == 1 ? entries.coeff(i, 0) : entries.coeff(0, i);
+              detail::ad::require_own(entry.derivative().stamp(), stamp);
+              r.data()[i] = entry.value();
+              const auto slopes = entry.derivative().entries();
+              for (Index k = 0; k < count; ++k) jacobian(i, first + k) = slopes.data()[k];
+            }
+          };
+          store(this->functor()(variables));
+        });
   }
 
   /// For use in decltype: what the functor returns. For a small V it takes the one type that both
@@ -106,17 +108,6 @@ class AutoDiffObjective : public detail::ValueWrapper<Value> {
 template <std::move_constructible Value>
 AutoDiffObjective<Value> autodiff(Value value) {
   return AutoDiffObjective<Value>(std::move(value));
-}
-
-/// The value of a number without its derivatives. What is computed from it is a constant.
-template <class N>
-  requires detail::ad::Passive<N> || detail::ad::ActiveNumber<N>
-constexpr auto value_of(const N& number) {
-  if constexpr (detail::ad::Passive<N>) {
-    return number;
-  } else {
-    return number.value();
-  }
 }
 
 /// A function for use inside `autodiff`, from a function of plain numbers and its derivative with

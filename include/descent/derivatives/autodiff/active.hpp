@@ -160,6 +160,9 @@ inline constexpr bool is_active<Active<D>> = true;
 template <class A>
 concept ActiveNumber = is_active<std::remove_cv_t<A>>;
 
+template <class N>
+concept AnyNumber = Passive<N> || ActiveNumber<N>;
+
 /// The active type among the arguments of a function. The others are passive, or of that type too.
 template <class... Arguments>
 struct ActiveAmong {};
@@ -198,3 +201,17 @@ DESCENT_INLINE R compose(T value, const A& a, [[maybe_unused]] std::type_identit
 }
 
 }  // namespace descent::detail::ad
+
+namespace descent {
+
+/// The value of a number without its derivatives. What is computed from it is a constant.
+template <detail::ad::AnyNumber N>
+constexpr auto value_of(const N& number) {
+  if constexpr (detail::ad::Passive<N>) {
+    return number;
+  } else {
+    return number.value();
+  }
+}
+
+}  // namespace descent

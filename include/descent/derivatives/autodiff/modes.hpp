@@ -46,8 +46,8 @@ DESCENT_INLINE auto* entries_like(X& variables, [[maybe_unused]] const V& x) {
   }
 }
 
-/// Calls `pass(variables, first, count)` with unit tangents on `count` variables from `first`,
-/// until all have had one.
+/// Calls `pass(variables, stamp, first, count)` with unit tangents on `count` variables from
+/// `first`, until all have had one.
 template <Parameter V, class Pass>
 DESCENT_INLINE void forward_passes(const V& x, const Pass& pass) {
   using Tangent = typename Forward<V>::Derivative;
@@ -57,8 +57,9 @@ DESCENT_INLINE void forward_passes(const V& x, const Pass& pass) {
   Index first = 0;
   do {
     const Index count = (std::min)(Tangent::width, size - first);
-    for (Index i = 0; i < size; ++i) entries[i] = {data_of(x)[i], Tangent::unit(i - first)};
-    pass(std::as_const(variables), first, count);
+    const Stamp stamp = new_stamp();
+    for (Index i = 0; i < size; ++i) entries[i] = {data_of(x)[i], Tangent::unit(i - first, stamp)};
+    pass(std::as_const(variables), stamp, first, count);
     first += count;
   } while (!is_small<V> && first < size);
 }
@@ -66,11 +67,13 @@ DESCENT_INLINE void forward_passes(const V& x, const Pass& pass) {
 template <Parameter V, class F>
 DESCENT_INLINE ScalarOf<V> forward_gradient(const F& f, const V& x, V& g) {
   ScalarOf<V> value = 0;
-  forward_passes(x, [&](const auto& variables, Index first, Index count) DESCENT_INLINE_LAMBDA {
-    const Forward<V> result = f(variables);
-    value = result.value();
-    std::copy_n(result.derivative().entries().data(), count, data_of(g) + first);
-  });
+  forward_passes(
+      x, [&](const auto& variables, Stamp stamp, Index first, Index count) DESCENT_INLINE_LAMBDA {
+        const Forward<V> result = f(variables);
+        require_own(result.derivative().stamp(), stamp);
+        value = result.value();
+        std::copy_n(result.derivative().entries().data(), count, data_of(g) + first);
+      });
   return value;
 }
 
@@ -84,19 +87,22 @@ class ReverseMode {
  public:
   T gradient(Function f, const V& x, V& g) {
     if (tape_.is_recording()) return ReverseMode().gradient(f, x, g);  // f has called itself
-    if (cursor<T>().tape != nullptr) require_no_enclosing_number(f, x);
+    const Stamp stamp = new_stamp();
     const Index size = size_of(x);
     Reverse<V>* const entries = entries_like(variables_, x);
     const T* const values = data_of(x);
-    for (Index i = 0; i < size; ++i) entries[i] = {values[i], {1, static_cast<NodeIndex>(i + 1)}};
+    for (Index i = 0; i < size; ++i) {
+      entries[i] = {values[i], TapeLink<T>::to(static_cast<std::size_t>(i) + 1, stamp)};
+    }
     const Reverse<V> result = [&] {
-      const typename Tape<T>::Recording recording(tape_, static_cast<std::size_t>(size));
+      const typename Tape<T>::Recording recording(tape_, static_cast<std::size_t>(size), stamp);
       return f(std::as_const(variables_));
     }();
 
-    const auto [seed, output] = result.derivative();
-    Sweep outcome = tape_.sweep(output, seed, data_of(g), false);
-    if (outcome != Sweep::ok) outcome = tape_.sweep(output, seed, data_of(g), true);
+    const TapeLink<T> output = result.derivative();
+    require_own(output.stamp() | tape_.operand_stamps(), stamp);
+    Sweep outcome = tape_.sweep(output.node(), output.scale, data_of(g), false);
+    if (outcome != Sweep::ok) outcome = tape_.sweep(output.node(), output.scale, data_of(g), true);
     if (outcome == Sweep::unrecorded) gradient_without_tape(f, x, g);
     return result.value();
   }
@@ -116,22 +122,16 @@ class ReverseMode {
     Cursor<T> outer = std::exchange(cursor<T>(), {});
   };
 
-  /// Refuses a functor that captures a variable of an enclosing autodiff call, which is on another
-  /// tape. Without one, f of constants has a derivative of 0.
-  DESCENT_COLD static void require_no_enclosing_number(Function f, const V& x) {
-    const Untaped constants(x);
-    const TapeLink<T> link = f(constants.variables).derivative();
-    if (link.node == 0 && link.is_zero()) return;
-    reject({"an autodiff functor uses a variable of the one that calls it: pass its value_of"});
-  }
-
   /// For a functor that spreads its work over threads, which have no tape. Numbers that all refer
   /// to node 0 need none, and their scales are the tangents of forward mode, one variable a call.
   DESCENT_COLD static void gradient_without_tape(Function f, const V& x, V& g) {
     Untaped point(x);
     for (Index i = 0; i < size_of(x); ++i) {
-      point.entries[i] = {data_of(x)[i], {1, 0}};
-      data_of(g)[i] = f(point.variables).derivative().scale;
+      const Stamp stamp = new_stamp();
+      point.entries[i] = {data_of(x)[i], TapeLink<T>::to(0, stamp)};
+      const TapeLink<T> slope = f(point.variables).derivative();
+      require_own(slope.stamp(), stamp);
+      data_of(g)[i] = slope.scale;
       point.entries[i] = data_of(x)[i];
     }
   }

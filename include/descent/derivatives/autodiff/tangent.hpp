@@ -3,11 +3,17 @@
 #include <Eigen/Core>
 #include <array>
 #include <cstddef>
+#include <type_traits>
 #include <utility>
 
 #include "descent/derivatives/autodiff/chain_rule.hpp"
+#include "descent/derivatives/autodiff/stamp.hpp"
 
 namespace descent::detail::ad {
+
+// Aligned packets would leave padding after the stamp. GCC then copies an active number through
+// memory, which takes up to three times as long.
+#pragma pack(push, 4)
 
 /// Forward mode: the derivatives of a number with respect to `Width` variables. They are held in
 /// Eigen's packets, since compilers do not vectorize plain arrays across the guards.
@@ -16,6 +22,7 @@ class Tangent {
   using Packet = typename Eigen::internal::find_best_packet<T, static_cast<int>(Width)>::type;
   static constexpr std::size_t lanes = Eigen::internal::unpacket_traits<Packet>::size;
   static constexpr std::size_t packet_count = (Width + lanes - 1) / lanes;
+  using StampField = std::make_unsigned_t<BitsOf<T>>;  // as wide as the value that follows it
 
  public:
   using Scalar = T;
@@ -23,7 +30,7 @@ class Tangent {
   static constexpr Index width = Width;
 
   /// The derivative of variable k, or of a constant if k is not below the width.
-  DESCENT_INLINE static Tangent unit(Index k) {
+  DESCENT_INLINE static Tangent unit(Index k, Stamp stamp) {
     // Loads from a table of zeros around a one: storing a lane and loading the packet stalls.
     static constexpr auto table = [] {
       std::array<T, 2 * packet_count * lanes> entries{};
@@ -33,7 +40,7 @@ class Tangent {
     const T* const window =
         table.data() +
         (k >= 0 && k < width ? packet_count * lanes - static_cast<std::size_t>(k) : 0);
-    return generate([&](std::size_t p) DESCENT_INLINE_LAMBDA {
+    return generate(stamp, [&](std::size_t p) DESCENT_INLINE_LAMBDA {
       return Eigen::internal::ploadu<Packet>(window + (p * lanes));
     });
   }
@@ -42,10 +49,11 @@ class Tangent {
     std::array<T, packet_count * lanes> plain;
     DESCENT_UNROLL
     for (std::size_t p = 0; p < packet_count; ++p)
-      Eigen::internal::pstoreu(&plain[p * lanes], packets_[p]);
+      Eigen::internal::pstoreu(&plain[p * lanes], packet(p));
     return plain;
   }
 
+  [[nodiscard]] DESCENT_INLINE Stamp stamp() const { return static_cast<Stamp>(stamp_); }
   [[nodiscard]] bool is_zero() const { return entries() == Tangent().entries(); }
 
   /// Times a partial derivative. `regular` promises that it is finite and not zero.
@@ -53,35 +61,42 @@ class Tangent {
     namespace simd = Eigen::internal;
     const Packet factor = simd::pset1<Packet>(partial);
     if (regular) [[likely]] {
-      return generate([&](std::size_t p)
-                          DESCENT_INLINE_LAMBDA { return simd::pmul(factor, packets_[p]); });
+      return generate(stamp_, [&](std::size_t p)
+                                  DESCENT_INLINE_LAMBDA { return simd::pmul(factor, packet(p)); });
     }
-    if (is_plain_zero(partial)) return {};
-    return generate([&](std::size_t p) DESCENT_INLINE_LAMBDA {
+    if (is_plain_zero(partial)) {
+      return generate(
+          stamp_, [](std::size_t /*p*/) DESCENT_INLINE_LAMBDA { return simd::pset1<Packet>(0); });
+    }
+    return generate(stamp_, [&](std::size_t p) DESCENT_INLINE_LAMBDA {
       const Packet zero = simd::pset1<Packet>(0);
-      return simd::pselect(simd::pcmp_eq(packets_[p], zero), zero, simd::pmul(factor, packets_[p]));
+      return simd::pselect(simd::pcmp_eq(packet(p), zero), zero, simd::pmul(factor, packet(p)));
     });
   }
 
   DESCENT_INLINE Tangent operator-() const {
-    return generate([&](std::size_t p)
-                        DESCENT_INLINE_LAMBDA { return Eigen::internal::pnegate(packets_[p]); });
+    return generate(stamp_, [&](std::size_t p) DESCENT_INLINE_LAMBDA {
+      return Eigen::internal::pnegate(packet(p));
+    });
   }
   DESCENT_INLINE Tangent operator+(const Tangent& other) const {
-    return generate([&](std::size_t p) DESCENT_INLINE_LAMBDA {
-      return Eigen::internal::padd(packets_[p], other.packets_[p]);
+    return generate(stamp_ | other.stamp_, [&](std::size_t p) DESCENT_INLINE_LAMBDA {
+      return Eigen::internal::padd(packet(p), other.packet(p));
     });
   }
   DESCENT_INLINE Tangent operator-(const Tangent& other) const {
-    return generate([&](std::size_t p) DESCENT_INLINE_LAMBDA {
-      return Eigen::internal::psub(packets_[p], other.packets_[p]);
+    return generate(stamp_ | other.stamp_, [&](std::size_t p) DESCENT_INLINE_LAMBDA {
+      return Eigen::internal::psub(packet(p), other.packet(p));
     });
   }
 
  private:
+  [[nodiscard]] DESCENT_INLINE Packet packet(std::size_t p) const { return packets_[p]; }
+
   template <class Make>
-  DESCENT_INLINE static Tangent generate(const Make& make) {
+  DESCENT_INLINE static Tangent generate(StampField stamp, const Make& make) {
     Tangent result;
+    result.stamp_ = stamp;
     [&]<std::size_t... P>(std::index_sequence<P...>) DESCENT_INLINE_LAMBDA {
       ((result.packets_[P] = make(P)), ...);
     }(std::make_index_sequence<packet_count>());
@@ -89,6 +104,9 @@ class Tangent {
   }
 
   Packet packets_[packet_count]{};  // a template argument would lose its alignment attribute
+  StampField stamp_ = 0;
 };
+
+#pragma pack(pop)
 
 }  // namespace descent::detail::ad

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "descent/derivatives/autodiff/chain_rule.hpp"
+#include "descent/derivatives/autodiff/stamp.hpp"
 #include "descent/support/errors.hpp"
 
 namespace descent::detail::ad {
@@ -26,6 +27,40 @@ struct Node {
   NodeIndex right;
 };
 
+#pragma pack(push, 4)  // an active float then takes 16 bytes, not 24
+
+/// Reverse mode: the differential of a number is `scale` times that of a node. So a function of one
+/// number only changes the scale, and a node is needed only where two different ones meet.
+template <Real T>
+struct TapeLink {
+  using Scalar = T;
+  static constexpr bool is_taped = true;
+  static constexpr unsigned node_bits = 32;
+  static constexpr std::uint64_t stamp_mask = ~std::uint64_t{0} << node_bits;
+
+  T scale = 0;
+  std::uint64_t key = 0;  ///< the stamp and the node, which travel in one register
+
+  /// The node itself.
+  DESCENT_INLINE static TapeLink to(std::size_t node, Stamp stamp) {
+    return {1, (std::uint64_t{stamp} << node_bits) | node};
+  }
+
+  [[nodiscard]] DESCENT_INLINE NodeIndex node() const { return static_cast<NodeIndex>(key); }
+  [[nodiscard]] DESCENT_INLINE Stamp stamp() const { return static_cast<Stamp>(key >> node_bits); }
+  [[nodiscard]] bool is_zero() const { return is_plain_zero(scale); }
+  bool operator==(const TapeLink&) const = default;
+
+  [[nodiscard]] DESCENT_INLINE TapeLink times(T partial, bool /*regular*/) const {
+    return {chain(partial, scale), key};
+  }
+  DESCENT_INLINE TapeLink operator-() const { return {-scale, key}; }
+  DESCENT_INLINE TapeLink operator-(const TapeLink& other) const { return *this + -other; }
+  DESCENT_INLINE TapeLink operator+(const TapeLink& other) const;
+};
+
+#pragma pack(pop)
+
 template <Real T>
 class Tape;
 
@@ -36,10 +71,15 @@ struct Cursor {
   std::size_t size = 0;
   std::size_t capacity = 0;
   Tape<T>* tape = nullptr;
+  std::uint64_t stamp_key = 0;  ///< the key of node 0 in the call that is being recorded
+
+  [[nodiscard]] DESCENT_INLINE TapeLink<T> link(std::size_t node) const {
+    return {1, stamp_key | node};
+  }
 };
 
 template <Real T>
-DESCENT_INLINE Cursor<T>& cursor() {
+DESCENT_PROGRAM_WIDE DESCENT_INLINE Cursor<T>& cursor() {
   static thread_local Cursor<T> current;
   return current;
 }
@@ -101,12 +141,14 @@ class Tape {
   /// Directs this thread's operations to a tape for as long as it lives. Recordings may nest.
   class Recording {
    public:
-    Recording(Tape& tape, std::size_t variables) : tape_(&tape), outer_(cursor<T>()) {
+    Recording(Tape& tape, std::size_t variables, Stamp stamp) : tape_(&tape), outer_(cursor<T>()) {
       tape.first_operation_ = variables + 1;
       tape.reserve(tape.first_operation_);
       if (tape.matrices) tape.matrices->clear();
       tape.recording_ = true;
-      cursor<T>() = {tape.nodes_.get(), tape.first_operation_, tape.capacity_, &tape};
+      tape.operand_stamps_ = 0;
+      cursor<T>() = {tape.nodes_.get(), tape.first_operation_, tape.capacity_, &tape,
+                     TapeLink<T>::to(0, stamp).key};
     }
     Recording(const Recording&) = delete;
     Recording& operator=(const Recording&) = delete;
@@ -125,14 +167,17 @@ class Tape {
 
   [[nodiscard]] bool is_recording() const { return recording_; }
 
-  /// Makes room at this thread's cursor. False if the thread is not recording.
-  DESCENT_COLD static bool make_room(std::size_t count) {
+  /// A matrix operation reports the stamps of its operands, joined by bitwise or. If one is from
+  /// another call, the gradient throws before the sweep could follow its link.
+  void add_operand_stamps(Stamp stamps) { operand_stamps_ |= stamps; }
+  [[nodiscard]] Stamp operand_stamps() const { return operand_stamps_; }
+
+  /// Makes room at the cursor of this thread, which must be recording.
+  DESCENT_COLD static void make_room(std::size_t count) {
     Cursor<T>& at = cursor<T>();
-    if (at.tape == nullptr) return false;
     at.tape->reserve(at.size + count);
     at.nodes = at.tape->nodes_.get();
     at.capacity = at.tape->capacity_;
-    return true;
   }
 
   /// Writes the adjoints of the variables, given that of one node. If `guarded`, 0 × ∞ is 0.
@@ -192,40 +237,26 @@ class Tape {
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
   std::size_t zeroed_ = 0;  ///< how many adjoints the last sweep left at zero, which saves a pass
+  Stamp operand_stamps_ = 0;
   bool recording_ = false;
 };
 
-/// Reverse mode: the differential of a number is `scale` times that of a node. So a function of one
-/// number only changes the scale, and a node is needed only where two different ones meet.
 template <Real T>
-struct TapeLink {
-  using Scalar = T;
-  static constexpr bool is_taped = true;
-
-  T scale = 0;
-  NodeIndex node = 0;
-
-  /// The result on a thread with no tape. It makes the adjoint of node 0 NaN.
-  static TapeLink unrecorded() { return {static_cast<T>(not_a_number()), 0}; }
-
-  [[nodiscard]] bool is_zero() const { return is_plain_zero(scale); }
-  bool operator==(const TapeLink&) const = default;
-
-  [[nodiscard]] DESCENT_INLINE TapeLink times(T partial, bool /*regular*/) const {
-    return {chain(partial, scale), node};
-  }
-  DESCENT_INLINE TapeLink operator-() const { return {-scale, node}; }
-  DESCENT_INLINE TapeLink operator-(const TapeLink& other) const { return *this + -other; }
-  DESCENT_INLINE TapeLink operator+(const TapeLink& other) const {
-    if (node == other.node) return {scale + other.scale, node};
-    Cursor<T>& at = cursor<T>();
-    if (at.size == at.capacity) [[unlikely]] {
-      if (!Tape<T>::make_room(1)) return unrecorded();
+DESCENT_INLINE TapeLink<T> TapeLink<T>::operator+(const TapeLink& other) const {
+  if (key == other.key) return {scale + other.scale, key};
+  Cursor<T>& at = cursor<T>();
+  const std::uint64_t stamps = (key | other.key) & stamp_mask;
+  if (stamps != at.stamp_key || at.size == at.capacity) [[unlikely]] {
+    // Off the tape of their call, two nodes cannot be joined. That makes the adjoint of node 0 NaN.
+    if (stamps != at.stamp_key) {
+      return {node() == other.node() ? scale + other.scale : static_cast<T>(not_a_number()),
+              stamps};
     }
-    const std::size_t index = at.size++;
-    at.nodes[index] = {scale, other.scale, node, other.node};
-    return {1, static_cast<NodeIndex>(index)};
+    Tape<T>::make_room(1);
   }
-};
+  const std::size_t index = at.size++;
+  at.nodes[index] = {scale, other.scale, node(), other.node()};
+  return {1, stamps | index};
+}
 
 }  // namespace descent::detail::ad

@@ -47,13 +47,16 @@ class TapedMatrix {
     links_.resize(link_count(matrix));
     if constexpr (ActiveExpression<E>) {
       TapeLink<T>* link = links_.data();
+      Stamp stamps = 0;
       for (Index j = 0; j < cols_; ++j) {
         for (Index i = 0; i < rows_; ++i) {
           const auto& entry = source.coeff(i, j);
           values_.coeffRef(i, j) = entry.value();
           *link++ = entry.derivative();
+          stamps |= entry.derivative().stamp();
         }
       }
+      cursor<T>().tape->add_operand_stamps(stamps);
     } else {
       values_ = source.template cast<T>();
     }

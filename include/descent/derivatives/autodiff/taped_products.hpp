@@ -42,10 +42,11 @@ class TapedProducts final : public MatrixOperations<T> {
     this->results.push_back({node, node + count});
     cursor<T>().size += count;
 
+    const Cursor<T> at = cursor<T>();
     const T* value = multiply(operands_[product.lhs].view(), operands_[product.rhs].view());
     for (Index j = 0; j < cols; ++j) {
       for (Index i = 0; i < rows; ++i) {
-        store(i, j, Active<TapeLink<T>>(*value++, {1, static_cast<NodeIndex>(node++)}));
+        store(i, j, Active<TapeLink<T>>(*value++, at.link(node++)));
       }
     }
   }
@@ -65,7 +66,7 @@ class TapedProducts final : public MatrixOperations<T> {
       if (operand.links().empty()) return;
       const T* adjoint = guarded ? multiply_guarded(left, right) : multiply(left, right);
       for (const TapeLink<T>& link : operand.links()) {
-        adjoints[link.node] += chain(link.scale, *adjoint++);
+        adjoints[link.node()] += chain(link.scale, *adjoint++);
       }
     };
     pass_to(operands_[lhs], c, b.transpose());

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstdint>
+
+#include "descent/support/compiler.hpp"
+#include "descent/support/errors.hpp"
+
+/// Makes the static variables of a function one for the whole program, even where its shared
+/// libraries are built with hidden visibility.
+#if defined(__GNUC__) && !defined(_WIN32)
+#define DESCENT_PROGRAM_WIDE __attribute__((visibility("default")))
+#else
+#define DESCENT_PROGRAM_WIDE
+#endif
+
+namespace descent::detail::ad {
+
+/// Identifies the call of a functor that a derivative belongs to. A constant has 0, and a result
+/// has the bitwise or of its operands' stamps. No stamp's bits are a subset of another's, so a
+/// result that depends on a number from another call never has the stamp of this one.
+using Stamp = std::uint32_t;
+
+/// A serial number followed by the count of its zero bits, which is a Berger code.
+DESCENT_PROGRAM_WIDE DESCENT_INLINE Stamp new_stamp() {
+  constexpr int count_bits = 5;
+  constexpr std::uint32_t block = 256;  // a thread takes this many with one atomic operation
+  static std::atomic<std::uint32_t> taken = 0;
+  static thread_local std::uint32_t next = 0;
+  std::uint32_t serial = next;
+  if (serial % block == 0) [[unlikely]] {
+    serial = taken.fetch_add(block, std::memory_order_relaxed);
+  }
+  next = serial + 1;
+  const Stamp shifted = serial << count_bits;
+  return shifted | static_cast<Stamp>(32 - count_bits - std::popcount(shifted));
+}
+
+[[noreturn]] DESCENT_COLD inline void reject_foreign_number() {
+  reject(
+      {"an autodiff functor uses a Dual that was kept from an earlier call, or that belongs to "
+       "another autodiff: keep or pass its value_of, which is a constant"});
+}
+
+/// Throws unless all of `used` comes from constants and from the call with the stamp `own`.
+DESCENT_INLINE void require_own(Stamp used, Stamp own) {
+  if ((used & ~own) != 0) reject_foreign_number();
+}
+
+}  // namespace descent::detail::ad
