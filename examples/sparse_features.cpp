@@ -1,7 +1,6 @@
 // Logistic regression where a few features are common and most are rare, as words are. One rate
 // cannot suit both; AdaGrad and Adam give a weight larger steps while it has seen few gradients.
 #include <Eigen/SparseCore>
-#include <cmath>
 #include <descent/descent.hpp>
 #include <random>
 #include <vector>
@@ -22,7 +21,7 @@ struct Sample {
 using Samples = std::vector<Sample>;
 
 double probability(const Sample& sample, const VectorXd& weights) {
-  return 1 / (1 + std::exp(-sample.features.dot(weights)));
+  return descent::sigmoid(sample.features.dot(weights));
 }
 
 // Feature j is present in 2 / (j + 2) of the samples.
@@ -40,8 +39,10 @@ Samples make_samples(std::size_t count, const VectorXd& truth, std::mt19937& ran
 
 double log_loss(const Samples& samples, const VectorXd& weights) {
   double sum = 0;
-  for (const Sample& sample : samples)
-    sum -= std::log(std::abs(1 - sample.label - probability(sample, weights)));
+  for (const Sample& sample : samples) {
+    const double score = sample.features.dot(weights);
+    sum += descent::softplus(score) - (sample.label * score);
+  }
   return sum / static_cast<double>(samples.size());
 }
 

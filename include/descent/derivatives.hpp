@@ -5,3 +5,4 @@
 #include "descent/derivatives/autodiff.hpp"
 #include "descent/derivatives/check_gradient.hpp"
 #include "descent/derivatives/finite_difference.hpp"
+#include "descent/derivatives/logistic.hpp"

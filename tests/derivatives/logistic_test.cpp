@@ -1,0 +1,68 @@
+// softplus, sigmoid and log_sum_exp, against their definitions in long double.
+#include <descent/derivatives/logistic.hpp>
+
+#include "derivatives/reference.hpp"
+
+namespace derivatives::logistic_test {
+namespace {
+
+using Eigen::Vector2d;
+
+TEST_CASE("softplus and sigmoid keep their digits, and those of their slopes, in both tails") {
+  for (const double z : {-700.0, -40.0, -1.5, 0.0, 1e-9, 2.0, 40.0, 700.0}) {
+    CAPTURE(z);
+    const long double e = std::exp(static_cast<long double>(z));
+    const auto close_to = [](long double exact) {
+      return WithinRel(static_cast<double>(exact), 1e-15);
+    };
+    CHECK_THAT(descent::softplus(z), close_to(std::log1p(e)));
+    CHECK_THAT(descent::sigmoid(z), close_to(e / (1 + e)));
+    Vector2d g;
+    descent::autodiff([](const auto& p) {
+      return descent::softplus(p[0]) + descent::sigmoid(p[1]);
+    })(Vector2d(z, z), g);
+    CHECK_THAT(g[0], close_to(e / (1 + e)));
+    CHECK_THAT(g[1], close_to(e / (1 + e) / (1 + e)));
+  }
+  CHECK(descent::softplus(1e30F) == 1e30F);
+  CHECK(descent::sigmoid(-1e30F) == 0);
+  CHECK(descent::sigmoid(0) == 0.5);
+}
+
+TEST_CASE("Cross-entropies of arrays have the right gradient, at ties too") {
+  const auto f = [](const auto& x) {
+    return descent::softplus(x.array() * 2).sum() + descent::sigmoid(x).dot(x) +
+           descent::log_sum_exp(-x) + descent::log_sum_exp(x[0], 0, x[1]);
+  };
+  const auto exact = [](const Vector<long double>& x) {
+    long double sum = std::log(std::exp(x[0]) + 1 + std::exp(x[1]));
+    long double total = 0;
+    for (const long double z : x) {
+      sum += std::log(1 + std::exp(2 * z)) + (z / (1 + std::exp(-z)));
+      total += std::exp(-z);
+    }
+    return sum + std::log(total);
+  };
+  support::Random random;
+  for (const double share : {0.0, 0.5, 1.0}) {
+    const VectorXd x = with_zeros(random, 5, share);
+    check(f, x, exact);
+    CHECK_THAT(f(x), WithinRel(static_cast<double>(exact(x.cast<long double>())), 1e-14));
+  }
+}
+
+TEST_CASE("log_sum_exp neither overflows nor loses a small term") {
+  CHECK_THAT(descent::log_sum_exp(1000, 1000), WithinRel(1000 + std::log(2.0), 1e-15));
+  CHECK_THAT(descent::log_sum_exp(0, -50), WithinRel(std::exp(-50.0), 1e-15));
+#if !defined(__FINITE_MATH_ONLY__) || !__FINITE_MATH_ONLY__
+  const double infinity = support::infinity();
+  CHECK(descent::log_sum_exp(-infinity, 3) == 3);
+  CHECK(descent::log_sum_exp(-infinity, -infinity) == -infinity);
+  CHECK(descent::log_sum_exp(infinity, infinity) == infinity);
+  CHECK(descent::log_sum_exp(VectorXd()) == -infinity);
+  CHECK(std::isnan(descent::log_sum_exp(infinity, std::nan(""), 1)));
+#endif
+}
+
+}  // namespace
+}  // namespace derivatives::logistic_test
