@@ -1,127 +1,179 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
+#include <tuple>
 
+#include "descent/linear/matrix_view.hpp"
 #include "descent/linear/passes.hpp"
 #include "descent/support/compiled.hpp"
 
 // Matrix products on packs. Eigen's use wide registers only if the program is built for them, round
-// differently from one -march to another, and allocate.
+// differently from one -march to another, and allocate. Here each sum has the same order on every
+// instruction set.
 
 namespace descent::detail {
 
-/// C = A B, where A and C are column-major and have their columns `stride` apart.
-template <Real T>
-struct MatrixProduct {
-  const T* a;
-  const T* b;
-  T* c;
-  Index rows;  ///< A has zeros from here to the end of the cache line
-  Index depth;
-  Index cols;
-  Index stride;
-  Index b_row_step;
-  Index b_column_step;
-  bool symmetric;  ///< the caller knows that C is
-};
-
-/// The rows that one thread takes at a time: four of the widest registers.
+/// The rows of a tile: four of the widest registers.
 template <Real T>
 inline constexpr Index panel_rows = 4 * line_size<T>;
 
 /// A panel of A with this many columns takes 32 kB, and stays in the L1 cache.
 inline constexpr Index panel_depth = 128;
 
-/// Writes the transpose of a column-major matrix, a cache line square at a time.
+/// Copies a matrix to a column-major one, a cache line square at a time.
 template <Real T>
-void transpose(const T* from, Index from_stride, Index rows, Index cols, T* to, Index to_stride) {
-  constexpr Index side = line_size<T>;
-  for (Index first_column = 0; first_column < cols; first_column += side) {
-    const Index count = (std::min)(side, cols - first_column);
-    for (Index i = 0; i < rows; ++i) {
-      const T* const row = from + (first_column * from_stride) + i;
-      T* const column = to + (i * to_stride) + first_column;
+void copy_by_squares(ConstView<T> from, MatrixView<T> to) {
+  for (Index first_row = 0; first_row < from.rows; first_row += line_size<T>) {
+    const Index count = (std::min)(line_size<T>, from.rows - first_row);
+    for (Index j = 0; j < from.cols; ++j) {
+      const T* const source = &from(first_row, j);
+      T* const column = &to(first_row, j);
       DESCENT_UNROLL_BY_FOUR
-      for (Index k = 0; k < count; ++k) column[k] = row[k * from_stride];
+      for (Index k = 0; k < count; ++k) column[k] = source[k * from.row_step];
     }
   }
 }
 
-/// Adds some terms to a tile of C, which is held in registers. Where the tile would reach past its
-/// range it repeats the last pack or column.
+/// Copies a part of A to aligned columns, with zeros up to the end of a cache line.
+template <class P, Real T>
+DESCENT_INLINE void pack_panel(ConstView<T> a, MatrixView<T> panel) {
+  const Index whole = a.row_step == 1 ? a.rows - (a.rows % P::width) : 0;
+  for (Index k = 0; k < a.cols; ++k) {
+    const T* const from = &a(0, k);
+    T* const to = &panel(0, k);
+    for (Index i = 0; i < whole; i += P::width) P::load(from + i).store(to + i);
+    if (whole < a.rows) P().store(to + ((a.rows - 1) / P::width * P::width));
+  }
+  if (whole < a.rows) copy_by_squares<T>(a.below(whole), panel.below(whole));
+}
+
+/// The tile of C at (row, column), which is held in registers. Each of its packs has `count` rows
+/// of C. Where it would reach past the last column it repeats that.
 template <class P, std::size_t Packs, std::size_t Columns, Real T>
-DESCENT_INLINE void multiply_tile(const MatrixProduct<T>& p, IndexRange rows, IndexRange cols,
-                                  IndexRange terms) {
-  const auto row = [&](std::size_t i) DESCENT_INLINE_LAMBDA {
-    return (std::min)(rows.begin + (static_cast<Index>(i) * P::width), rows.end - P::width);
-  };
-  const auto column = [&](std::size_t j) DESCENT_INLINE_LAMBDA {
-    return (std::min)(cols.begin + static_cast<Index>(j), cols.end - 1);
-  };
-  const auto for_each_sum = [](const auto& visit) DESCENT_INLINE_LAMBDA {
+DESCENT_INLINE void multiply_tile(const MatrixView<T>& panel, const ConstView<T>& b,
+                                  const MatrixView<T>& c, ProductUpdate update, Index row,
+                                  Index column, Index count) {
+  const auto for_each_sum = [&](const auto& visit) DESCENT_INLINE_LAMBDA {
     unrolled<Packs * Columns>(Packs * Columns, [&](std::size_t k) DESCENT_INLINE_LAMBDA {
-      visit(k, k % Packs, k / Packs);
+      visit(k, static_cast<Index>(k % Packs) * P::width,
+            (std::min)(column + static_cast<Index>(k / Packs), c.cols - 1));
     });
   };
   auto sums = zeros<P>(std::make_index_sequence<Packs * Columns>());
-  for (Index term = terms.begin; term < terms.end; ++term) {
-    const T* const a = p.a + (term * p.stride);
-    const T* const b = p.b + (term * p.b_row_step);
-    for_each_sum([&](std::size_t k, std::size_t i, std::size_t j) DESCENT_INLINE_LAMBDA {
-      sums[k] += P::load(a + row(i)) * b[column(j) * p.b_column_step];
+  for (Index term = 0; term < b.rows; ++term) {
+    const T* const from_a = panel.data + (term * panel.column_step) + row;
+    const T* const from_b = b.data + (term * b.row_step);
+    for_each_sum([&](std::size_t k, Index i, Index j) DESCENT_INLINE_LAMBDA {
+      sums[k] += P::load(from_a + i) * from_b[j * b.column_step];
     });
   }
-  T* const c = p.c;
-  const Index stride = p.stride;
-  if (terms.begin > 0) {
-    for_each_sum([&](std::size_t k, std::size_t i, std::size_t j) DESCENT_INLINE_LAMBDA {
-      sums[k] += P::load(c + (column(j) * stride) + row(i));
+  T* const to = c.data + row;
+  const Index stride = c.column_step;
+  if (update != ProductUpdate::assign) {
+    const P sign = update == ProductUpdate::add ? 1 : -1;
+    for_each_sum([&](std::size_t k, Index i, Index j) DESCENT_INLINE_LAMBDA {
+      sums[k] = P::load(to + (j * stride) + i, count) + (sign * sums[k]);
     });
   }
-  for_each_sum([&](std::size_t k, std::size_t i, std::size_t j)
-                   DESCENT_INLINE_LAMBDA { sums[k].store(c + (column(j) * stride) + row(i)); });
+  for_each_sum([&](std::size_t k, Index i, Index j)
+                   DESCENT_INLINE_LAMBDA { sums[k].store(to + (j * stride) + i, count); });
 }
 
-/// One panel of C. Each sum has the same order on every instruction set.
+/// For an A that fits the panel, and a column-major C.
 template <Real T>
-void multiply_panel(const MatrixProduct<T>& p, Index first_row) {
-  const Index end_row = (std::min)(first_row + panel_rows<T>, p.rows);
-  const Index cols = p.symmetric ? end_row : p.cols;
+void multiply_panel(ConstView<T> a, ConstView<T> b, MatrixView<T> c, ProductUpdate update) {
+  alignas(cache_line) std::array<T, panel_rows<T> * panel_depth> cells;
   dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
     // As many sums as leave room for the operands, in 32 registers or in 16.
     constexpr bool widest = P::width == line_size<T>;
     constexpr std::size_t packs = widest ? 4 : 2;
     constexpr std::size_t columns = widest ? 6 : 5;
-    const Index end = (end_row + P::width - 1) / P::width * P::width;
-    for (Index k = 0; k < p.depth; k += panel_depth) {
-      for (Index j = 0; j < cols; j += Index{columns}) {
-        for (Index i = first_row; i < end; i += Index{packs} * P::width) {
-          multiply_tile<P, packs, columns>(p, {i, end}, {j, cols},
-                                           {k, (std::min)(k + panel_depth, p.depth)});
-        }
+    constexpr Index tile_rows = Index{packs} * P::width;
+    const MatrixView<T> panel{cells.data(), a.rows, a.cols, 1, whole_lines<T>(a.rows)};
+    pack_panel<P>(a, panel);
+    for (Index j = 0; j < c.cols; j += Index{columns}) {
+      Index i = 0;
+      for (; i + tile_rows <= c.rows; i += tile_rows) {
+        multiply_tile<P, packs, columns>(panel, b, c, update, i, j, P::width);
+      }
+      for (; i < c.rows; i += P::width) {
+        multiply_tile<P, 1, columns>(panel, b, c, update, i, j, (std::min)(P::width, c.rows - i));
       }
     }
   });
-  if (p.symmetric) {
-    transpose(p.c + first_row, p.stride, end_row - first_row, first_row,
-              p.c + (first_row * p.stride), p.stride);
-  }
 }
-DESCENT_COMPILED_FUNCTION(multiply_panel);
 
-/// Of a symmetric C, the panels are computed only up to the diagonal.
+/// A pass over this many rows or columns of A shares the loads and stores of the vector.
+inline constexpr Index vectors_at_once = 4;
+
+/// y from the columns of A, whose entries are adjacent, as are those of y.
 template <Real T>
-DESCENT_NOINLINE void multiply(const MatrixProduct<T>& product, [[maybe_unused]] int threads) {
-  const Index panels = (product.rows + panel_rows<T> - 1) / panel_rows<T>;
-#ifdef _OPENMP
-  if (threads > 1 && panels > 1) {
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (Index k = 0; k < panels; ++k) multiply_panel(product, (panels - 1 - k) * panel_rows<T>);
-    return;
-  }
-#endif
-  for (Index k = 0; k < panels; ++k) multiply_panel(product, k * panel_rows<T>);
+void combine_columns(ConstView<T> a, ConstView<T> x, T* y, ProductUpdate update) {
+  if (update == ProductUpdate::assign) std::fill_n(y, a.rows, T{0});
+  const T sign = update == ProductUpdate::subtract ? -1 : 1;
+  dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
+    for (Index k = 0; k < a.cols; k += vectors_at_once) {
+      const auto used = static_cast<std::size_t>((std::min)(vectors_at_once, a.cols - k));
+      const T* const first = &a(0, k);
+      const Index stride = a.column_step;
+      auto weights = zeros<P>(std::make_index_sequence<vectors_at_once>());
+      unrolled<vectors_at_once>(used, [&](std::size_t m) DESCENT_INLINE_LAMBDA {
+        weights[m] = sign * x(k + static_cast<Index>(m), 0);
+      });
+      for_each_pack<P>(first, a.rows, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+        P sum = at(y);
+        unrolled<vectors_at_once>(used, [&](std::size_t m) DESCENT_INLINE_LAMBDA {
+          sum += weights[m] * at(first + (static_cast<Index>(m) * stride));
+        });
+        at.set(y, sum);
+      });
+    }
+  });
 }
+
+/// y from the rows of A, whose entries are adjacent, as are those of x.
+template <Real T>
+void dot_rows(ConstView<T> a, const T* x, MatrixView<T> y, ProductUpdate update) {
+  for (Index i = 0; i < a.rows; i += vectors_at_once) {
+    const auto used = static_cast<std::size_t>((std::min)(vectors_at_once, a.rows - i));
+    const T* const first = &a(i, 0);
+    std::array<T, vectors_at_once> sums{};
+    Passes<T, -1>(a.cols).template accumulate<vectors_at_once>(
+        sums.data(), used, [&](const auto& at, auto& running) DESCENT_INLINE_LAMBDA {
+          unrolled<vectors_at_once>(used, [&](std::size_t m) DESCENT_INLINE_LAMBDA {
+            running[m] += at(x) * at(first + (static_cast<Index>(m) * a.row_step));
+          });
+        });
+    for (std::size_t m = 0; m < used; ++m)
+      apply_update(update, y(i + static_cast<Index>(m), 0), sums[m]);
+  }
+}
+
+/// Updates C with A B. The rows or the columns of C must be adjacent, and A must have a column.
+template <Real T>
+DESCENT_NOINLINE void multiply(ConstView<T> a, ConstView<T> b, MatrixView<T> c,
+                               ProductUpdate update) {
+  if (c.is_row_major() && (c.rows == 1 || c.column_step == 1)) {
+    return multiply<T>(b.transpose(), a.transpose(), c.transpose(), update);
+  }
+  const bool adjacent = c.row_step == 1 || c.rows == 1;
+  if (c.cols == 1 && a.row_step == 1 && adjacent) return combine_columns(a, b, c.data, update);
+  if (c.cols == 1 && a.column_step == 1 && b.row_step == 1) return dot_rows(a, b.data, c, update);
+  // A strided column is computed as a row.
+  if (!adjacent) std::tie(a, b, c) = std::tuple(b.transpose(), a.transpose(), c.transpose());
+  for (Index k = 0; k < a.cols; k += panel_depth) {
+    const Index depth = (std::min)(panel_depth, a.cols - k);
+    const Index most_rows = panel_depth / depth * panel_rows<T>;
+    for (Index i = 0; i < c.rows; i += most_rows) {
+      const Index rows = (std::min)(most_rows, c.rows - i);
+      multiply_panel<T>(a.block(i, k, rows, depth), b.block(k, 0, depth, c.cols),
+                        c.block(i, 0, rows, c.cols), update);
+    }
+    if (update == ProductUpdate::assign) update = ProductUpdate::add;
+  }
+}
+DESCENT_COMPILED_FUNCTION(multiply);
 
 }  // namespace descent::detail

@@ -10,34 +10,6 @@
 
 namespace descent::detail::ad {
 
-/// Solves in place by substitution. The triangle may be data.
-template <class Triangle, class Rhs, int Side, int Mode>
-struct Substitution {
-  static void run(const Triangle& triangle, Rhs& rhs) {
-    constexpr bool on_left = Side == Eigen::OnTheLeft;
-    constexpr bool forward = ((Mode & Eigen::Lower) != 0) == on_left;
-    const Eigen::internal::evaluator<Triangle> entries(triangle);
-    const auto a = [&](Index i, Index k) {
-      return on_left ? entries.coeff(i, k) : entries.coeff(k, i);
-    };
-    const Index size = triangle.rows();
-    for (Index j = 0; j < (on_left ? rhs.cols() : rhs.rows()); ++j) {
-      const auto x = [&](Index i) -> auto& {
-        return on_left ? rhs.coeffRef(i, j) : rhs.coeffRef(j, i);
-      };
-      for (Index step = 0; step < size; ++step) {
-        const Index i = forward ? step : size - 1 - step;
-        const Index first = forward ? 0 : i + 1;
-        auto sum = x(i);
-        for (Index k = first; k < first + step; ++k) sum -= a(i, k) * x(k);
-        // As in Eigen, a zero needs no division, so that a singular system may have a solution.
-        const bool divide = (Mode & Eigen::UnitDiag) == 0 && (sum != 0 || a(i, i) != 0);
-        x(i) = divide ? sum / a(i, i) : sum;
-      }
-    }
-  }
-};
-
 /// Whether all entries are zero here, but not nearby.
 template <class E>
 bool passes_through_zero(const E& vector) {
@@ -58,33 +30,6 @@ using SegmentBase = Eigen::Block<VectorType, IsRow ? 1 : Size, IsRow ? Size : 1>
 
 // NOLINTBEGIN(readability-identifier-naming): Eigen's names
 namespace Eigen {
-namespace internal {
-
-template <class Lhs, class Rhs, int Side, int Mode>
-  requires descent::detail::ad::ActiveExpression<Rhs>
-struct triangular_solver_selector<Lhs, Rhs, Side, Mode, NoUnrolling, 1>
-    : descent::detail::ad::Substitution<Lhs, Rhs, Side, Mode> {};
-
-template <class Lhs, class Rhs, int Side, int Mode>
-  requires descent::detail::ad::ActiveExpression<Rhs>
-struct triangular_solver_selector<Lhs, Rhs, Side, Mode, NoUnrolling, Dynamic>
-    : descent::detail::ad::Substitution<Lhs, Rhs, Side, Mode> {};
-
-template <class Derived, int Size>
-struct determinant_impl;
-
-/// A singular matrix has a determinant with a derivative. Full pivoting leaves its zero pivot to
-/// the end, where no elimination depends on it.
-template <class Derived, int Size>
-  requires(descent::detail::ad::ActiveExpression<Derived> && (Size == Dynamic || Size > 4))
-struct determinant_impl<Derived, Size> {
-  static typename traits<Derived>::Scalar run(const Derived& matrix) {
-    if (matrix.rows() == 0) return 1;
-    return matrix.fullPivLu().determinant();
-  }
-};
-
-}  // namespace internal
 
 /// The type of `head`, `tail` and `segment`, on which Eigen calls the two members below.
 template <class VectorType, int Size>

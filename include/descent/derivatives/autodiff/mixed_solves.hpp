@@ -2,7 +2,9 @@
 
 #include <Eigen/Core>
 
+#include "descent/derivatives/autodiff/cholesky.hpp"
 #include "descent/derivatives/autodiff/iterations.hpp"
+#include "descent/derivatives/autodiff/lu.hpp"
 
 // Linear solves in which either the matrix or the right side is data. Eigen would give the solution
 // the scalar type of the right side, and apply reflections in that of the matrix.

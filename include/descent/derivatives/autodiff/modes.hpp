@@ -94,6 +94,7 @@ class ReverseMode {
     for (Index i = 0; i < size; ++i) {
       entries[i] = {values[i], TapeLink<T>::to(static_cast<std::size_t>(i) + 1, stamp)};
     }
+    tape_.variables = {entries, values, static_cast<std::size_t>(size)};
     const Reverse<V> result = [&] {
       const typename Tape<T>::Recording recording(tape_, static_cast<std::size_t>(size), stamp);
       return f(std::as_const(variables_));

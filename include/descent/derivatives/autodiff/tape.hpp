@@ -141,8 +141,8 @@ class Tape {
   /// Directs this thread's operations to a tape for as long as it lives. Recordings may nest.
   class Recording {
    public:
-    Recording(Tape& tape, std::size_t variables, Stamp stamp) : tape_(&tape), outer_(cursor<T>()) {
-      tape.first_operation_ = variables + 1;
+    Recording(Tape& tape, std::size_t count, Stamp stamp) : tape_(&tape), outer_(cursor<T>()) {
+      tape.first_operation_ = count + 1;
       tape.reserve(tape.first_operation_);
       if (tape.matrices) tape.matrices->clear();
       tape.recording_ = true;
@@ -163,6 +163,14 @@ class Tape {
     Cursor<T> outer_;
   };
 
+  /// The array that the functor gets, and x. A product reads a block of it from x, with no copy.
+  struct Variables {
+    const void* entries = nullptr;
+    const T* values = nullptr;
+    std::size_t count = 0;
+  };
+
+  Variables variables;
   std::unique_ptr<MatrixOperations<T>> matrices;
 
   [[nodiscard]] bool is_recording() const { return recording_; }

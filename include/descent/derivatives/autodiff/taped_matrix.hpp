@@ -1,109 +1,96 @@
 #pragma once
 
-#include <Eigen/Core>
 #include <cstddef>
 #include <vector>
 
+#include "descent/derivatives/autodiff/active.hpp"
 #include "descent/derivatives/autodiff/tape.hpp"
-#include "descent/derivatives/autodiff/traits.hpp"
+#include "descent/linear/matrix_view.hpp"
+#include "descent/support/allocator.hpp"
 
 namespace descent::detail::ad {
 
-template <Real T>
-using PlainMatrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::ColMajor>;
+/// At least `count` entries of storage that never shrinks.
+template <class Vector>
+auto* grown(Vector& storage, Index count) {
+  if (std::ssize(storage) < count) storage.resize(static_cast<std::size_t>(count));
+  return storage.data();
+}
 
-/// A borrowed plain matrix in either storage order.
-template <Real T>
-struct MatrixView {
-  const T* data;
-  Index rows;
-  Index cols;
-  bool row_major;
-
-  [[nodiscard]] MatrixView transpose() const { return {data, cols, rows, !row_major}; }
-  /// The matrix if it is column-major, else its transpose.
-  [[nodiscard]] auto stored() const {
-    return PlainMatrix<T>::Map(data, row_major ? cols : rows, row_major ? rows : cols);
-  }
-  T operator()(Index i, Index j) const { return data[row_major ? (i * cols) + j : (j * rows) + i]; }
-};
-
-/// A tape's copy of a factor, which may be a temporary or change before the reverse sweep.
+/// A tape's column-major copy of a part of a matrix, which may be a temporary or change before the
+/// reverse sweep.
 template <Real T>
 class TapedMatrix {
- public:
-  [[nodiscard]] MatrixView<T> view() const { return {values_.data(), rows_, cols_, row_major_}; }
+  using Number = Active<TapeLink<T>>;
 
-  /// Column by column. Data has none.
-  [[nodiscard]] const std::vector<TapeLink<T>>& links() const { return links_; }
+ public:
+  [[nodiscard]] Part part() const { return part_; }
+  [[nodiscard]] bool is_data() const { return is_data_; }
+  /// Outside the part they are arbitrary.
+  [[nodiscard]] MatrixView<T> values() { return {values_.data(), rows_, cols_}; }
+  /// If the part is the whole.
+  [[nodiscard]] MatrixView<TapeLink<T>> links() { return {links_.data(), rows_, cols_}; }
 
   template <class E>
-  void assign(const E& matrix) {
-    rows_ = matrix.rows();
-    cols_ = matrix.cols();
-    row_major_ = keeps_rows<E>;
-    const auto& source = in_storage_order(matrix);
-    values_.resize(source.rows(), source.cols());
-    links_.resize(link_count(matrix));
-    if constexpr (ActiveExpression<E>) {
-      TapeLink<T>* link = links_.data();
-      Stamp stamps = 0;
-      for (Index j = 0; j < cols_; ++j) {
-        for (Index i = 0; i < rows_; ++i) {
-          const auto& entry = source.coeff(i, j);
-          values_.coeffRef(i, j) = entry.value();
-          *link++ = entry.derivative();
-          stamps |= entry.derivative().stamp();
-        }
+  void assign(MatrixView<const E> matrix, Part part) {
+    T* const values = grown(values_, matrix.rows * matrix.cols);
+    const Index count = part == Part::all ? matrix.cols : (matrix.cols / 2) + 1;
+    [[maybe_unused]] TapeLink<T>* link = grown(links_, Passive<E> ? 0 : matrix.rows * count);
+    rows_ = matrix.rows;
+    cols_ = matrix.cols;
+    part_ = part;
+    is_data_ = Passive<E>;
+    if constexpr (std::same_as<E, T>) {
+      if (matrix.row_step == 1) {
+        for (Index j = 0; j < cols_; ++j) std::copy_n(&matrix(0, j), rows_, values + (j * rows_));
+        return;
       }
-      cursor<T>().tape->add_operand_stamps(stamps);
-    } else {
-      values_ = source.template cast<T>();
     }
+    Stamp stamps = 0;
+    for_each_entry(part, rows_, cols_, [&](Index i, Index j) DESCENT_INLINE_LAMBDA {
+      const E entry = matrix(i, j);
+      values[(j * matrix.rows) + i] = value_as<Number>(entry);
+      if constexpr (!Passive<E>) {
+        *link++ = entry.derivative();
+        stamps |= entry.derivative().stamp();
+      }
+    });
+    cursor<T>().tape->add_operand_stamps(stamps);
   }
 
   template <class E>
-  [[nodiscard]] bool equals(const E& matrix) const {
-    if (rows_ != matrix.rows() || cols_ != matrix.cols()) return false;
-    if (row_major_ != keeps_rows<E> || links_.size() != link_count(matrix)) return false;
-    const auto& source = in_storage_order(matrix);
+  [[nodiscard]] bool equals(MatrixView<const E> matrix, Part part) const {
+    if (rows_ != matrix.rows || cols_ != matrix.cols) return false;
+    if (part_ != part || is_data_ != Passive<E>) return false;
     [[maybe_unused]] const TapeLink<T>* link = links_.data();
-    for (Index j = 0; j < source.cols(); ++j) {
-      for (Index i = 0; i < source.rows(); ++i) {
-        const auto& entry = source.coeff(i, j);
-        if (values_.coeff(i, j) != value_as<Active<TapeLink<T>>>(entry)) return false;
-        if constexpr (ActiveExpression<E>) {
-          if (*link++ != entry.derivative()) return false;
+    for (Index j = 0; j < cols_; ++j) {
+      const auto [begin, end] = rows_of(part, rows_, j);
+      for (Index i = begin; i < end; ++i) {
+        if (values_.data()[(j * rows_) + i] != value_as<Number>(matrix(i, j))) return false;
+        if constexpr (!Passive<E>) {
+          if (*link++ != matrix(i, j).derivative()) return false;
         }
       }
     }
     return true;
   }
 
+  /// Passes the adjoint of the matrix, times a sign, to the nodes of its entries.
+  void pass(ConstView<T> adjoint, T sign, T* adjoints) const {
+    const TapeLink<T>* link = links_.data();
+    for_each_entry(part_, rows_, cols_, [&](Index i, Index j) DESCENT_INLINE_LAMBDA {
+      adjoints[link->node()] += chain(link->scale, sign * adjoint(i, j));
+      ++link;
+    });
+  }
+
  private:
-  /// Data is copied in the order in which it lies.
-  template <class E>
-  static constexpr bool keeps_rows = !ActiveExpression<E> && E::IsRowMajor != 0;
-
-  template <class E>
-  static decltype(auto) in_storage_order(const E& matrix) {
-    if constexpr (keeps_rows<E>) {
-      return matrix.transpose();
-    } else {
-      return matrix;
-    }
-  }
-
-  template <class E>
-  static std::size_t link_count(const E& matrix) {
-    return ActiveExpression<E> ? static_cast<std::size_t>(matrix.size()) : 0;
-  }
-
-  PlainMatrix<T> values_;
-  std::vector<TapeLink<T>> links_;
+  std::vector<T, StateAllocator<T>> values_;
+  std::vector<TapeLink<T>> links_;  // of the part alone
   Index rows_ = 0;
   Index cols_ = 0;
-  bool row_major_ = false;
+  Part part_ = Part::all;
+  bool is_data_ = true;
 };
 
 }  // namespace descent::detail::ad

@@ -43,19 +43,21 @@ class NewtonSchulz {
     threads_ = threads;
     T* x = entries + (stride_ * long_side_);
     T* other = entries;
-    if (is_tall_) transpose(entries, long_side_, long_side_, short_side_, x, stride_);
-    for (Index j = 0; j < long_side_; ++j) {
-      if (!is_tall_) std::copy_n(entries + (j * short_side_), short_side_, x + (j * stride_));
-      std::fill(x + (j * stride_) + short_side_, x + ((j + 1) * stride_), T{0});
+    const MatrixView<T> tall{entries, long_side_, short_side_};
+    if (is_tall_) copy_by_squares(tall.transpose(), view(x, long_side_));
+    for (Index j = 0; j < long_side_ && !is_tall_; ++j) {
+      std::copy_n(entries + (j * short_side_), short_side_, x + (j * stride_));
     }
     for (; iterations > 0; iterations -= longest_round) {
-      const T* const q = product_of_factors(x, (std::min)(iterations, longest_round));
-      multiply<T>({q, x, other, short_side_, short_side_, long_side_, stride_, 1, stride_, false},
-                  threads);
+      T* const q = product_of_factors(x, (std::min)(iterations, longest_round));
+      for_each_panel([&](Index first, Index count) {
+        multiply(view(q, short_side_).below(first).top(count), view(x, long_side_),
+                 view(other, long_side_).below(first).top(count), ProductUpdate::assign);
+      });
       std::swap(x, other);
     }
     if (x == entries) std::copy_n(std::exchange(x, other), stride_ * long_side_, other);
-    if (is_tall_) return transpose(x, stride_, short_side_, long_side_, entries, long_side_);
+    if (is_tall_) return copy_by_squares(view(x, long_side_).transpose(), tall);
     for (Index j = 0; j < long_side_; ++j) {
       std::copy_n(x + (j * stride_), short_side_, entries + (j * short_side_));
     }
@@ -110,7 +112,7 @@ class NewtonSchulz {
   }
 
   /// The Qs of the next iterations from x, multiplied together.
-  const T* product_of_factors(const T* x, int iterations) {
+  T* product_of_factors(T* x, int iterations) {
     const Index size = stride_ * short_side_;
     T* gram = memory_.data() + (2 * stride_ * long_side_);
     T* q = gram + size;
@@ -119,9 +121,13 @@ class NewtonSchulz {
     multiply_symmetric(x, x, gram, long_side_);
     for (int k = 0; k < iterations; ++k) {
       multiply_symmetric(gram, gram, q, short_side_);
-      Passes<T, -1>(size).map(
-          [&](const auto& at) DESCENT_INLINE_LAMBDA { at.set(q, (b * at(gram)) + (c * at(q))); });
-      for (Index i = 0; i < short_side_; ++i) q[i * (stride_ + 1)] += static_cast<T>(a);
+      for (Index j = 0; j < short_side_; ++j) {
+        T* const column = q + (j * stride_);
+        Passes<T, -1>(short_side_).map([&](const auto& at) DESCENT_INLINE_LAMBDA {
+          at.set(column, (b * at(gram + (j * stride_))) + (c * at(column)));
+        });
+        column[j] += static_cast<T>(a);
+      }
       if (k + 1 < iterations) {
         multiply_symmetric(q, gram, spare, short_side_);
         multiply_symmetric(spare, q, gram, short_side_);
@@ -132,10 +138,36 @@ class NewtonSchulz {
     return total;
   }
 
-  /// result = left rightᵀ.
-  void multiply_symmetric(const T* left, const T* right, T* result, Index depth) const {
-    multiply<T>({left, right, result, short_side_, depth, short_side_, stride_, stride_, 1, true},
-                threads_);
+  /// result = left rightᵀ. Its panels are computed only up to the diagonal, and mirrored.
+  void multiply_symmetric(T* left, T* right, T* result, Index depth) const {
+    const MatrixView<T> square = view(result, short_side_);
+    for_each_panel([&](Index first, Index count) {
+      const MatrixView<T> panel = square.block(first, 0, count, first + count);
+      multiply(view(left, depth).below(first).top(count),
+               view(right, depth).top(panel.cols).transpose(), panel, ProductUpdate::assign);
+      copy_by_squares(panel.left(first).transpose(), square.right_of(first));
+    });
+  }
+
+  /// Calls `work(first, count)` for ranges of rows, on the threads.
+  template <class Work>
+  void for_each_panel(const Work& work) const {
+    const Index panels = (short_side_ + panel_rows<T> - 1) / panel_rows<T>;
+    const auto run_panel = [&](Index k) {
+      work(k * panel_rows<T>, (std::min)(panel_rows<T>, short_side_ - (k * panel_rows<T>)));
+    };
+#ifdef _OPENMP
+    if (threads_ > 1 && panels > 1) {
+#pragma omp parallel for schedule(dynamic) num_threads(threads_)
+      for (Index k = 0; k < panels; ++k) run_panel(panels - 1 - k);
+      return;
+    }
+#endif
+    for (Index k = 0; k < panels; ++k) run_panel(k);
+  }
+
+  [[nodiscard]] MatrixView<T> view(T* entries, Index cols) const {
+    return {entries, short_side_, cols, 1, stride_};
   }
 
   std::vector<T, StateAllocator<T>> memory_;  // two matrices like X, then four like A
