@@ -1,5 +1,5 @@
-descent_add_test(checkpoint callback_test.cpp checkpoint_test.cpp property_test.cpp resume_test.cpp
-  safety_test.cpp state_test.cpp versions_test.cpp)
+descent_add_test(checkpoint callback_test.cpp checkpoint_test.cpp data_test.cpp layout_test.cpp
+  property_test.cpp resume_test.cpp safety_test.cpp state_test.cpp versions_test.cpp)
 find_package(ZLIB REQUIRED)  # an independent CRC-32
 target_link_libraries(checkpoint_tests PRIVATE ZLIB::ZLIB)
 

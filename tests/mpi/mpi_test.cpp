@@ -276,6 +276,20 @@ TEST_CASE("only rank 0 writes and reads the checkpoint") {
   CHECK(together(options, fit::loss, stop_at(0)).x == together({.epochs = 3}).x);
 }
 
+TEST_CASE("a rank may stop while the others check the data, and a changed sample is noticed") {
+  const support::Scratch own_folder;
+  const Options options{.epochs = 2, .checkpoint = own_folder / "run", .checkpoint_every = 1};
+  together(options, fit::loss, stop_at(1, is_last_rank()));
+  CHECK(together(options).x == together({.epochs = 2}).x);
+  for (const Eigen::Index changed : {0, 50, 102}) {
+    const Loss other = [changed](const Vector& x, Batch batch, Vector& g) {
+      return fit::loss(x, batch, g) +
+             static_cast<double>(std::count(batch.begin(), batch.end(), changed));
+    };
+    CHECK_THAT(failure_of([&] { together(options, other); }), ContainsSubstring("other data"));
+  }
+}
+
 TEST_CASE("a save that fails before an epoch callback's own all-reduce is an error on all ranks") {
   const support::Scratch own_folder;
   const auto spoil_folder = [&](const descent::Iterate<Vector>& at) {
@@ -297,7 +311,8 @@ TEST_CASE("a save that fails before an epoch callback's own all-reduce is an err
 TEST_CASE("an exception on another rank in an epoch's first batch does not lose the epoch") {
   const support::Scratch own_folder;
   const Options options{.epochs = 3, .checkpoint = own_folder / "run"};
-  CHECK_THAT(failure_of([&] { together(options, with_mishap(Loss(fit::loss), 5, explode)); }),
+  // The first epoch has four batches, and the check of the data evaluates them again.
+  CHECK_THAT(failure_of([&] { together(options, with_mishap(Loss(fit::loss), 9, explode)); }),
              ContainsSubstring("on fire"));
   const Loss other = [](const Vector& x, Batch batch, Vector& g) {
     return 1 + fit::loss(x, batch, g);

@@ -19,14 +19,18 @@ namespace descent::detail {
 inline constexpr std::string_view checkpoint_signature = "\211descent\r\n\032\n";
 inline constexpr std::uint32_t checkpoint_version = 2;
 
-template <Parameter V>
-void remember_type(const StateVisitor& keep) {
-  using T = ScalarOf<V>;
+template <Real T>
+std::string scalar_description() {
   const char* const name = std::same_as<T, float>    ? "float"
                            : std::same_as<T, double> ? "double"
                                                      : "long double";
-  keep.setting("scalar", join({std::numeric_limits<T>::digits, " bits of precision in ", sizeof(T),
-                               " bytes (", name, ")"}));
+  return join(
+      {std::numeric_limits<T>::digits, " bits of precision in ", sizeof(T), " bytes (", name, ")"});
+}
+
+template <Parameter V>
+void remember_type(const StateVisitor& keep) {
+  keep.setting("scalar", scalar_description<ScalarOf<V>>());
   keep.setting("order", !is_vector<V> && is_row_major<V> ? "rows" : "columns");
 }
 
@@ -107,6 +111,13 @@ inline void require_part(RecordReader& in, std::string_view found, std::string_v
   if (found == wanted) return;
   StateVisitor(in).refuse(join({"is damaged or comes from a later release: it has a part \"", found,
                                 "\" in place of \"", wanted, "\""}));
+}
+
+/// Verifies the parts before this one without keeping them. Returns false if the file ends first.
+inline bool skip_to_part(RecordReader& in, std::string_view wanted) {
+  std::string part = in.next_part();
+  while (part != wanted && part != "end") part = in.skip_part();
+  return part == wanted;
 }
 
 /// Reads a point of the wanted shape, or of any if none is given.

@@ -97,6 +97,9 @@ class RecordReader : public Archive {
     }
   }
 
+  /// The next setting's line, whatever it is.
+  std::string any_setting() { return next_setting().str(); }
+
   /// What a difference means from here on, and what to do about it.
   void expect(std::string_view mismatch, std::string_view advice = {}) {
     mismatch_ = mismatch;

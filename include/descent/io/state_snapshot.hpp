@@ -29,6 +29,10 @@ class StateSnapshot {
     object.remember(StateVisitor(in));
   }
 
+  void restore_if_changed(Stateful auto& object) const {
+    if (StateSnapshot(object).bytes_ != bytes_) restore(object);
+  }
+
   void remember(const StateVisitor& keep) { keep(bytes_); }
 
   /// As they would stand in a file.
@@ -44,7 +48,7 @@ void restoring_state_of([[maybe_unused]] Object& object, const std::invocable au
   if constexpr (Stateful<Object>) {
     const StateSnapshot before(object);
     work();
-    if (StateSnapshot(object).records() != before.records()) before.restore(object);
+    before.restore_if_changed(object);
   } else {
     work();
   }

@@ -76,6 +76,7 @@ void describe_options(const StateVisitor& keep, const V& x, const TrainOptions<V
   keep.setting("checkpoint", options.checkpoint.empty() ? "unset" : "set");
   keep.setting("checkpoint_every", options.checkpoint_every);
   keep.setting("resume_on_new_data", options.resume_on_new_data);
+  keep.setting("check_all_samples", options.check_all_samples);
   keep.setting("KeepBest", needs_loss_at_x ? "given" : "not given");
 }
 

@@ -14,6 +14,7 @@
 
 #include "descent/core/bounds.hpp"
 #include "descent/core/callback.hpp"
+#include "descent/core/layout.hpp"
 #include "descent/core/result.hpp"
 #include "descent/support/setting.hpp"
 #include "descent/training/batch.hpp"
@@ -66,6 +67,10 @@ struct TrainOptions {
   Weights sampling_weights{};  ///< samples are drawn in proportion to these, with replacement
   Validation<V> validation{};  ///< evaluated once after each epoch, for all callbacks
   bool resume_on_new_data = false;  ///< go on from a checkpoint though the loss has changed
+  Layout layout{};                  ///< names the blocks of x in the checkpoint
+  /// The checkpoint notices a change in any sample, which takes more calls of the loss. If off, it
+  /// compares one batch.
+  bool check_all_samples = true;
 };
 
 /// How many steps an epoch takes, to give a schedule its length.

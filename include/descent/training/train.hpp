@@ -37,6 +37,7 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
     Batches batches(data, options);
     List callbacks(processes.is_root(), each_callback...);
     V x = checked_start<V>(start);
+    require_layout_of(options.layout, size_of(x));
     const Box<ScalarOf<V>> box = options.bounds.box_for(x);
     processes.start(x, List::template watches_epochs<O> || options.validation, optimizer, options,
                     batches, List::needs_loss_at_x);
@@ -47,7 +48,7 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
 
     Trainer<O, Update, F, Batches, List, std::remove_reference_t<P>> trainer(
         processes, optimizer, loss, batches, callbacks, options, box, std::move(x));
-    TrainCheckpoint checkpoint(trainer);
+    TrainCheckpoint checkpoint(trainer, data);
     checkpoint.resume();
     result.resumed_iterations = trainer.state.place.iterations;
     on_exception(

@@ -4,14 +4,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <istream>
-#include <limits>
 #include <optional>
+#include <string>
 #include <system_error>
 #include <utility>
 
 #include "descent/core/fingerprint.hpp"
 #include "descent/io/checkpoint.hpp"
-#include "descent/support/precision.hpp"
+#include "descent/training/data_check.hpp"
 #include "descent/training/trainer.hpp"
 
 namespace descent::detail {
@@ -52,7 +52,7 @@ struct KnownLoss {
 ///
 /// An x is written as good only after the batches that follow were finite at it. Where those cannot
 /// be evaluated, the file holds the last good point beside x.
-template <class Trainer>
+template <class Trainer, class Data>
 class TrainCheckpoint {
   using V = typename Trainer::V;
   using T = ScalarOf<V>;
@@ -61,11 +61,15 @@ class TrainCheckpoint {
   static constexpr bool can_redraw = Batches::can_repeat || Stateful<Batches>;
 
  public:
-  explicit TrainCheckpoint(Trainer& trainer) : run_(trainer), path_(trainer.options.checkpoint) {}
+  /// `data` is the sample count or the source.
+  TrainCheckpoint(Trainer& trainer, Data& data)
+      : run_(trainer), path_(trainer.options.checkpoint), data_check_(trainer, data) {}
 
   /// Continues from the file if there is one. A refusal leaves everything as it was.
   void resume() {
     if (path_.empty()) return;
+    layout_ = run_.options.layout;
+    if (checks_all_samples()) data_check_.start(*this);
     std::error_code error;
     const bool is_root = run_.processes.is_root();
     const bool present = is_root && std::filesystem::status(path_, error).type() !=
@@ -81,6 +85,9 @@ class TrainCheckpoint {
 
   void request() {
     if (path_.empty()) return;
+    if constexpr (can_redraw) {
+      if (checks_all_samples() && !data_check_.extend(*this)) return;
+    }
     due_ = run_.state;
     users_state_ = StateSnapshot(*this);
   }
@@ -90,6 +97,7 @@ class TrainCheckpoint {
   /// `sum` is finite, and was evaluated at x.
   DESCENT_INLINE void confirm(const BatchSum<T>& sum) {
     if (path_.empty()) return;
+    data_check_.note_gradient(static_cast<double>(sum.size.largest));
     if (due_) write({{due_->place, sum.loss}}, false);
     last_known_ = {{run_.state.place, sum.loss}};
   }
@@ -142,6 +150,10 @@ class TrainCheckpoint {
  private:
   using Known = std::optional<KnownLoss<Wide<T>>>;
 
+  [[nodiscard]] bool checks_all_samples() const {
+    return can_redraw && run_.options.check_all_samples;
+  }
+
   /// The first update from `place` on that is not skipped, within its epoch.
   BatchSum<T> evaluate_next_update(V& point, const Place& place) {
     BatchSum<T> sum{place};
@@ -175,6 +187,11 @@ class TrainCheckpoint {
       out.part("training");
       remember_run(StateVisitor(out), checkpoint_version, state, known, fallback);
       out.bytes().records(users_state_.records());
+      if (checks_all_samples()) {
+        out.part("data");
+        data_check_.remember(StateVisitor(out));
+      }
+      write_layout(out, layout_);
     };
     const std::int64_t total = run_.total_updates();
     write_file(path_, [&](ByteSink sink) {
@@ -214,7 +231,7 @@ class TrainCheckpoint {
     Known known;
     remember_run(keep, in.version(), run_.state, known, run_.fallback);
     remember(keep);
-    require_part(in, in.next_part(), "end");
+    const bool has_sums = read_optional_parts(in);
     reader.require_end();
 
     const V* const best = run_.callbacks.best_point();
@@ -224,7 +241,9 @@ class TrainCheckpoint {
         (best != nullptr && shape_as<V>(*best) != shape)) {
       keep.refuse("is damaged: its place in the run is impossible");
     }
-    if (!run_.options.resume_on_new_data) require_same_data(keep, known);
+    if (!run_.options.resume_on_new_data) require_same_data(keep, known, has_sums);
+    if (checks_all_samples() && (run_.options.resume_on_new_data || !has_sums))
+      data_check_.start(*this);
     run_.optimizer = std::move(optimizer);
     run_.update.start_from(run_.x);
     run_.x_is_checked = !run_.fallback;
@@ -233,31 +252,59 @@ class TrainCheckpoint {
     resumed_epochs_ = run_.state.place.epochs;
   }
 
-  void require_same_data(const StateVisitor& keep, const Known& known) {
-    constexpr const char* advice =
-        ". Remove the file to start afresh, or set resume_on_new_data to go on regardless";
-    if (!can_redraw) {
+  /// Returns whether the file has sums over the data.
+  bool read_optional_parts(RecordReader& in) {
+    std::string part = in.next_part();
+    const bool has_sums = part == "data";
+    if (has_sums) {
+      data_check_.remember(StateVisitor(in));
+      part = in.next_part();
+    }
+    if (part == "layout") {
+      layout_ = read_layout(in, size_of(run_.x));
+      require_same_layout(in, layout_, run_.options.layout);
+      part = in.next_part();
+    }
+    require_part(in, part, "end");
+    return has_sums;
+  }
+
+  void require_same_data(const StateVisitor& keep, const Known& known,
+                         [[maybe_unused]] bool has_sums) {
+    if constexpr (can_redraw) {
+      if (known) require_same_loss(keep, *known);
+      if (!has_sums || !checks_all_samples()) return;
+      const bool matches = data_check_.matches(*this);
+      run_.processes.agree({});
+      if (matches) return;
+      keep.refuse(join({"is for other data or another loss: the loss or its gradient has changed ",
+                        "on samples that it was trained on", advice}));
+    } else {
       keep.refuse(join({"cannot be resumed: the source has no member remember(keep), so its place ",
                         "in the data is unknown", advice}));
     }
-    if (!known) return;
+  }
+
+  void require_same_loss(const StateVisitor& keep, const KnownLoss<Wide<T>>& known) {
     const BatchSum<T> sum =
-        evaluate_next_update(run_.fallback ? *run_.fallback : run_.x, known->place);
+        evaluate_next_update(run_.fallback ? *run_.fallback : run_.x, known.place);
     run_.processes.agree({});
-    // Another machine or number of ranks rounds differently, and near 0 that error is absolute.
-    constexpr T tolerance = root_of_epsilon<T>(3) * root_of_epsilon<T>(3);
-    const Wide<T> allowed = (tolerance * std::abs(known->value)) +
-                            (std::numeric_limits<T>::epsilon() * std::abs(run_.state.first_loss));
-    if (sum.is_usable() && std::abs(sum.loss - known->value) <= allowed) return;
+    const Wide<T> allowed = rounding_error_of<T>(known.value, run_.state.first_loss);
+    if (sum.is_usable() && std::abs(sum.loss - known.value) <= allowed) return;
     keep.refuse(join({"is for other data or another loss: the loss of update ",
-                      known->place.iterations + 1, " is ", known->value, " there, but ",
+                      known.place.iterations + 1, " is ", known.value, " there, but ",
                       sum.is_usable() ? Phrase(sum.loss) : "missing or not finite",
                       " here. A loss with random numbers must take them from batch.seed,",
                       " or remember its generator", advice}));
   }
 
+  static constexpr const char* advice =
+      ". Remove the file to start afresh, or set resume_on_new_data to go on regardless";
+
   Trainer& run_;
   const std::filesystem::path& path_;
+  DataCheck<Trainer, Data> data_check_;
+  Layout layout_;  // from the options, or else from the file
   std::optional<TrainState<Wide<T>>> due_;
   StateSnapshot users_state_;  // as it was when the checkpoint became due
   Known last_known_;
