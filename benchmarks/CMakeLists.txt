@@ -21,6 +21,9 @@ target_link_libraries(bench_interfaces PRIVATE bench_support)
 add_executable(bench_sparse_epoch sparse_epoch.cpp)
 target_link_libraries(bench_sparse_epoch PRIVATE bench_support)
 
+add_library(sparse_logistic MODULE sparse_logistic.cpp)
+target_link_libraries(sparse_logistic PRIVATE descent::descent descent_warnings)
+
 include(${PROJECT_SOURCE_DIR}/cmake/DescentMpi.cmake)
 if(MPI_FOUND)
   add_executable(bench_mpi mpi_scaling.cpp)

@@ -141,6 +141,7 @@ TEMPLATE_TEST_CASE("only the first step allocates", "", float, double) {
       Run<TestType> run(rule.make({.rate = descent::schedule::cosine(0.1, 9)}, options), size);
       const Vector<TestType> g = run.advance(1).next_gradient();
       const Eigen::SparseVector<TestType> sparse = every_third(g);
+      if (rule.takes_lazy_steps()) run.optimizer.lazy_step(run.x, sparse);  // for its penalty
       CHECK(support::count_allocations([&] {
               run.optimizer.step(run.x, g);
               run.optimizer.step(run.x, sparse);

@@ -151,6 +151,34 @@ TEST_CASE("random pieces add up to their dense sum") {
   }
 }
 
+TEST_CASE("single entries, few or many, add up with blocks and across steps") {
+  support::Random random;
+  constexpr int length = 3000;
+  Gradient g(Vector::Zero(length));
+  const descent::Block frozen{"frozen", 700, 300};
+  for (int trial = 0; trial < 60; ++trial) {
+    // x is a strided view in every other trial.
+    Eigen::MatrixXd storage = Eigen::MatrixXd::Zero(1 + (trial % 2), length);
+    Descent optimizer({.learning_rate = 1}, {.groups = {{.block = frozen, .frozen = true}}});
+    Vector sum = Vector::Zero(length);
+    Vector expected = sum;
+    for (int round = 0; round < 3; ++round) {
+      for (int left = random.below(trial % 3 == 0 ? 10 : 1000); left > 0; --left) {
+        const descent::Block block{"piece", random.below(length - 9), left % 50 == 7 ? 9 : 1};
+        const Vector values = Vector::Constant(block.rows, random.below(9));
+        block.rows == 1 ? g.add(block.offset, values[0]) : g.add(block, values);
+        block.vector(sum) += values;
+      }
+      if (round == 2) break;  // `clear` then meets a gradient that no step has read
+      optimizer.lazy_step(storage.row(0), g);
+      expected -= sum;
+    }
+    g.clear();
+    frozen.vector(expected).setZero();
+    CHECK(storage.row(0).transpose() == expected);
+  }
+}
+
 TEST_CASE("lazy_step on the columns of a block equals that on a table of its own") {
   const Eigen::MatrixXd gradients{{4, -2, -2}, {1, 8, -5}, {1, 2, 3}};
   Vector x = start();

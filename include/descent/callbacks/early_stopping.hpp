@@ -9,7 +9,8 @@
 namespace descent {
 
 /// Stops when a validation loss has stopped improving, and holds the point where it was lowest.
-/// `train` checks it after each epoch and ends on that point; `minimize` checks it at each iterate.
+/// `train` checks it after each epoch and ends on that point, with the state that the loss had
+/// there; `minimize` checks it at each iterate.
 template <Parameter V>
 class EarlyStopping {
  public:

@@ -60,7 +60,8 @@ DESCENT_INLINE Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& oper
   const Traversal<T> how{.segments = reads_x ? plan.segments() : plan.frozen_segments(),
                          .threads = plan.options().threads,
                          .reads_x = reads_x,
-                         .tiled = with_squares};
+                         .tiled = with_squares,
+                         .gathers = is_uniform(box)};
   return sum_over_runs<E>(operands, how, [&](Runs<T> runs) {
     Magnitude<T> size = reads_x ? scan_with_x<T, E>(runs, box) : scan_gradient<T, E>(runs);
     if (with_squares) size.squares = sum_of_squares<T, E>(runs, box);
@@ -173,7 +174,10 @@ DESCENT_INLINE Magnitude<T> measure_for_step(const Plan<T>& plan, const OptionSc
                                              const Operands<T>& operands, const Box<T>& box) {
   if (!plan.needs_norm() && !plan.options().check_finite) return {};
   if (plan.needs_norm() || plan.largest_l2() > 0) return scans.measure(plan, operands, box);
-  const Traversal<T> how{plan.frozen_segments(), plan.options().threads, false};
+  const Traversal<T> how{.segments = plan.frozen_segments(),
+                         .threads = plan.options().threads,
+                         .reads_x = false,
+                         .gathers = true};
   return sum_over_runs<E>(operands, how, [](Runs<T> runs) { return scan_gradient<T, E>(runs); });
 }
 
@@ -224,8 +228,9 @@ DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelA
   DryRun<T> outcome;
   for (const Run<T>& run : runs) {
     for (Index at = 0; at < run.count; at += piece) {
-      Run<T> copy{run.segment->skipped, (std::min)(run.count - at, piece), buffer.data(),
-                  run.g + at, run.segment};
+      Run<T> copy{run.segment->skipped, (std::min)(run.count - at, piece),
+                  buffer.data(),        run.g + at,
+                  run.segment,          nullptr};
       std::copy_n(run.x + at, copy.count, copy.x);
       for (Index k = 0; k < copies.count; ++k) {
         std::copy_n(with.state.of(run)[k] + at, copy.count, copies[k]);

@@ -57,7 +57,8 @@ class DenseStep {
   [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(const V& x, const V& g, bool projected) const {
     const bool needs_box = box_ && (projected || plan().needs_norm());
     if (!plan().plain()) return measure_with_options(x, g, needs_box ? box_ : Box<T>{});
-    const Run<T> whole{0, size_of(x), view_for_step(x).data, data_of(g), plan().segments().first};
+    const Run<T> whole{
+        0, size_of(x), view_for_step(x).data, data_of(g), plan().segments().first, nullptr};
     return needs_box ? scan_with_x<T, extent>({&whole, 1}, box_)
                      : scan_gradient<T, extent>({&whole, 1});
   }
@@ -74,7 +75,8 @@ class DenseStep {
 
   /// `size` is the measure of g. After a refusal, x and g are as they were.
   DESCENT_INLINE Refusal operator()(V& x, V& g, const Magnitude<T>& size, T* average = nullptr,
-                                    T average_weight = 0) {
+                                    T average_weight = 0,
+                                    [[maybe_unused]] PreparePenalty<T> prepare_penalty = nullptr) {
     if constexpr (BuiltInOptimizer<O>) {
       // A dynamic x is swapped with `previous_`. Their frozen entries are always equal.
       constexpr bool swaps = fixed_size<V> == Eigen::Dynamic;
@@ -84,7 +86,9 @@ class DenseStep {
       auto& engine = Access::engine(optimizer_);
       if (!is_overflow_safe(size.largest) ||
           !engine.try_plain_step(data_of(x), data_of(g), shape_as<V>(x), false, work)) {
-        if (const Refusal refused = engine.step(operands(x, g), &size, work)) return refused;
+        Operands<T> all = operands(x, g);
+        all.prepare_penalty = prepare_penalty;
+        if (const Refusal refused = engine.step(all, &size, work)) return refused;
         if (plan().any_frozen()) clear_frozen(g);
       }
       if constexpr (swaps) std::swap(x, previous_);

@@ -3,6 +3,7 @@
 #include <concepts>
 
 #include "descent/step/clock.hpp"
+#include "descent/step/cumulative_penalty.hpp"
 #include "descent/step/rule_kernel.hpp"
 #include "descent/step/state.hpp"
 
@@ -42,6 +43,7 @@ class Engine {
   bool state_is_safe = true;  ///< whether no entry exceeds `largest_safe_entry`
   Form form = Form::vector;
   OptionScans<T> scans{};
+  CumulativePenalty<T> penalty{};
 
   [[nodiscard]] double rate() const { return rule.adjust_rate(clock.rate(), clock.steps); }
   [[nodiscard]] bool has_constant_rate() const { return clock.schedule().is_constant(); }
@@ -98,10 +100,13 @@ class Engine {
       size_state(operands.shape, operands.lazy ? nullptr : operands.x.data);
   }
 
-  /// The rule's read-only pass, if it has one.
+  /// Prepares a cumulative penalty, and makes the rule's read-only pass, if it has one.
   DESCENT_INLINE Reduction reduce(const Operands<T>& operands, const Box<T>& box, Tick tick,
                                   const Clipping<T>& clipping) {
-    return rule.reduce({plan, operands, box, clipping, state.arrays(), tick, form});
+    const bool adjusted = is_cumulative(operands);
+    if (adjusted) prepare_penalty({plan, operands, box, clipping, state.arrays(), tick, form});
+    return rule.reduce({plan, adjusted ? penalty.operands() : operands, box,
+                        adjusted ? no_clipping<T> : clipping, state.arrays(), tick, form});
   }
 
   /// Refuses a step that would leave NaN or infinity.
@@ -109,11 +114,15 @@ class Engine {
                                       const Inspection<T>& gradient, const Reduction& reduction) {
     const double rate = reduction.rate;
     const bool overflows = reduction.overflows;
-    CheckedStep<T> step{{}, tick, rate, &gradient.clipping, state_is_safe};
+    const bool adjusted = is_cumulative(operands);
+    Magnitude<T> size = gradient.size;
+    if (adjusted) size.largest = penalty.largest_gradient();
+    CheckedStep<T> step{
+        {}, tick, rate, adjusted ? &no_clipping<T> : &gradient.clipping, state_is_safe};
     if (gradient.guarded &&
         !(state_is_safe && !overflows &&
-          is_overflow_safe(plan, gradient.size, gradient.clipping, (std::max)(rate, tick.rate)))) {
-      const DryRun<T> outcome = take_on_copies(operands, step);
+          is_overflow_safe(plan, size, *step.clipping, (std::max)(rate, tick.rate)))) {
+      const DryRun<T> outcome = take_on_copies(adjusted ? penalty.operands() : operands, step);
       step.refusal = outcome.refusal;
       if (overflows) step.refusal += {0, true};
       step.state_is_safe =
@@ -126,14 +135,18 @@ class Engine {
   DESCENT_INLINE void commit(const Operands<T>& operands, const CheckedStep<T>& step,
                              const DriverWork<T>& work) {
     const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), work};
-    const Traversal<T> how{plan.segments(), plan.options().threads, true, true};
+    const Traversal<T> how{.segments = plan.segments(),
+                           .threads = plan.options().threads,
+                           .writes_x = true,
+                           .gathers = is_uniform(work.box)};
+    const bool adjusted = is_cumulative(operands);
     rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
-      sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
-        if (operands.lazy) prefetch(runs, with.state);
-        kernel(runs, with);
+      sum_over_runs<extent>(adjusted ? penalty.operands() : operands, how, [&](Runs<T> runs) {
+        operands.lazy ? step_lazily(kernel, runs, with) : kernel(runs, with);
         return Refusal{};
       });
     });
+    if (adjusted) penalty.commit(step.tick.rate);
     state_is_safe = step.state_is_safe;
     ++clock.steps;
   }
@@ -142,6 +155,7 @@ class Engine {
     clock.restart();
     rule.reset();
     state.clear();
+    penalty.restart();
     state_is_safe = true;
   }
 
@@ -150,6 +164,21 @@ class Engine {
   [[nodiscard]] bool fits(Shape shape) const { return state.fits(shape); }
   void require_fit(Shape shape) const {
     if (!fits(shape)) reject_resize(shape);
+  }
+
+  [[nodiscard]] bool owes_penalty() const { return penalty.is_owed(); }
+
+  /// Applies to x the penalty that lazy steps have left owing.
+  void settle(T* x, Shape shape) const {
+    with_gain(shape, [&](RuleGain<T>& gain) {
+      penalty.settle(plan, x, shape.size(), state.arrays(), gain, [](const Run<T>&, const T*) {});
+    });
+  }
+
+  /// The same, after which nothing is owed.
+  void pay_penalty(T* x, Shape shape) {
+    with_gain(shape,
+              [&](RuleGain<T>& gain) { penalty.pay(plan, x, shape.size(), state.arrays(), gain); });
   }
 
   /// Moves x to the rule's estimate of the solution.
@@ -175,16 +204,42 @@ class Engine {
       return;
     }
     if (!keep.is_loading()) require_fit(shape());
-    state.remember(keep, plan, rule.traits().slot_count, rule.traits().saved_count);
+    bool has_penalty = penalty.is_in_use();
+    state.remember(keep, plan, rule.traits().slot_count, rule.traits().saved_count, has_penalty);
+    if (keep.is_loading()) penalty.restart();
+    if (has_penalty) penalty.remember(keep, plan, state.size());
     if (!keep.is_loading()) return;
     state_is_safe = true;
     for (Index k = 0; k < rule.traits().saved_count; ++k) {
-      const Run<T> slot{0, state.size(), nullptr, state.arrays()[k], nullptr};
+      const Run<T> slot{0, state.size(), nullptr, state.arrays()[k], nullptr, nullptr};
       state_is_safe &= is_overflow_safe(scan_gradient<T, extent>({&slot, 1}).largest);
     }
   }
 
  private:
+  /// A dense step leaves no entry behind, so only its l1 is cumulative.
+  [[nodiscard]] bool is_cumulative(const Operands<T>& operands) const {
+    return operands.prepare_penalty != nullptr &&
+           (operands.lazy ? plan.has_penalty() : plan.largest_l1() > 0);
+  }
+
+  DESCENT_NOINLINE void prepare_penalty(const StepInputs<T>& step) {
+    rule.template with_kernel<extent>(step.tick, false, [&](Kernel<T> kernel) {
+      step.operands.prepare_penalty(penalty, {step, kernel, rule.classic_form()});
+    });
+  }
+
+  /// Does nothing if no penalty is owed.
+  void with_gain(Shape shape, FunctionRef<void(RuleGain<T>&)> use) const {
+    if (!penalty.is_owed()) return;
+    require_fit(shape);
+    Holder(rule).template with_kernel<extent>({penalty.mean_rate(), clock.steps + 1}, false,
+                                              [&](Kernel<T> kernel) {
+                                                RuleGain<T> gain(kernel, rule.classic_form());
+                                                use(gain);
+                                              });
+  }
+
   DESCENT_COLD DryRun<T> take_on_copies(const Operands<T>& operands, const CheckedStep<T>& step) {
     const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), no_driver_work<T>};
     DryRun<T> outcome;

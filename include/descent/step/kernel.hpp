@@ -23,6 +23,8 @@ struct Slots {
 
   T* operator[](Index slot) const { return data + (slot * stride); }
 
+  [[nodiscard]] Slots<const T> read_only() const { return {data, stride, count}; }
+
   /// From the first entry of a run on.
   [[nodiscard]] DESCENT_INLINE Slots of(const Run<std::remove_const_t<T>>& run) const {
     return {count > 0 ? data + (run.index - run.segment->skipped) : nullptr, stride, count};
@@ -37,6 +39,9 @@ struct Clipping {
   T limit = largest_finite<T>;
   unsigned operations = 0;
 };
+
+template <Real T>
+inline constexpr Clipping<T> no_clipping{};
 
 /// What one step does around the rule in one segment. The default does nothing.
 template <Real T>
@@ -77,11 +82,17 @@ struct SegmentOptions {
     return (operations & any_of) != 0;
   }
 
-  /// The gradient that the rule gets.
   template <class P>
-  [[nodiscard]] DESCENT_INLINE P gradient(const P& x, P g) const {
+  [[nodiscard]] DESCENT_INLINE P clipped(P g) const {
     if (has(Operation::scale_gradient)) g = g * clipping.coarse * clipping.fine;
     if (has(Operation::limit_gradient)) g = clamp(g, -clipping.limit, clipping.limit);
+    return g;
+  }
+
+  /// The gradient that the rule gets.
+  template <class P>
+  [[nodiscard]] DESCENT_INLINE P gradient(const P& x, const P& raw) const {
+    P g = clipped(raw);
     if (has(Operation::add_l2)) g += l2 * x;
     if (has(Operation::add_l1)) [[unlikely]]
       g = least_subgradient(x, g, l1);
@@ -195,6 +206,19 @@ struct KernelArguments {
 /// A rule's update, prepared for one step.
 template <Real T>
 using Kernel = FunctionRef<void(Runs<T>, const KernelArguments<T>&)>;
+
+/// Steps the runs of a lazy step. A scattered one is stepped on a copy of its state.
+template <Real T>
+DESCENT_NOINLINE void step_lazily(Kernel<T> kernel, Runs<T> runs, const KernelArguments<T>& with) {
+  const Run<T>& run = runs[0];
+  if (run.indices == nullptr) return prefetch(runs, with.state), kernel(runs, with);
+  alignas(cache_line) std::array<T, std::size_t{most_slots * gather_size}> buffer;
+  const Slots<T> copies{buffer.data(), gather_size, with.state.count};
+  for (Index k = 0; k < copies.count; ++k) run.gather(with.state[k], copies[k]);
+  const Run<T> copy{run.segment->skipped, run.count, run.x, run.g, run.segment, nullptr};
+  kernel({&copy, 1}, {with.rate, with.clipping, copies, with.work});
+  for (Index k = 0; k < copies.count; ++k) run.scatter(copies[k], with.state[k]);
+}
 
 /// `update` is a copy, like all else that the loop reads, so that no store to x can alias it.
 template <class P, Rule R, class Update, Real T>

@@ -24,14 +24,24 @@ inline constexpr Index tiles_worth_threads = 8;
 template <Real T>
 using GradientLister = FunctionRef<void(Index begin, Index end, RunList<T>&)>;
 
+template <Real T>
+class CumulativePenalty;
+template <Real T>
+struct PenaltyStep;
+
+/// A pointer, so that a program without lazy steps or mini-batches does not compile the function.
+template <Real T>
+using PreparePenalty = void (*)(CumulativePenalty<T>&, const PenaltyStep<T>&);
+
 /// The x and g of one step, borrowed.
 template <Real T>
 struct Operands {
   View<T> x;
   Shape shape;
-  const T* g = nullptr;                     ///< if all its entries are adjacent
-  const GradientLister<T>* list = nullptr;  ///< otherwise
-  bool lazy = false;                        ///< entries that are not listed are left alone
+  const T* g = nullptr;                         ///< if all its entries are adjacent
+  const GradientLister<T>* list = nullptr;      ///< otherwise
+  bool lazy = false;                            ///< entries that are not listed are left alone
+  PreparePenalty<T> prepare_penalty = nullptr;  ///< set if the penalty is cumulative
 };
 
 /// How one phase of a step goes over its operands.
@@ -43,13 +53,15 @@ struct Traversal {
   bool writes_x = false;
   /// Sums tile by tile, or run by run if lazy, for the same bits on any number of threads.
   bool tiled = false;
+  bool gathers = false;  ///< whether the runs of a lazy step may be scattered
 };
 
 /// Calls `visit` with the runs of the entries from `begin` to `end`, several at a time.
 template <Real T>
 void visit_runs(const Operands<T>& operands, const Traversal<T>& how, Index begin, Index end,
                 FunctionRef<void(Runs<T>)> visit) {
-  RunList<T> list(how.reads_x ? &operands.x : nullptr, how.writes_x, how.segments, visit);
+  RunList<T> list(how.reads_x ? &operands.x : nullptr, how.writes_x, how.gathers && operands.lazy,
+                  how.segments, visit);
   for (Index count = 0; begin < end; begin += count) {
     count = how.tiled && !operands.lazy ? (std::min)(end - begin, tile_size<T>) : end - begin;
     if (operands.list != nullptr) {
@@ -114,7 +126,7 @@ DESCENT_INLINE Sum sum_over_runs(const Operands<T>& operands, const Traversal<T>
       return sum_over_shares<T, Sum>(operands, how, work);
     }
     if (operands.list == nullptr && operands.x.contiguous() && how.segments.count == 1) {
-      const Run<T> whole{0, size, operands.x.data, operands.g, how.segments.first};
+      const Run<T> whole{0, size, operands.x.data, operands.g, how.segments.first, nullptr};
       return work({&whole, 1});
     }
   }

@@ -28,14 +28,30 @@ template <class O>
 concept BuiltInOptimizer =
     Optimizer<O> && std::same_as<std::remove_const_t<O>, typename O::BuiltIn>;
 
-/// Writes the averaged point of a schedule-free optimizer, or returns false. One from outside the
-/// library takes part with the members `averages()` and `estimate(x)`.
+/// Writes x with the penalty that lazy steps have left owing, or returns false if there is none.
+template <Optimizer O, Like<ParametersOf<O>> X>
+bool write_settled([[maybe_unused]] const O& optimizer, [[maybe_unused]] const X& x,
+                   [[maybe_unused]] ParametersOf<O>& point) {
+  if constexpr (BuiltInOptimizer<O>) {
+    if (!Access::engine(optimizer).owes_penalty()) return false;
+    evaluate_into(point, x, "x");
+    Access::engine(optimizer).settle(data_of(point), shape_as<ParametersOf<O>>(point));
+    return true;
+  } else {
+    return false;
+  }
+}
+
+/// Writes the point to serve, or returns false if that is x: it is settled, and averaged by a
+/// schedule-free optimizer. One from outside the library takes part with the members `averages()`
+/// and `estimate(x)`.
 template <Optimizer O, Like<ParametersOf<O>> X>
 bool write_average([[maybe_unused]] const O& optimizer, [[maybe_unused]] const X& x,
                    [[maybe_unused]] ParametersOf<O>& point) {
   if constexpr (requires { optimizer.averages(); }) {
-    if (!optimizer.averages()) return false;
-    evaluate_into(point, x, "x");
+    const bool is_settled = write_settled(optimizer, x, point);
+    if (!optimizer.averages()) return is_settled;
+    if (!is_settled) evaluate_into(point, x, "x");
     if constexpr (BuiltInOptimizer<O>) {
       Access::engine(optimizer).estimate(data_of(point), shape_as<ParametersOf<O>>(point), true);
     } else {

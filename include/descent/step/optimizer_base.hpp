@@ -40,18 +40,26 @@ class OptimizerBase {
     return !attempt(std::forward<X>(x), g);
   }
 
-  /// Steps only the entries that g stores. The others keep their value and their state.
+  /// Steps only the entries that g stores. The others keep their value and their state, and
+  /// owe their `l1` and `l2` until they are next stepped: see `settled`.
   template <Operand X, SparseExpression G>
   void lazy_step(X&& x, const G& g) {
     if constexpr (accepts<X, G>()) throw_if_refused(step_sparse<true>(x, g));
+  }
+
+  /// Steps all entries, as `train` does on a mini-batch: unlike in `step`, `l1` is cumulative.
+  template <Operand X, Operand G>
+    requires(!SparseExpression<G>)
+  void lazy_step(X&& x, const G& g) {
+    throw_if_refused(attempt(std::forward<X>(x), g, CumulativePenalty<T>::prepare_dense));
   }
 
   template <Operand X>
   void lazy_step(X&& x, const SparseGradient<V>& g) {
     if constexpr (accepts<X, V>()) {
       require_shape<V>(x, "x", Access::shape(g), "the x of the sparse gradient");
-      Access::pieces(g).merged();
-      throw_if_refused(step_by_list(x, Access::shape(g), Access::pieces(g), true));
+      Access::pieces(g).merge();
+      throw_if_refused(step_by_list<true>(x, Access::shape(g), Access::pieces(g)));
     }
   }
 
@@ -104,6 +112,15 @@ class OptimizerBase {
   /// False for a rule that chooses its own step sizes after the first.
   [[nodiscard]] bool follows_rate() const { return engine_.has(&RuleTraits::follows_rate); }
 
+  /// The weights to validate and to serve after lazy steps: x with the `l1` and `l2` that its
+  /// entries still owe. Go on stepping x itself.
+  template <Like<V> X>
+  [[nodiscard]] V settled(const X& x) const {
+    V point = evaluated<V>(x, "x");
+    engine_.settle(data_of(point), shape_as<V>(point));
+    return point;
+  }
+
   /// The rule's estimate of the solution, given the x of the last step: the averaged point of a
   /// schedule-free rule, Nesterov's textbook iterate, and under any other rule x itself.
   template <Like<V> X>
@@ -143,6 +160,7 @@ class OptimizerBase {
     engine_.state_is_safe = other.engine_.state_is_safe;
     engine_.form = form_of<V>;
     engine_.scans = other.engine_.scans;
+    engine_.penalty = other.engine_.penalty;
   }
 
  private:
@@ -185,7 +203,7 @@ class OptimizerBase {
   }
 
   template <Operand X, Operand G>
-  Refusal attempt(X&& x, const G& g) {
+  Refusal attempt(X&& x, const G& g, [[maybe_unused]] PreparePenalty<T> prepare_penalty = nullptr) {
     if constexpr (!accepts<X, G>()) {
       return {};
     } else if constexpr (SparseExpression<G>) {
@@ -193,7 +211,7 @@ class OptimizerBase {
     } else {
       const Shape shape = matching_shape(x, g);
       return with_view_of(x, [&](const View<T>& view) DESCENT_INLINE_LAMBDA {
-        return step_dense(view, view_of_gradient(g, view, shape), shape);
+        return step_dense(view, view_of_gradient(g, view, shape), shape, prepare_penalty);
       });
     }
   }
@@ -206,18 +224,19 @@ class OptimizerBase {
     const auto list = [&](Index begin, Index end, RunList<T>& runs) {
       Lazy ? entries.add_stored(runs) : runs.add_copies(begin, end, entries);
     };
-    return step_by_list(x, shape, list, Lazy);
+    return step_by_list<Lazy>(x, shape, list);
   }
 
-  DESCENT_INLINE Refusal step_dense(const View<T>& x, const View<const T>& g, Shape shape) {
+  DESCENT_INLINE Refusal step_dense(const View<T>& x, const View<const T>& g, Shape shape,
+                                    PreparePenalty<T> prepare_penalty) {
     if (!g.contiguous()) {
       const StridedGradient<T> strided{g};
       const GradientLister<T> list = strided;
-      return engine_.step({x, shape, nullptr, &list});
+      return engine_.step({x, shape, nullptr, &list, false, prepare_penalty});
     }
     const bool scans = step_options().check_finite;
     if (x.contiguous() && engine_.try_plain_step(x.data, g.data, shape, scans)) return {};
-    return engine_.step({x, shape, g.data});
+    return engine_.step({x, shape, g.data, nullptr, false, prepare_penalty});
   }
 
   /// Copies a g that is an expression, or that writing x would change.
@@ -236,10 +255,15 @@ class OptimizerBase {
     evaluate_into(evaluated_gradient_, g, "the gradient");
   }
 
-  template <Operand X>
-  Refusal step_by_list(X& x, Shape shape, GradientLister<T> list, bool lazy) {
-    return with_view_of(
-        x, [&](const View<T>& view) { return engine_.step({view, shape, nullptr, &list, lazy}); });
+  template <bool Lazy, Operand X>
+  Refusal step_by_list(X& x, Shape shape, GradientLister<T> list) {
+    return with_view_of(x, [&](const View<T>& view) {
+      if constexpr (Lazy) {
+        return engine_.step(lazy_operands(view, shape, list));
+      } else {
+        return engine_.step({view, shape, nullptr, &list});
+      }
+    });
   }
 
   /// `table` is a Block, or nothing if x itself is the table.

@@ -62,14 +62,21 @@ struct PartitionEngine : Engine<AnyRule<T>, T, Size> {
   }
   void require_fit(Shape shape) const { first().require_fit(shape); }
 
+  [[nodiscard]] bool owes_penalty() const {
+    return any([](const Single& each) { return each.owes_penalty(); });
+  }
+  void settle(T* x, Shape shape) const {
+    if (!parts) return Single::settle(x, shape);
+    for (const Part& part : *parts) part.engine.settle(x, shape);
+  }
+  void pay_penalty(T* x, Shape shape) {
+    if (!parts) return Single::pay_penalty(x, shape);
+    for (Part& part : *parts) part.engine.pay_penalty(x, shape);
+  }
+
   void estimate(T* x, Shape shape, bool averages_only) const {
     if (!parts) return Single::estimate(x, shape, averages_only);
     for (const Part& part : *parts) part.engine.estimate(x, shape, averages_only);
-  }
-
-  void settle(T* x, Shape shape) {
-    if (!parts) return Single::settle(x, shape);
-    for (Part& part : *parts) part.engine.settle(x, shape);
   }
 
   void remember(const StateVisitor& keep) {

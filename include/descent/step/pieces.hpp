@@ -4,24 +4,19 @@
 #include <array>
 #include <bit>
 #include <cstdint>
-#include <span>
 #include <utility>
 #include <vector>
 
+#include "descent/step/entry_sums.hpp"
 #include "descent/step/runs.hpp"
 
 namespace descent::detail {
 
-/// The storage of a SparseGradient: ranges of entries with their values.
+/// The storage of a SparseGradient: ranges of entries with their values. Many single entries are
+/// summed in an array like x instead, which is faster than sorting them.
 template <Real T>
 class Pieces {
  public:
-  struct Piece {
-    Index index;
-    Index count;
-    Index offset;  ///< of its values
-  };
-
   /// From now on, pieces that lie in a frozen one of these segments are dropped.
   void drop_frozen(Segments<T> segments) { segments_ = segments; }
 
@@ -32,52 +27,154 @@ class Pieces {
       const Segment<T>* segment = segments_.holding(index);
       if (segment->frozen && index + count <= segment->end) return nullptr;
     }
-    is_merged_ =
-        is_merged_ && (pieces_.empty() || pieces_.back().index + pieces_.back().count <= index);
+    is_merged_ = is_merged_ && summed_.count == 0 &&
+                 (pieces_.empty() || pieces_.back().index + pieces_.back().count <= index);
     pieces_.push_back({index, count, used_});
     used_ += count;
     if (used_ > std::ssize(values_)) values_.resize(static_cast<std::size_t>(2 * used_));
     return values_.data() + pieces_.back().offset;
   }
 
+  /// One entry of an x that has `size`.
+  DESCENT_INLINE void add(Index index, T value, Index size) {
+    if (is_summing_ && index < sums_.size()) [[likely]]
+      return sums_.add(index, value);
+    append_single(index, value, size);
+  }
+
   void clear() {
+    if (std::exchange(is_summing_, false)) sums_.move_to(summed_);
+    summed_.count = singles_ = 0;
     pieces_.clear();
     used_ = 0;
     is_merged_ = true;
   }
 
   void scale(T factor) {
+    if (is_summing_) merge();
     for (Index i = 0; i < used_; ++i) values_.data()[i] *= factor;
+    for (Index i = 0; i < summed_.count; ++i) summed_.values.data()[i] *= factor;
   }
 
-  void add_multiple(T factor, const Pieces& other) {
+  void add_multiple(T factor, Pieces& other, Index size) {
+    other.for_each([&](Index index, Index count, const T* values) {
+      if (count == 1) return add(index, product(factor, *values), size);
+      T* const to = append(index, count);
+      for (Index i = 0; to != nullptr && i < count; ++i) to[i] = factor * values[i];
+    });
+  }
+
+  /// Removes overlaps. Repeats are summed in the order of their adding.
+  void merge() {
+    if (std::exchange(is_merged_, true)) return;
+    if (is_summing_ || summed_.count > 0) start_summing();
+    merge_pieces();
+    if (is_summing_) finish_summing();
+  }
+
+  /// Merges, and calls `visit(index, count, values)` for each range of entries.
+  DESCENT_INLINE void for_each(const auto& visit) {
+    merge();
+    for (const Piece& piece : pieces_) visit(piece.index, piece.count, values(piece));
+    const Index* const indices = summed_.indices.data();
+    T* const sums = summed_.values.data();
+    for (Index k = 0, count = summed_.count; k < count; ++k) visit(indices[k], Index{1}, sums + k);
+  }
+
+  /// Takes the entries of `other`, with the values that a dense array has there.
+  void assign(Pieces& other, const T* dense) {
+    clear();
+    other.merge();
     for (const Piece& piece : other.pieces_) {
-      T* const to = append(piece.index, piece.count);
-      for (Index i = 0; to != nullptr && i < piece.count; ++i)
-        to[i] = factor * other.values(piece)[i];
+      std::copy_n(dense + piece.index, piece.count, append(piece.index, piece.count));
     }
+    const Index count = other.summed_.count;
+    summed_.reserve(count);
+    summed_.count = count;
+    Index* const indices = summed_.indices.data();
+    std::copy_n(other.summed_.indices.data(), count, indices);
+    for (Index k = 0; k < count; ++k) summed_.values.data()[k] = dense[indices[k]];
   }
 
-  /// The pieces in order and without overlaps. Repeats are summed in the order of their adding.
-  std::span<const Piece> merged() {
-    if (!std::exchange(is_merged_, true)) merge();
-    return pieces_;
+  /// Whether a dense array has other values at the merged entries.
+  [[nodiscard]] bool differs_from(const T* dense) const {
+    for (const Piece& piece : pieces_) {
+      const T* const own = values_.data() + piece.offset;
+      if (!std::equal(own, own + piece.count, dense + piece.index)) return true;
+    }
+    for (Index k = 0; k < summed_.count; ++k) {
+      if (summed_.values.data()[k] != dense[summed_.indices.data()[k]]) return true;
+    }
+    return false;
   }
-
-  [[nodiscard]] const T* values(const Piece& piece) const { return values_.data() + piece.offset; }
 
   /// Overwrites the entries of a dense array that the pieces cover.
   void write_to(T* dense) {
-    for (const Piece& piece : merged())
-      std::copy_n(values(piece), piece.count, dense + piece.index);
+    for_each([dense](Index index, Index count, const T* values) {
+      std::copy_n(values, count, dense + index);
+    });
   }
 
   /// As a GradientLister, for merged pieces and all of x.
   void operator()(Index /*begin*/, Index /*end*/, RunList<T>& list) const {
-    for (const Piece& piece : pieces_) list.add(piece.index, piece.count, values(piece));
+    for (const Piece& piece : pieces_)
+      list.add(piece.index, piece.count, values_.data() + piece.offset);
+    list.add_scattered(summed_.indices.data(), summed_.count, summed_.values.data());
   }
 
  private:
+  struct Piece {
+    Index index;
+    Index count;
+    Index offset;  ///< of its values
+  };
+
+  /// The sums are used from one single entry for so many of x on. Reading their marks then takes
+  /// four words an entry, so the time still follows what was added.
+  static constexpr Index entries_per_single = 256;
+
+  T* values(const Piece& piece) { return values_.data() + piece.offset; }
+
+  DESCENT_NOINLINE void append_single(Index index, T value, Index size) {
+    if (T* const entry = append(index, 1)) *entry = value;
+    if (++singles_ <= size / entries_per_single) return;
+    sums_.fit(size);
+    start_summing();
+  }
+
+  /// Moves all single entries into the sums.
+  void start_summing() {
+    for (Index k = 0; k < summed_.count; ++k) {
+      sums_.add(summed_.indices.data()[k], summed_.values.data()[k]);
+    }
+    summed_.count = 0;
+    std::size_t kept = 0;
+    for (const Piece& piece : pieces_) {
+      if (piece.count == 1) sums_.add(piece.index, *values(piece));
+      if (piece.count > 1) pieces_[kept++] = piece;
+    }
+    pieces_.resize(kept);
+    is_summing_ = true;
+    is_merged_ = false;
+  }
+
+  /// A sum that lies in a piece is added to that. The others are listed, unless they are frozen.
+  void finish_summing() {
+    for (const Piece& piece : pieces_) {
+      for (Index i = 0; i < piece.count; ++i) values(piece)[i] += sums_.take(piece.index + i);
+    }
+    sums_.move_to(summed_);
+    is_summing_ = false;
+    if (segments_.count < 2) return;
+    const Index count = std::exchange(summed_.count, 0);
+    for (Index k = 0; k < count; ++k) {
+      const Index index = summed_.indices.data()[k];
+      if (segments_.holding(index)->frozen) continue;
+      summed_.indices.data()[summed_.count] = index;
+      summed_.values.data()[summed_.count++] = summed_.values.data()[k];
+    }
+  }
+
   /// A stable radix sort by bytes. On one batch it takes a fifth of the time of std::sort.
   void sort_by_index() {
     constexpr unsigned digit_bits = 8;
@@ -101,7 +198,7 @@ class Pieces {
   }
 
   /// Where two pieces overlap, the later one is added to the earlier and keeps only what is beyond.
-  void merge() {
+  void merge_pieces() {
     sort_by_index();
     std::size_t kept = 0;
     for (Piece piece : pieces_) {
@@ -128,6 +225,10 @@ class Pieces {
   std::vector<T> values_;
   Index used_ = 0;
   bool is_merged_ = true;
+  Index singles_ = 0;  // that were appended as pieces
+  bool is_summing_ = false;
+  EntrySums<T> sums_;    // all 0 unless `is_summing_`
+  EntryList<T> summed_;  // what they held
   Segments<T> segments_{nullptr, 0};
 };
 

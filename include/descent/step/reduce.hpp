@@ -37,8 +37,7 @@ struct StepInputs {
       for (const Run<T>& run : runs) {  // a lazy gradient lists all of its entries
         const Index before = (std::max)(begin - run.index, Index{0});
         const Index count = (std::min)(run.count, end - run.index) - before;
-        if (count > 0)
-          visit({run.index + before, count, run.x + before, run.g + before, run.segment});
+        if (count > 0) visit(run.part(before, count));
       }
     });
   }

@@ -163,7 +163,7 @@ class RuleKernel {
       SegmentOptions<T> options;
       options.operations = sizeof...(Work) > 0 ? Operation::driver_work : 0;
       update_run<P, R>(prepare(tick, memory_), options,
-                       Run<T>{0, step.size, step.x, step.g, nullptr}, step.state,
+                       Run<T>{0, step.size, step.x, step.g, nullptr, nullptr}, step.state,
                        DriverWork<T>{work...});
       return true;
     };

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <span>
+#include <utility>
 
 #include "descent/core/segment.hpp"
 #include "descent/step/view.hpp"
+#include "descent/support/allocator.hpp"
 #include "descent/support/function_ref.hpp"
 
 // Every phase of a step sees x and g as a list of runs. Groups, matrix blocks, strides, sparse
@@ -17,6 +19,9 @@ namespace descent::detail {
 template <Real T>
 inline constexpr Index tile_size = 16384 / sizeof(T);
 
+/// How many scattered entries are gathered into one run. More are no faster.
+inline constexpr Index gather_size = 128;
+
 /// Entries that are adjacent in both x and g, and lie in one segment that is not frozen.
 template <Real T>
 struct Run {
@@ -25,6 +30,37 @@ struct Run {
   T* x;
   const T* g;
   const Segment<T>* segment;
+  const Index* indices;  ///< null, unless the entries are scattered and `x` is a copy of them
+
+  /// Up to `most` entries, from the one at `first` on.
+  [[nodiscard]] Run part(Index first, Index most) const {
+    return {index + first, (std::min)(count - first, most),
+            x + first,     g + first,
+            segment,       indices != nullptr ? indices + first : nullptr};
+  }
+
+  /// Calls `visit(k, entry)` with each place in the run and its place in the rule's state.
+  DESCENT_INLINE void for_each_entry(const auto& visit) const {
+    const Run run = *this;  // so that no store can alias it
+    const Index skipped = segment->skipped;
+    if (run.indices == nullptr) {
+      for (Index k = 0; k < run.count; ++k) visit(k, run.index + k - skipped);
+    } else {
+      for (Index k = 0; k < run.count; ++k) visit(k, run.indices[k] - skipped);
+    }
+  }
+
+  /// Copies the run's entries of an array that is indexed like the state.
+  void gather(const T* array, T* to) const {
+    if (indices == nullptr) {
+      std::copy_n(array + (index - segment->skipped), count, to);
+    } else {
+      for_each_entry([=](Index k, Index entry) { to[k] = array[entry]; });
+    }
+  }
+  void scatter(const T* from, T* array) const {
+    for_each_entry([=](Index k, Index entry) { array[entry] = from[k]; });
+  }
 };
 
 template <Real T>
@@ -35,11 +71,14 @@ template <Real T>
 class RunList {
  public:
   /// With a null `x`, so are those of the runs. `writes_x` says whether `consume` changes it.
-  RunList(const View<T>* x, bool writes_x, Segments<T> segments, FunctionRef<void(Runs<T>)> consume)
-      : x_(x), writes_x_(writes_x), segments_(segments), consume_(consume) {}
+  /// If it `gathers`, single entries are joined into scattered runs, each handed on alone.
+  RunList(const View<T>* x, bool writes_x, bool gathers, Segments<T> segments,
+          FunctionRef<void(Runs<T>)> consume)
+      : x_(x), writes_x_(writes_x), gathers_(gathers), segments_(segments), consume_(consume) {}
 
   /// The gradient of `count` entries from `index` on. It must stay valid until `flush`.
   void add(Index index, Index count, const T* g) {
+    if (count == 1 && gathers_) return add_single(index, *g);
     for (const Segment<T>* segment = segments_.holding(index); count > 0;) {
       Index length = (std::min)(count, segment->end - index);
       if (!segment->frozen) length = append(index, length, g, segment);
@@ -47,6 +86,20 @@ class RunList {
       g += length;
       count -= length;
       if (index == segment->end) ++segment;
+    }
+  }
+
+  /// The same for entries whose indices increase, or lie in one segment.
+  void add_scattered(const Index* indices, Index count, const T* g) {
+    for (Index first = 0, length = 1; first < count; first += length) {
+      if (!gathers_) {
+        add(indices[first], 1, g + first);
+        continue;
+      }
+      const Segment<T>* const segment = segments_.holding(indices[first]);
+      length = (std::min)(count - first, gather_size);
+      while (indices[first + length - 1] >= segment->end) --length;
+      if (!segment->frozen) consume_gathered(indices + first, length, g + first, segment);
     }
   }
 
@@ -64,6 +117,7 @@ class RunList {
   void flush() {
     if (size_ > 0) consume_({runs_.data(), size_});
     size_ = 0;
+    flush_singles();
   }
 
  private:
@@ -74,12 +128,13 @@ class RunList {
   DESCENT_INLINE Index append(Index index, Index count, const T* g, const Segment<T>* segment) {
     T* entries = nullptr;
     if (x_ != nullptr) {
-      if (x_->stride != 1) return consume_on_copy_of_x({index, count, nullptr, g, segment});
+      if (x_->stride != 1)
+        return consume_on_copy_of_x({index, count, nullptr, g, segment, nullptr});
       const auto [entry, left] = x_->locate(index);
       entries = entry;
       count = (std::min)(count, left);
     }
-    runs_[size_++] = {index, count, entries, g, segment};
+    runs_[size_++] = {index, count, entries, g, segment, nullptr};
     if (size_ == capacity) flush();
     return count;
   }
@@ -94,12 +149,39 @@ class RunList {
     return run.count;
   }
 
+  DESCENT_INLINE void add_single(Index index, T g) {
+    if (singles_ == capacity || (singles_ > 0 && index < single_indices_[singles_ - 1])) {
+      flush_singles();
+    }
+    single_indices_[singles_] = index;
+    single_values_[singles_++] = g;
+  }
+
+  void flush_singles() {
+    const auto count = static_cast<Index>(std::exchange(singles_, 0));
+    if (count > 0) add_scattered(single_indices_.data(), count, single_values_.data());
+  }
+
+  DESCENT_NOINLINE void consume_gathered(const Index* indices, Index count, const T* g,
+                                         const Segment<T>* segment) {
+    alignas(cache_line) std::array<T, std::size_t{gather_size}> buffer;
+    const Run<T> run{indices[0], count,   x_ != nullptr ? buffer.data() : nullptr,
+                     g,          segment, indices};
+    if (x_ != nullptr) x_->for_each_of(indices, count, [&](Index k, T& x) { run.x[k] = x; });
+    consume_({&run, 1});
+    if (writes_x_) x_->for_each_of(indices, count, [&](Index k, T& x) { x = run.x[k]; });
+  }
+
   const View<T>* x_;
   bool writes_x_;
+  bool gathers_;
   Segments<T> segments_;
   FunctionRef<void(Runs<T>)> consume_;
   std::array<Run<T>, capacity> runs_;
   std::size_t size_ = 0;
+  std::array<Index, capacity> single_indices_;  // increasing
+  std::array<T, capacity> single_values_;
+  std::size_t singles_ = 0;
 };
 
 }  // namespace descent::detail

@@ -30,6 +30,12 @@ struct Magnitude {
   }
 };
 
+/// Whether all entries have the same limits, so that the box serves a scattered run too.
+template <Real T>
+bool is_uniform(const Box<T>& box) {
+  return box.lower.mask == 0 && box.upper.mask == 0;
+}
+
 /// max |entry| in each lane, where NaN counts as the largest.
 template <class P, Real T>
 DESCENT_INLINE P largest_in_lanes(const T* entries, Index count) {

@@ -35,11 +35,9 @@ class SparseGradient {
 
   /// One entry, counted in the storage order of x.
   template <Number N>
-  void add(Index index, N value) {
-    if (index < 0 || index >= shape_.size()) {
-      detail::reject({"the sparse gradient has index ", index, ", but x has ", shape_.str()});
-    }
-    if (T* entry = pieces_.append(index, 1)) *entry = static_cast<T>(value);
+  DESCENT_INLINE void add(Index index, N value) {
+    if (index < 0 || index >= shape_.size()) reject_index(index);
+    pieces_.add(index, static_cast<T>(value), shape_.size());
   }
 
   /// One column of a block, such as an embedding.
@@ -83,6 +81,10 @@ class SparseGradient {
 
  private:
   friend struct detail::Access;
+
+  [[noreturn]] DESCENT_COLD void reject_index(Index index) const {
+    detail::reject({"the sparse gradient has index ", index, ", but x has ", shape_.str()});
+  }
 
   template <std::integral N, DenseExpression G>
   static void require_column(N column, Index cols, const G& values, Index rows) {

@@ -67,12 +67,17 @@ class State {
     return {entries_.data() + offset_, stride_, slot_count_};
   }
 
-  /// Only the first `saved_count` slots are state. The others are workspace.
-  void remember(const StateVisitor& keep, const Plan<T>& plan, Index slot_count,
-                Index saved_count) {
-    std::array<std::int64_t, 2> extents{shape_.rows, shape_.cols};
+  /// Only the first `saved_count` slots are state. The others are workspace. `more` says whether
+  /// further state follows, which a third number after the shape records.
+  void remember(const StateVisitor& keep, const Plan<T>& plan, Index slot_count, Index saved_count,
+                bool& more) {
+    std::vector<std::int64_t> extents{shape_.rows, shape_.cols, 1};
+    if (!more) extents.pop_back();
     keep(extents);
-    const auto [rows, cols] = extents;
+    more = extents.size() == 3 && extents[2] == 1;
+    if (extents.size() != 2 && !more) keep.refuse("is damaged: its state has an impossible shape");
+    const std::int64_t rows = extents[0];
+    const std::int64_t cols = extents[1];
     const Shape shape{static_cast<Index>(rows), static_cast<Index>(cols)};
     if (rows < 0 || cols < 0 || rows > unlimited / (std::max<std::int64_t>)(cols, 1) ||
         (!on_heap && slot_count > 0 && shape.size() != Capacity / slot_count)) {

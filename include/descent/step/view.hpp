@@ -49,6 +49,16 @@ struct View {
     for_each(begin, count, [from](Index i, Scalar& entry) { entry = from[i]; });
   }
 
+  /// Calls `visit(k, entry)` with the entry at each `indices[k]`.
+  DESCENT_INLINE void for_each_of(const Index* indices, Index count, const auto& visit) const {
+    T* const entries = data;
+    if (contiguous()) {
+      for (Index k = 0; k < count; ++k) visit(k, entries[indices[k]]);
+    } else {
+      for (Index k = 0; k < count; ++k) visit(k, *locate(indices[k]).entry);
+    }
+  }
+
  private:
   template <std::invocable<Index, T&> F>
   void for_each(Index begin, Index count, F visit) const {

@@ -233,8 +233,8 @@ class DataCheck {
     };
     if constexpr (is_sparse) {
       auto& pieces = Access::pieces(g);
-      for (const auto& piece : pieces.merged())
-        project(piece.index, pieces.values(piece), piece.count);
+      pieces.for_each(
+          [&](Index index, Index count, const T* values) { project(index, values, count); });
     } else {
       project(0, data_of(g), size_of(g));
     }

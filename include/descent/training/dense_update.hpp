@@ -54,8 +54,9 @@ class DenseUpdate {
 
   /// x is iterate number `now`.
   DESCENT_INLINE Refusal step(V& x, const Magnitude<T>& size, MovingAverage<V>& average,
-                              std::int64_t now) {
-    const Refusal refusal = step_(x, sum_, size, average.data(), average.weight_at(now));
+                              std::int64_t now, bool is_mini_batch) {
+    const Refusal refusal = step_(x, sum_, size, average.data(), average.weight_at(now),
+                                  is_mini_batch ? CumulativePenalty<T>::prepare_dense : nullptr);
     if (refusal) return refusal;
     average.mark_added(now);
     sum_is_zero_ = true;

@@ -46,7 +46,8 @@ class SparseUpdate {
   void accumulate(Index samples, Index total) {
     if (!std::exchange(is_scaled_, true))
       Access::pieces(sum_).scale(static_cast<T>(total - samples));
-    Access::pieces(sum_).add_multiple(static_cast<T>(samples), Access::pieces(further_));
+    Access::pieces(sum_).add_multiple(static_cast<T>(samples), Access::pieces(further_),
+                                      Access::shape(sum_).size());
   }
 
   [[nodiscard]] Magnitude<T> measure_sum(const V& x, Index total) const {
@@ -68,18 +69,19 @@ class SparseUpdate {
     }
     Access::pieces(sum_).write_to(data_of(dense_));
     const auto reply = use(std::as_const(dense_));
-    for (const auto& piece : Access::pieces(sum_).merged()) {
-      std::fill_n(data_of(dense_) + piece.index, piece.count, T{0});
-    }
+    Access::pieces(sum_).for_each([&](Index index, Index count, const T* /*values*/) {
+      std::fill_n(data_of(dense_) + index, count, T{0});
+    });
     return reply;
   }
 
-  Refusal step(V& x, const Magnitude<T>& size, MovingAverage<V>& average, std::int64_t now) {
-    previous_.clear();
-    for (const auto& piece : Access::pieces(sum_).merged()) {
-      std::copy_n(data_of(x) + piece.index, piece.count,
-                  previous_.append(piece.index, piece.count));
-      if (average.is_on()) average.add_entries(x, piece.index, piece.count, now);
+  Refusal step(V& x, const Magnitude<T>& size, MovingAverage<V>& average, std::int64_t now,
+               bool /*is_mini_batch*/) {
+    previous_.assign(Access::pieces(sum_), data_of(x));
+    if (average.is_on()) {
+      previous_.for_each([&](Index index, Index count, const T* /*values*/) {
+        average.add_entries(x, index, count, now);
+      });
     }
     const DriverWork<T> work{box_};
     return with_operands(x, sum_, [&](const auto& all) {
@@ -87,13 +89,7 @@ class SparseUpdate {
     });
   }
 
-  [[nodiscard]] bool moved(const V& x) {
-    const auto pieces = previous_.merged();
-    return std::any_of(pieces.begin(), pieces.end(), [&](const auto& piece) {
-      const T* const now = data_of(x) + piece.index;
-      return !std::equal(now, now + piece.count, previous_.values(piece));
-    });
-  }
+  [[nodiscard]] bool moved(const V& x) const { return previous_.differs_from(data_of(x)); }
 
   [[nodiscard]] V previous(const V& x) {
     V point = x;
@@ -105,15 +101,15 @@ class SparseUpdate {
 
  private:
   static auto with_operands(const V& x, const SparseGradient<V>& g, const auto& use) {
-    Access::pieces(g).merged();
+    Access::pieces(g).merge();
     const GradientLister<T> list = Access::pieces(g);
-    return use(Operands<T>{view_for_step(x), shape_as<V>(x), nullptr, &list, true});
+    return use(lazy_operands(view_for_step(x), shape_as<V>(x), list));
   }
 
   [[nodiscard]] Magnitude<T> measure(const V& x, const SparseGradient<V>& g) const {
     const bool needs_norm = plan().needs_norm();
     return with_operands(x, g, [&](const auto& all) {
-      return detail::measure<extent>(plan(), all, needs_norm ? box_ : Box<T>{}, needs_norm);
+      return detail::measure<extent>(plan(), all, needs_norm ? box_ : Box<T>{}, needs_norm, false);
     });
   }
 

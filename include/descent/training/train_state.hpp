@@ -2,8 +2,11 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "descent/core/state.hpp"
+#include "descent/io/state_snapshot.hpp"
 #include "descent/step/clock.hpp"
 
 namespace descent::detail {
@@ -31,6 +34,7 @@ struct TrainState {
   bool moved = false;             ///< whether any update changed x
   std::int64_t active_epoch = 0;  ///< the last with an update that was not idle, counted from 1
   std::int64_t idle_updates = 0;  ///< in a row, that left x as it was at a rate of 0
+  std::optional<StateSnapshot> loss_at_best;  ///< the loss's state at a callback's best point
 
   [[nodiscard]] Value mean() const {
     return samples_used > 0 ? loss_sum / static_cast<Value>(samples_used) : last_mean;
@@ -50,13 +54,19 @@ struct TrainState {
            (!had_gradient || !moved || (active_epoch < place.epochs && idle_updates > 1));
   }
 
-  /// Version 1 of the checkpoint has the first two arrays only.
+  /// Version 1 of the checkpoint has the first two arrays only. An eighth count says that
+  /// `loss_at_best` follows.
   void remember(const StateVisitor& keep, int version) {
-    std::array<std::int64_t, 7> counts{place.epochs,         place.position, place.iterations,
-                                       evaluations,          skipped,        samples_used,
-                                       stopped_early ? 1 : 0};
+    std::vector<std::int64_t> counts{place.epochs,         place.position, place.iterations,
+                                     evaluations,          skipped,        samples_used,
+                                     stopped_early ? 1 : 0};
     std::array<Value, 2> losses{loss_sum, last_mean};
+    constexpr std::size_t usual_counts = 7;
+    if (loss_at_best) counts.push_back(1);
     keep(counts);
+    if (counts.size() != usual_counts && counts.size() != usual_counts + 1) {
+      keep.refuse("is damaged: its place in the run is impossible");
+    }
     keep(losses);
     place = {counts[0], counts[1], counts[2]};
     evaluations = counts[3];
@@ -74,6 +84,7 @@ struct TrainState {
     } else {
       had_gradient = moved = true;
     }
+    if (counts.size() > usual_counts) keep(loss_at_best);
     for (const std::int64_t count : counts) require_count(keep, count);
     require_count(keep, idle_updates);
   }

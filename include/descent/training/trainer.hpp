@@ -86,7 +86,8 @@ struct Trainer {
         checkpoint.confirm(sum);
         refresh_frozen_entries();
         stop = show_iterate(sum);
-        const Refusal refusal = update.step(x, sum.size, average, state.place.iterations);
+        const Refusal refusal = update.step(x, sum.size, average, state.place.iterations,
+                                            !batches.covers_all_samples(sum.samples));
         if (refusal && !options.skip_non_finite) {
           state.evaluations += sum.batches;
           return fail(sum, refusal);
@@ -147,22 +148,36 @@ struct Trainer {
     return Stop::non_finite;
   }
 
-  /// What validation sees and the run returns: x, or the average up to it.
+  /// What validation sees and the run returns: x with any penalty that it owes, or the average up
+  /// to that.
   const V& weights() {
     const V* const averaged = average_at(x, state.place.iterations - steps_undone_);
     return averaged != nullptr ? *averaged : x;
   }
 
-  /// The average up to this point, or null if the run has none.
+  /// The weights for this point, or null if they are the point itself.
   const V* average_at(const V& point, std::int64_t iteration) {
+    // After a step was undone, a schedule-free average would still hold it.
+    const bool asks_rule = !average.is_on() && iteration == state.place.iterations;
+    const bool differs = asks_rule ? write_average(optimizer, point, averaged_x_)
+                                   : write_settled(optimizer, point, averaged_x_);
     if (average.is_on()) {
-      average.write(point, iteration, averaged_x_);
-    } else if (iteration < state.place.iterations ||
-               !write_average(optimizer, point, averaged_x_)) {
-      return nullptr;  // after a step was undone, a schedule-free average would still hold it
+      average.write(differs ? averaged_x_ : point, iteration, averaged_x_);
+    } else if (!differs) {
+      return nullptr;
     }
-    project(box, averaged_x_);  // against rounding
+    project(box, averaged_x_);
     return &averaged_x_;
+  }
+
+  /// Leaves the optimizer and the loss as they belong with the result, once that has been taken.
+  void finish() {
+    if constexpr (BuiltInOptimizer<O>) {
+      Access::engine(optimizer).pay_penalty(data_of(x), shape_as<V>(x));
+    }
+    if constexpr (Stateful<F>) {
+      if (state.loss_at_best) state.loss_at_best->restore(loss);
+    }
   }
 
   /// 0 if that is unknown.
@@ -212,11 +227,14 @@ struct Trainer {
   std::optional<Stop> show_iterate([[maybe_unused]] const BatchSum<T>& sum) {
     if constexpr (Callbacks::watches_iterates) {
       const auto norm = [this] { return update.euclidean_norm(x); };
+      const bool is_whole = batches.covers_all_samples(sum.samples);
+      // Settling takes a pass over x, which is made only where an update is a whole epoch.
+      const bool settles = is_whole && write_settled(optimizer, x, averaged_x_);
+      if (settles) project(box, averaged_x_);
       return update.with_dense_gradient(x, [&](const V& g) {
-        return callbacks.on_iterate({state.place.iterations, x, sum.loss, g,
+        return callbacks.on_iterate({state.place.iterations, settles ? averaged_x_ : x, sum.loss, g,
                                      learning_rate_of(optimizer), sum.size.largest, total_updates(),
-                                     state.place.epochs + 1,
-                                     batches.covers_all_samples(sum.samples), norm});
+                                     state.place.epochs + 1, is_whole, norm});
       });
     } else {
       return std::nullopt;
@@ -251,6 +269,9 @@ struct Trainer {
     if constexpr (Callbacks::needs_loss_at_x)
       epoch.loss_at_x = loss_over_all_samples(&epoch.x == &x ? x : averaged_x_);
     std::optional<Stop> verdict = callbacks.on_epoch(epoch, optimizer);
+    if constexpr (Stateful<F>) {
+      if (callbacks.best_iteration() == epoch.iteration) state.loss_at_best.emplace(loss);
+    }
     if (epoch.validation && !is_finite(*epoch.validation)) verdict = Stop::non_finite;
     return prevailing(stop, verdict);
   }
