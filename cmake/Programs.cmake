@@ -50,6 +50,9 @@ set(descent_fmt_archive
 set(descent_muparser_archive
   URL https://github.com/beltoforion/muparser/archive/v2.3.5.tar.gz
   URL_HASH SHA256=20b43cc68c655665db83711906f01b20c51909368973116dfc8d7b3c4ddb5dd4)
+set(descent_nlohmann_json_archive
+  URL https://github.com/nlohmann/json/releases/download/v3.11.3/json.tar.xz
+  URL_HASH SHA256=d6c65aca6b1ed68e7a182f4757257b107ae403032760ed6ef121c9d55e81757d)
 
 find_package(ZLIB QUIET)
 if(ZLIB_FOUND)

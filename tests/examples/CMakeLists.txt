@@ -2,8 +2,8 @@ if(NOT DESCENT_BUILD_EXAMPLES)
   return()
 endif()
 
-descent_add_test(examples formula_test.cpp entrants_test.cpp pictures_test.cpp)
-target_link_libraries(examples_tests PRIVATE race_parts)
+descent_add_test(examples formula_test.cpp entrants_test.cpp fine_tune_test.cpp pictures_test.cpp)
+target_link_libraries(examples_tests PRIVATE fine_tune_parts race_parts)
 
 foreach(example IN LISTS descent_examples)
   add_test(NAME examples.${example}_help COMMAND ${example} --help)
