@@ -46,14 +46,15 @@ struct Recorder {
 };
 
 inline descent::TrainResult<Matrix> train(const std::filesystem::path& checkpoint,
-                                          Recorder& recorder) {
+                                          Recorder& recorder, const descent::Layout& layout = {}) {
   const auto loss = [](const Matrix& x, std::span<const Eigen::Index> batch, Matrix& g) {
     g = x.array() - static_cast<float>(batch[0]);
     return g(0, 0);
   };
-  return descent::train(optimizer(), loss, start(), 5,
-                        {.epochs = 3, .batch_size = 2, .seed = 9, .checkpoint = checkpoint},
-                        recorder);
+  return descent::train(
+      optimizer(), loss, start(), 5,
+      {.epochs = 3, .batch_size = 2, .seed = 9, .checkpoint = checkpoint, .layout = layout},
+      recorder);
 }
 
 }  // namespace fixtures

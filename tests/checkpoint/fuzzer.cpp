@@ -31,6 +31,18 @@ void load(std::istream& in, Vector x) {
   }
 }
 
+void load_by_name(const std::string& bytes) {
+  descent::Layout layout;
+  layout.add("second row", 3);
+  std::istringstream in(bytes);
+  Eigen::VectorXf x;
+  try {
+    descent::load(in, x, layout);
+  } catch (const descent::CheckpointError&) {
+    if (x.size() != 0) std::abort();
+  }
+}
+
 // With no epochs to run, `train` reads the file and writes none.
 void resume(const std::string& bytes) {
   static const support::Scratch folder;
@@ -56,6 +68,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   forge::Pipe pipe(sealed);
   std::istream piped(&pipe);
   load(piped, Vector());
+  load_by_name(sealed);
   resume(sealed);
   return 0;
 }

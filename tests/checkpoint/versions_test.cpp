@@ -64,6 +64,22 @@ TEST_CASE("a file that train wrote in the middle of an epoch resumes to the bit"
   CHECK(recorder.late_sum == whole.late_sum);
 }
 
+TEST_CASE("a file with sums over the data and a layout resumes, and gives a block by name") {
+  const support::Scratch folder;
+  std::filesystem::copy_file(fixture(2, "optional_parts"), folder / "run");
+  descent::Layout layout;
+  layout.add("second row", 3);
+  Eigen::VectorXd row;
+  descent::load(folder / "run", row, layout);
+  CHECK(row[2] == 6);  // it is frozen
+
+  fixtures::Recorder whole{false};
+  fixtures::Recorder recorder{false};
+  const auto resumed = fixtures::train(folder / "run", recorder);
+  CHECK(resumed.resumed_iterations == 4);
+  CHECK(resumed.x == fixtures::train("", whole).x);
+}
+
 TEST_CASE("every truncation and flipped bit of a fixture is refused, with nothing changed") {
   const std::string saved = support::contents_of(fixture(GENERATE(1, 2), "train"));
   CHECK(forge::with_checksums(saved) == saved);
