@@ -115,7 +115,8 @@ Run train(const Recipe& recipe, const support::Entrant& entrant, const Settings&
                       .batch_size = settings.batch_size,
                       .seed = settings.seed,
                       .checkpoint = checkpoint,
-                      .average = settings.average},
+                      .average = settings.average,
+                      .check_all_samples = false},  // the data set is fixed, and epochs are timed
                      history, descent::Progress());
   if (result.stop != descent::Stop::completed) std::cerr << result << '\n';
   return {label, history.scores()};

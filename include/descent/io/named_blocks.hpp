@@ -21,11 +21,11 @@ inline void require_layout_of(const Layout& layout, Index size) {
   reject({"the layout has ", layout.size(), " entries, but x has ", size});
 }
 
-inline std::string description_of(const Block& block) {
+DESCENT_COLD inline std::string description_of(const Block& block) {
   return join({block.name, ": ", block.rows, " x ", block.cols});
 }
 
-DESCENT_ON_DEMAND void write_layout(RecordWriter& out, const Layout& layout) {
+DESCENT_ON_DEMAND DESCENT_COLD void write_layout(RecordWriter& out, const Layout& layout) {
   if (layout.blocks().empty()) return;
   out.part("layout");
   const StateVisitor keep(out);
@@ -39,7 +39,7 @@ DESCENT_ON_DEMAND void write_layout(RecordWriter& out, const Layout& layout) {
 }
 
 /// Reads the part, which has begun. `size` is that of the saved x.
-DESCENT_ON_DEMAND Layout read_layout(RecordReader& in, Index size) {
+DESCENT_ON_DEMAND DESCENT_COLD Layout read_layout(RecordReader& in, Index size) {
   const StateVisitor keep(in);
   in.expect("is damaged");
   Layout layout;
@@ -58,8 +58,8 @@ DESCENT_ON_DEMAND Layout read_layout(RecordReader& in, Index size) {
 }
 
 /// An optimizer's state lies in the order of x, so it cannot be loaded under another layout.
-DESCENT_ON_DEMAND void require_same_layout(RecordReader& in, const Layout& saved,
-                                           const Layout& layout) {
+DESCENT_ON_DEMAND DESCENT_COLD void require_same_layout(RecordReader& in, const Layout& saved,
+                                                        const Layout& layout) {
   if (layout.blocks().empty()) return;
   const auto block = [](const Layout& of, std::size_t k) {
     return k < of.blocks().size() ? description_of(of.blocks()[k]) : std::string();

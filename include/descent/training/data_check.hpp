@@ -58,7 +58,7 @@ class DataCheck {
 
   /// Forgets all sums, and starts them where the run is. `users` is the state that a batch depends
   /// on: that of the loss, the source and the callbacks.
-  void start(Stateful auto& users) {
+  DESCENT_COLD void start(Stateful auto& users) {
     draws_before_ = run_.state.evaluations + run_.state.place.epochs;
     origin_ = StateSnapshot(users);
     pass_ = {origin_};
@@ -70,22 +70,23 @@ class DataCheck {
 
   /// Adds the batches that the run has seen since the last call. Returns false, with nothing added,
   /// if another process has stopped the run.
-  bool extend(Stateful auto& users) {
+  DESCENT_COLD bool extend(Stateful auto& users) {
     const std::int64_t draws = draws_of_run();
     if (pass_.draws >= draws || pass_.repeats) return true;
     if (pass_.draws == 0) point_ = run_.x;
     Pass longer = pass_;
-    replay(users, longer, [&] { return longer.draws < draws && !longer.repeats; });
+    replay(users, longer, draws, true);
     if (run_.processes.interrupted()) return false;
     pass_ = std::move(longer);
     return true;
   }
 
-  void remember(const StateVisitor& keep) {
+  DESCENT_COLD void remember(const StateVisitor& keep) {
     saved_draws_ = pass_.draws;
     saved_sums_.clear();
     for (const Group& group : pass_.groups) {
-      saved_sums_.insert(saved_sums_.end(), {group.loss.value, group.gradient.value});
+      saved_sums_.push_back(group.loss.value);
+      saved_sums_.push_back(group.gradient.value);
     }
     keep(point_);
     keep(origin_);
@@ -101,9 +102,9 @@ class DataCheck {
   }
 
   /// Whether the data gives the sums that were loaded.
-  bool matches(Stateful auto& users) {
+  DESCENT_COLD bool matches(Stateful auto& users) {
     pass_ = {origin_};
-    replay(users, pass_, [&] { return pass_.draws < saved_draws_; });
+    replay(users, pass_, saved_draws_, false);
     Index inexact = 0;
     Index different = 0;
     for (std::size_t k = 0; k < pass_.groups.size(); ++k) {
@@ -168,14 +169,16 @@ class DataCheck {
     return most_draws();
   }
 
-  /// Continues a pass while `goes_on()`, and leaves the state of the users as it was.
-  void replay(Stateful auto& users, Pass& pass, const auto& goes_on) {
+  /// Continues a pass to so many draws, and leaves the state of the users as it was.
+  DESCENT_NOINLINE void replay(Stateful auto& users, Pass& pass, std::int64_t draws,
+                               bool ends_at_repeat) {
     const StateSnapshot before(users);
     on_exception(
         [&] {
           pass.users.restore_if_changed(users);
           std::conditional_t<is_sparse, SparseGradient<V>, V> g(run_.x);
-          while (goes_on() && !run_.processes.interrupted()) {
+          while (pass.draws < draws && !(ends_at_repeat && pass.repeats) &&
+                 !run_.processes.interrupted()) {
             if (pass.draws < most_groups) pass.groups.emplace_back();
             if (auto batch = draw(pass)) add(pass, evaluate(*batch, g), g);
             ++pass.draws;

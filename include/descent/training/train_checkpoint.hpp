@@ -253,7 +253,7 @@ class TrainCheckpoint {
   }
 
   /// Returns whether the file has sums over the data.
-  bool read_optional_parts(RecordReader& in) {
+  DESCENT_COLD bool read_optional_parts(RecordReader& in) {
     std::string part = in.next_part();
     const bool has_sums = part == "data";
     if (has_sums) {
