@@ -22,7 +22,6 @@ add_library(descent_test_support STATIC EXCLUDE_FROM_ALL support/allocations.cpp
 target_include_directories(descent_test_support PUBLIC . "${PROJECT_SOURCE_DIR}/examples")
 target_compile_definitions(descent_test_support PUBLIC
   CATCH_CONFIG_FAST_COMPILE
-  EIGEN_DONT_PARALLELIZE
   DESCENT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(descent_test_support PUBLIC
   ${descent_library} descent_warnings Catch2::Catch2 Threads::Threads

@@ -6,3 +6,4 @@
 #include "descent/derivatives/check_gradient.hpp"
 #include "descent/derivatives/finite_difference.hpp"
 #include "descent/derivatives/logistic.hpp"
+#include "descent/derivatives/rotation.hpp"

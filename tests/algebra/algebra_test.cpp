@@ -4,6 +4,7 @@
 #include <Eigen/LU>
 #include <Eigen/QR>
 #include <Eigen/SparseCore>
+#include <Eigen/SparseLU>
 
 #include "derivatives/reference.hpp"
 
@@ -163,6 +164,42 @@ TEST_CASE("Either side of a linear system may be data") {
   check_operation(
       "QR of data", [&](M, M b) -> Matrix<T> { return data.householderQr().solve(b); },
       [&](E, E b) { return solve(exact, b); });
+
+  const MatrixXd wide = data.topRows(4);
+  check_operation(
+      "least norm",
+      [&](M, M b) -> Matrix<T> {
+        return wide.completeOrthogonalDecomposition().solve(b.topRows(4));
+      },
+      [&](E, E b) {
+        const Exact a = exact.topRows(4);
+        return times(a.transpose(), solve(times(a, a.transpose()), b.topRows(4)));
+      });
+
+  // The rows are reversed so that it must pivot.
+  const MatrixXd thinned = (data.array().abs() < 0.6).select(0, data);
+  const Eigen::SparseLU<Eigen::SparseMatrix<double>> lu(
+      MatrixXd(thinned.colwise().reverse()).sparseView());
+  check_operation(
+      "SparseLU of data", [&](M, M b) -> Matrix<T> { return lu.solve(b); },
+      [&](E, E b) { return solve(thinned.cast<long double>(), b.colwise().reverse()); });
+}
+
+TEST_CASE("Eigen's threads do not cost a sparse product its tape") {
+  constexpr Index rows = 15'000;  // two entries in each make Eigen use threads
+  Eigen::SparseMatrix<double, Eigen::RowMajor> a(rows, 2);
+  a = MatrixXd::Ones(rows, 2).sparseView();
+  int calls = 0;
+  const auto f = descent::autodiff([&](const Vector<T>& x) {
+    using Rows = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+    return ++calls, (a * x).squaredNorm() + (a * Rows(x)).sum();
+  });
+  Eigen::setNbThreads(2);
+  VectorXd g;
+  CHECK(f(VectorXd(Eigen::Vector2d(1, 2)), g) == 12 * rows);
+  Eigen::setNbThreads(0);
+  CHECK(calls == 1);
+  CHECK(g == Eigen::Vector2d(7 * rows, 7 * rows));
 }
 
 TEST_CASE("A sparse triangle keeps the zeros that vary") {

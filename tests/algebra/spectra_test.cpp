@@ -42,6 +42,17 @@ TEST_CASE("Real and complex eigenvalues have the right derivatives, at zeros too
       trace_of_cube);
 }
 
+TEST_CASE("A repeated eigenvalue without a second vector has NaN where it has no derivative") {
+  const auto f = descent::autodiff([](const descent::DualParameters<VectorXd>& x) {
+    const Matrix a{{x[0], 1, 0}, {x[1], x[0], 0}, {0, 0, 5}};
+    return a.eigenvalues().array().square().sum().real();
+  });
+  VectorXd g;
+  CHECK(f(VectorXd(Eigen::Vector2d(3, 0)), g) == 43);
+  CHECK_THAT(g[0], WithinRel(12, 1e-12));
+  CHECK(descent::detail::is_nan(g[1]));
+}
+
 TEST_CASE("Singular values have the right derivatives, at zeros too") {
   check_spectrum(
       [](const Matrix& a) {

@@ -187,6 +187,13 @@ TEST_CASE("Kinks that cancel leave the true derivative") {
     return max(p[0], 0) + log1p(exp(-abs(p[0]))) + fmax(0, -p[1]) + log1p(exp(-abs(p[1])));
   };
   CHECK(gradient(softplus, 0, 0) == Vector2d(0.5, -0.5));
+  const auto qualified = []<class X>(const X& p) {
+    using T = typename X::Scalar;
+    using std::min;
+    return std::max<T>(p[0], 0.0) + std::log1p(std::exp(-std::abs(p[0]))) - min<T>(p[1], 0.0) +
+           std::log1p(std::exp(std::min(p[1], -p[1])));
+  };
+  CHECK(gradient(qualified, 0, 0) == Vector2d(0.5, -0.5));
 }
 
 TEST_CASE("Helper lambdas and auto hold values, not references") {

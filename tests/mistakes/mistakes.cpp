@@ -65,6 +65,12 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   Eigen::RealSchur<Duals>().compute(Duals());
 #elif defined(AUTODIFF_ITERATIVE_SOLVER)      // cannot follow an iterative solver
   const Eigen::ConjugateGradient<Duals> solver;
+#elif defined(AUTODIFF_INTO_PLAIN_MATRIX)     // plain numbers cannot hold it
+  const Eigen::MatrixXd h = Eigen::MatrixX<Duals::Scalar>() * Eigen::MatrixXd();
+#elif defined(AUTODIFF_INTO_PLAIN_SUM)        // plain numbers cannot hold it
+  x[0] += Duals::Scalar();
+#elif defined(AUTODIFF_MATRIX_EXPONENTIAL)    // for a function of each entry write
+  static_cast<void>(Duals().exp().sum());
 #elif defined(CONST_X)                        // x must be a variable
   adam.step(std::as_const(x), x);
 #elif defined(TEMPORARY_X)                    // x must be a variable

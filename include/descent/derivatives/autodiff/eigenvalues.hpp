@@ -1,7 +1,9 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <complex>
+#include <limits>
 
 #include "descent/derivatives/autodiff/spectra.hpp"
 
@@ -71,7 +73,9 @@ class Eigenvalues : public Spectral<Eigenvalues<M>, M, Eigen::EigenSolver<Values
   /// comes from the same block of V⁻¹ dA V.
   void decompose(const M& matrix) {
     const auto& vectors = this->plain_.compute(values_of(matrix)).pseudoEigenvectors();
-    const M d = ValuesOf<M>(vectors.inverse()) * M(matrix * vectors);
+    const ValuesOf<M> inverse = vectors.inverse();
+    M d = inverse * M(matrix * vectors);
+    for (Index i = 0; i < d.rows(); ++i) d(i, i) += defect(i, inverse, matrix, vectors);
     values_.resize(matrix.rows());
     for (Index i = 0; i < values_.size(); ++i) {
       const auto value = this->plain_.eigenvalues()[i];
@@ -84,6 +88,25 @@ class Eigenvalues : public Spectral<Eigenvalues<M>, M, Eigen::EigenSolver<Values
   }
 
  private:
+  /// A repeated eigenvalue that lacks an eigenvector has an infinite derivative by some entries,
+  /// which Eigen's vectors show as a weight near 1 / epsilon. This is 0 with NaN for those.
+  template <class Vectors>
+  typename M::Scalar defect(Index i, const Vectors& inverse, const M& matrix,
+                            const Vectors& vectors) const {
+    using T = typename M::Scalar::Value;
+    const auto& values = this->plain_.eigenvalues();
+    typename M::Scalar sum = 0;
+    if (std::count(values.begin(), values.end(), values[i]) == 1) return sum;
+    const T largest_weight = 1 / std::sqrt(std::numeric_limits<T>::epsilon());
+    for (Index k = 0; k < matrix.cols(); ++k) {
+      for (Index j = 0; j < matrix.rows(); ++j) {
+        if (std::abs(inverse(i, j) * vectors(k, i)) <= largest_weight) continue;
+        sum += matrix(j, k).compose(0, static_cast<T>(not_a_number()));
+      }
+    }
+    return sum;
+  }
+
   EigenvalueType values_;
 };
 

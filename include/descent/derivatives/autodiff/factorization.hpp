@@ -21,7 +21,7 @@ class Factorization : public Eigen::SolverBase<Derived> {
   using MatrixType = M;
   using PlainObject = typename M::PlainObject;
   using Scalar = typename M::Scalar;
-  using RealScalar = Scalar;
+  using RealScalar = RealPart<Scalar>;
   using StorageIndex = int;
 
   Factorization() = default;
@@ -47,9 +47,10 @@ class Factorization : public Eigen::SolverBase<Derived> {
   [[nodiscard]] Eigen::Index cols() const { return matrix_.cols(); }
   [[nodiscard]] Eigen::ComputationInfo info() const { return info_; }
 
-  [[nodiscard]] Scalar rcond() const {
-    if (rows() == 0) return Eigen::NumTraits<Scalar>::infinity();
-    const Scalar norm = this->derived().reconstructedMatrix().cwiseAbs().colwise().sum().maxCoeff();
+  [[nodiscard]] RealScalar rcond() const {
+    if (rows() == 0) return Eigen::NumTraits<RealScalar>::infinity();
+    const RealScalar norm =
+        this->derived().reconstructedMatrix().cwiseAbs().colwise().sum().maxCoeff();
     return Eigen::internal::rcond_estimate_helper(norm, this->derived());
   }
 

@@ -36,7 +36,7 @@ T digamma(T argument) {
 
 /// Defines `name`, whose derivative is an expression in its argument x and its value y.
 #define DESCENT_FUNCTION(name, derivative)            \
-  template <class D>                                  \
+  template <Differential D>                           \
   DESCENT_INLINE Active<D> name(const Active<D>& a) { \
     using T = typename D::Scalar;                     \
     const T x = a.value();                            \

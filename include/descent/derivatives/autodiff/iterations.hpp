@@ -26,7 +26,7 @@ struct RefusedRotation : Eigen::JacobiRotation<Plain> {
 /// A function, since Clang goes on to report every use of a class whose assertion has failed.
 template <class E>
 constexpr bool refuse_solver() {
-  static_assert(!ActiveExpression<E>,
+  static_assert(!ActiveEntries<E>,
                 "descent: autodiff cannot follow an iterative solver or SparseQR: use a dense "
                 "decomposition, SimplicialLDLT or SparseLU");
   return true;
@@ -56,11 +56,11 @@ namespace internal {
 template <class MatrixType>
 struct is_ref_compatible;
 
-template <descent::detail::ad::ActiveExpression MatrixType>
+template <descent::detail::ad::ActiveEntries MatrixType>
 struct is_ref_compatible<MatrixType>
     : std::bool_constant<descent::detail::ad::refuse_solver<MatrixType>()> {};
 
-template <class Solver, descent::detail::ad::ActiveExpression Rhs>
+template <class Solver, descent::detail::ad::ActiveEntries Rhs>
 struct traits<SparseQR_QProduct<Solver, Rhs>>
     : std::bool_constant<descent::detail::ad::refuse_solver<Rhs>()> {
   using ReturnType = typename Rhs::PlainObject;

@@ -57,10 +57,11 @@ class Lu : public Factorization<Derived, M, PermutationFor<M, PermutationIndex>>
   }
   template <bool Conjugate, class Rhs, class Solution>
   void _solve_impl_transposed(const Rhs& rhs, Solution& x) const {
-    x = rhs;
-    upper().transpose().solveInPlace(x);
-    lower().transpose().solveInPlace(x);
+    x = rhs.template conjugateIf<Conjugate>();
+    matrixLU().transpose().template triangularView<Eigen::Lower>().solveInPlace(x);
+    matrixLU().transpose().template triangularView<Eigen::UnitUpper>().solveInPlace(x);
     x = permutationP().transpose() * x;
+    if constexpr (Conjugate) x = x.conjugate();
   }
 
  private:
@@ -102,7 +103,7 @@ namespace Eigen {
 
 #if EIGEN_VERSION_AT_LEAST(3, 4, 90)
 template <class M, class PermutationIndex>
-  requires descent::detail::ad::ActiveExpression<M>
+  requires descent::detail::ad::ActiveEntries<M>
 class PartialPivLU<M, PermutationIndex>
     : public descent::detail::ad::Lu<PartialPivLU<M, PermutationIndex>, M, PermutationIndex> {
  public:
@@ -110,7 +111,7 @@ class PartialPivLU<M, PermutationIndex>
 };
 #else
 template <class M>
-  requires descent::detail::ad::ActiveExpression<M>
+  requires descent::detail::ad::ActiveEntries<M>
 class PartialPivLU<M> : public descent::detail::ad::Lu<PartialPivLU<M>, M, int> {
  public:
   using descent::detail::ad::Lu<PartialPivLU, M, int>::Lu;

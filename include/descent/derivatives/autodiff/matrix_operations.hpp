@@ -38,10 +38,13 @@ template <class M>
 inline constexpr bool may_be_large = M::MaxRowsAtCompileTime == Eigen::Dynamic ||
                                      M::MaxRowsAtCompileTime >= smallest_whole_factorization;
 
+template <class Number>
+concept RealTaped = Number::Derivative::is_taped;
+
 /// Calls `store(i, j, entry)` for each entry of A B.
 template <class Result, class A, class B, class Store>
 void active_product(MatrixView<const A> a, MatrixView<const B> b, const Store& store) {
-  if constexpr (Result::Derivative::is_taped) {
+  if constexpr (RealTaped<Result>) {
     using T = typename Result::Value;
     if (a.rows * a.cols * b.cols >= fewest_whole_terms && cursor<T>().tape != nullptr) {
       return TapedOperations<T>::current().product(a, b, store);
@@ -55,7 +58,7 @@ void active_product(MatrixView<const A> a, MatrixView<const B> b, const Store& s
 /// Calls `whole(operations)` or else `by_blocks(multiply)`, for a square matrix of type M.
 template <class Number, class M, class Whole, class ByBlocks>
 auto choose_method(Index size, const Whole& whole, const ByBlocks& by_blocks) {
-  if constexpr (Number::Derivative::is_taped && may_be_large<M>) {
+  if constexpr (RealTaped<Number> && may_be_large<M>) {
     using T = typename Number::Value;
     if (size >= smallest_whole_factorization && cursor<T>().tape != nullptr) {
       return whole(TapedOperations<T>::current());
@@ -64,7 +67,7 @@ auto choose_method(Index size, const Whole& whole, const ByBlocks& by_blocks) {
   return by_blocks(EntrywiseProduct());
 }
 
-template <class M, class A, ActiveNumber B>
+template <class M, class A, ActiveScalar B>
 void active_solve(MatrixView<const A> triangle, Part part, MatrixView<B> b) {
   if (b.rows == 0 || b.cols == 0) return;
   choose_method<B, M>(
@@ -79,7 +82,7 @@ bool active_cholesky(MatrixView<E> a) {
                             [&](const auto& multiply) { return factor_cholesky(a, multiply); });
 }
 
-template <class M, ActiveNumber E>
+template <class M, ActiveScalar E>
 void active_lu(MatrixView<E> a, int* pivots) {
   if (a.rows == 0) return;
   choose_method<E, M>(

@@ -3,6 +3,7 @@
 #include <Eigen/Core>
 
 #include "descent/derivatives/autodiff/cholesky.hpp"
+#include "descent/derivatives/autodiff/data_factors.hpp"
 #include "descent/derivatives/autodiff/iterations.hpp"
 #include "descent/derivatives/autodiff/lu.hpp"
 
@@ -12,19 +13,20 @@
 namespace descent::detail::ad {
 
 template <class Solver, class Rhs>
-concept DataOnRight = ActiveNumber<typename Solver::Scalar> && Real<typename Rhs::Scalar>;
+concept DataOnRight = ActiveScalar<typename Solver::Scalar> && PlainScalar<typename Rhs::Scalar>;
 
 template <class Solver, class Rhs>
-concept DataReflections = Real<typename Solver::Scalar> && ActiveExpression<Rhs> &&
-                          requires(const Solver& qr) { qr.householderQ(), qr.matrixQR(); };
+concept DataReflections =
+    DataQr<Solver, Rhs> && Real<typename Solver::Scalar> && ActiveExpression<Rhs> &&
+    requires(const Solver& qr) { qr.householderQ(), qr.matrixQR(); };
 
 template <class Solver, class Rhs>
-concept DataIterations = Real<typename Solver::Scalar> && ActiveExpression<Rhs> &&
-                         requires(const Solver& solver) { solver.preconditioner(); };
+concept DataIterations =
+    DataOnLeft<Solver, Rhs> && requires(const Solver& solver) { solver.preconditioner(); };
 
 template <class Solver, class Rhs>
-concept MixedSolve =
-    DataOnRight<Solver, Rhs> || DataReflections<Solver, Rhs> || DataIterations<Solver, Rhs>;
+concept MixedSolve = DataOnRight<Solver, Rhs> || DataQr<Solver, Rhs> || DataSparseLu<Solver, Rhs> ||
+                     DataIterations<Solver, Rhs>;
 
 template <class Solver, class Rhs, class Solution>
   requires DataIterations<Solver, Rhs>

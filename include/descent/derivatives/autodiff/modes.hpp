@@ -5,12 +5,14 @@
 #include <utility>
 
 #include "descent/core/parameters.hpp"
-#include "descent/derivatives/autodiff/decompositions.hpp"
+#include "descent/derivatives/autodiff/angle_axis.hpp"
 #include "descent/derivatives/autodiff/eigenvalues.hpp"
+#include "descent/derivatives/autodiff/householder.hpp"
 #include "descent/derivatives/autodiff/iterations.hpp"
 #include "descent/derivatives/autodiff/mixed_entries.hpp"
 #include "descent/derivatives/autodiff/mixed_solves.hpp"
 #include "descent/derivatives/autodiff/products.hpp"
+#include "descent/derivatives/autodiff/refusals.hpp"
 #include "descent/derivatives/autodiff/singular_values.hpp"
 #include "descent/derivatives/autodiff/sparse.hpp"
 #include "descent/derivatives/autodiff/tangent.hpp"

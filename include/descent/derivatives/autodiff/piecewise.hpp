@@ -9,18 +9,18 @@
 
 namespace descent::detail::ad {
 
-template <class D>
+template <Differential D>
 DESCENT_INLINE Active<D> abs(const Active<D>& a) {
   using T = typename D::Scalar;
   return a.compose(std::abs(a.value()), a == 0 ? T{0} : std::copysign(T{1}, a.value()));
 }
-template <class D>
+template <Differential D>
 DESCENT_INLINE Active<D> fabs(const Active<D>& a) {
   return abs(a);
 }
 
 /// `second` if it is chosen, else `first`, or their mean if they are equal.
-template <class D>
+template <Differential D>
 DESCENT_INLINE Active<D> choose(const Active<D>& first, const Active<D>& second, bool chosen) {
   if (first == second) [[unlikely]] {
     return (first + second).compose(first.value(), 0.5);
@@ -29,12 +29,12 @@ DESCENT_INLINE Active<D> choose(const Active<D>& first, const Active<D>& second,
 }
 
 // The overloads for two active numbers are preferred to std's when both are in scope.
-template <class D>
-DESCENT_INLINE Active<D>(max)(const Active<D>& a, const Active<D>& b) {
+template <ActiveNumber A>
+DESCENT_INLINE A(max)(const A& a, const A& b) {
   return choose(a, b, a < b);
 }
-template <class D>
-DESCENT_INLINE Active<D>(min)(const Active<D>& a, const Active<D>& b) {
+template <ActiveNumber A>
+DESCENT_INLINE A(min)(const A& a, const A& b) {
   return choose(a, b, b < a);
 }
 template <class A, class B, class R = ActiveOf<A, B>>
@@ -90,7 +90,7 @@ template <class A, class B, class R = ActiveOf<A, B>>
 R remquo(const A& a, const B& b, int* quotient) {
   return residue(a, b, std::remquo(value_as<R>(a), value_as<R>(b), quotient));
 }
-template <class D, class Whole>
+template <Differential D, class Whole>
 Active<D> modf(const Active<D>& a, Whole* whole) {
   typename D::Scalar part = 0;
   const Active<D> fraction(std::modf(a.value(), &part), a.derivative());
@@ -98,20 +98,20 @@ Active<D> modf(const Active<D>& a, Whole* whole) {
   return fraction;
 }
 
-template <class D>
+template <Differential D>
 Active<D> ldexp(const Active<D>& a, int exponent) {
   return a.compose(std::ldexp(a.value(), exponent), std::ldexp(typename D::Scalar{1}, exponent));
 }
-template <class D>
+template <Differential D>
 Active<D> scalbn(const Active<D>& a, int exponent) {
   return ldexp(a, exponent);
 }
-template <class D>
+template <Differential D>
 Active<D> scalbln(const Active<D>& a, long exponent) {
   return a.compose(std::scalbln(a.value(), exponent),
                    std::scalbln(typename D::Scalar{1}, exponent));
 }
-template <class D>
+template <Differential D>
 Active<D> frexp(const Active<D>& a, int* exponent) {
   std::frexp(a.value(), exponent);
   return ldexp(a, -*exponent);
@@ -119,7 +119,7 @@ Active<D> frexp(const Active<D>& a, int* exponent) {
 
 /// Defines a function that is constant between its jumps.
 #define DESCENT_STEP_FUNCTION(Result, name) \
-  template <class D>                        \
+  template <Differential D>                 \
   Result(name)(const Active<D>& a) {        \
     return (std::name)(a.value());          \
   }
@@ -140,15 +140,15 @@ DESCENT_STEP_FUNCTION(bool, signbit)
 DESCENT_STEP_FUNCTION(bool, isnormal)
 #undef DESCENT_STEP_FUNCTION
 
-template <class D>
+template <Differential D>
 bool(isnan)(const Active<D>& a) {
   return is_nan(a.value());
 }
-template <class D>
+template <Differential D>
 bool(isfinite)(const Active<D>& a) {
   return is_finite(a.value());
 }
-template <class D>
+template <Differential D>
 bool(isinf)(const Active<D>& a) {
   return !is_finite(a.value()) && !is_nan(a.value());
 }

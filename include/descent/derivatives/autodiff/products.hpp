@@ -13,7 +13,8 @@ namespace descent::detail::ad {
 // NOLINTBEGIN(readability-identifier-naming)
 template <class Lhs, class Rhs>
 struct ActiveProduct {
-  using Scalar = ActiveOf<typename Lhs::Scalar, typename Rhs::Scalar>;
+  using Scalar =
+      typename Eigen::ScalarBinaryOpTraits<typename Lhs::Scalar, typename Rhs::Scalar>::ReturnType;
 
   template <class To>
   static void evalTo(To& to, const Lhs& lhs, const Rhs& rhs) {
@@ -45,7 +46,7 @@ struct ActiveProduct {
 // NOLINTEND(readability-identifier-naming)
 
 template <class Lhs, class Rhs>
-concept ActiveFactors = ActiveExpression<Lhs> || ActiveExpression<Rhs>;
+concept ActiveFactors = ActiveEntries<Lhs> || ActiveEntries<Rhs>;
 
 }  // namespace descent::detail::ad
 

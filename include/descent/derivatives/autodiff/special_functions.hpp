@@ -11,7 +11,7 @@ namespace descent::detail::ad {
 
 /// Defines `name(n, x)`. Its derivative is an expression in n, x, the value y, and f(n) at x.
 #define DESCENT_FAMILY(name, Order, derivative)                       \
-  template <class D, class T = typename D::Scalar>                    \
+  template <Differential D, class T = typename D::Scalar>             \
   Active<D> name(std::type_identity_t<Order> n, const Active<D>& a) { \
     const T x = a.value();                                            \
     const auto f = [x](Order order) { return std::name(order, x); };  \
@@ -50,13 +50,13 @@ DESCENT_FAMILY(hermite, unsigned, n == 0 ? 0 : 2 * static_cast<T>(n) * f(n - 1))
 DESCENT_FAMILY(laguerre, unsigned, n == 0 ? 0 : -std::assoc_laguerre(n - 1, 1, x))
 #undef DESCENT_FAMILY
 
-template <class D>
+template <Differential D>
 Active<D> assoc_laguerre(unsigned n, unsigned m, const Active<D>& a) {
   return a.compose(std::assoc_laguerre(n, m, a.value()),
                    n == 0 ? 0 : -std::assoc_laguerre(n - 1, m + 1, a.value()));
 }
 
-template <class D>
+template <Differential D>
 Active<D> expint(const Active<D>& a) {
   return a.compose(std::expint(a.value()), std::exp(a.value()) / a.value());
 }
@@ -91,12 +91,12 @@ R ellint_2(const A& modulus, const B& amplitude) {
                  std::sqrt(1 - (k * k * std::sin(phi) * std::sin(phi))));
 }
 
-template <class D>
+template <Differential D>
 Active<D> comp_ellint_1(const Active<D>& k) {
   return {std::comp_ellint_1(k.value()),
           ellint_1(k, std::numbers::pi_v<long double> / 2).derivative()};
 }
-template <class D>
+template <Differential D>
 Active<D> comp_ellint_2(const Active<D>& k) {
   return {std::comp_ellint_2(k.value()),
           ellint_2(k, std::numbers::pi_v<long double> / 2).derivative()};

@@ -66,7 +66,7 @@ class Tape;
 
 /// Where this thread records. It has no room while nothing is being recorded.
 template <Real T>
-struct Cursor {
+struct DESCENT_PROGRAM_WIDE Cursor {
   Node<T>* nodes = nullptr;
   std::size_t size = 0;
   std::size_t capacity = 0;
@@ -76,12 +76,17 @@ struct Cursor {
   [[nodiscard]] DESCENT_INLINE TapeLink<T> link(std::size_t node) const {
     return {1, stamp_key | node};
   }
+
+  /// A member, since GCC's -fvisibility-inlines-hidden would hide a free function template.
+  DESCENT_INLINE static Cursor& of_this_thread() {
+    static thread_local Cursor current;
+    return current;
+  }
 };
 
 template <Real T>
-DESCENT_PROGRAM_WIDE DESCENT_INLINE Cursor<T>& cursor() {
-  static thread_local Cursor<T> current;
-  return current;
+DESCENT_INLINE Cursor<T>& cursor() {
+  return Cursor<T>::of_this_thread();
 }
 
 /// Operations on whole matrices. Each has a range of nodes for its results, which hold no partials.

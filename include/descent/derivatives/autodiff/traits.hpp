@@ -3,9 +3,7 @@
 #include <Eigen/Core>
 #include <limits>
 
-#include "descent/derivatives/autodiff/functions.hpp"
-#include "descent/derivatives/autodiff/piecewise.hpp"
-#include "descent/derivatives/autodiff/special_functions.hpp"
+#include "descent/derivatives/autodiff/standard_names.hpp"
 
 // What the standard library and Eigen ask of a scalar type. They choose the names.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -43,14 +41,13 @@ struct NumTraits<descent::detail::ad::Active<D>>
   static constexpr Real dummy_precision() { return NumTraits<Literal>::dummy_precision(); }
 };
 
-template <class D, std::floating_point Data, class Operation>
-struct ScalarBinaryOpTraits<descent::detail::ad::Active<D>, Data, Operation> {
-  using ReturnType = descent::detail::ad::Active<D>;
+/// Data mixes with active numbers, and either may be complex.
+template <descent::detail::ad::ActiveScalar A, descent::detail::ad::PlainScalar B, class Operation>
+struct ScalarBinaryOpTraits<A, B, Operation> {
+  using ReturnType = decltype(A() * B());
 };
-template <class D, std::floating_point Data, class Operation>
-struct ScalarBinaryOpTraits<Data, descent::detail::ad::Active<D>, Operation> {
-  using ReturnType = descent::detail::ad::Active<D>;
-};
+template <descent::detail::ad::PlainScalar A, descent::detail::ad::ActiveScalar B, class Operation>
+struct ScalarBinaryOpTraits<A, B, Operation> : ScalarBinaryOpTraits<B, A, Operation> {};
 
 namespace internal {
 
@@ -67,6 +64,18 @@ namespace internal {
 DESCENT_MIXED_EXTREMUM(scalar_min_op, min)
 DESCENT_MIXED_EXTREMUM(scalar_max_op, max)
 #undef DESCENT_MIXED_EXTREMUM
+
+/// Eigen has its own complex roots, with special cases on the axes.
+template <class D>
+struct sqrt_impl<std::complex<descent::detail::ad::Active<D>>> {
+  static auto run(const std::complex<descent::detail::ad::Active<D>>& z) { return std::sqrt(z); }
+};
+template <class D>
+struct rsqrt_impl<std::complex<descent::detail::ad::Active<D>>> {
+  static auto run(const std::complex<descent::detail::ad::Active<D>>& z) {
+    return 1 / std::sqrt(z);
+  }
+};
 
 #if EIGEN_VERSION_AT_LEAST(3, 4, 90)
 // Eigen 5 wants an arithmetic exponent, gives a power the type of its base, and selects only
@@ -115,8 +124,26 @@ struct Rebind<Dense<T, Rows, Cols, Layout, MostRows, MostCols>, Scalar> {
 template <class V, class Scalar>
 using WithScalar = typename Rebind<V, Scalar>::Type;
 
-/// An Eigen expression with active entries. It may still be an incomplete type.
+/// An Eigen expression with real active entries. It may still be an incomplete type.
 template <class E>
 concept ActiveExpression = ActiveNumber<typename Eigen::internal::traits<E>::Scalar>;
+
+/// The same, with real or complex ones.
+template <class E>
+concept ActiveEntries = ActiveScalar<typename Eigen::internal::traits<E>::Scalar>;
+
+/// Whether all entries of a vector are zero here, but not nearby.
+template <ActiveEntries E>
+bool passes_through_zero(const E& vector) {
+  using T = typename E::RealScalar::Value;
+  const Eigen::internal::evaluator<E> entries(vector);
+  bool any_varies = false;
+  for (Index i = 0; i < vector.size(); ++i) {
+    const auto entry = vector.cols() == 1 ? entries.coeff(i, 0) : entries.coeff(0, i);
+    if (std::norm(complex_value<T>(entry)) > smallest_normal<T>) return false;
+    any_varies = any_varies || varies(entry);
+  }
+  return any_varies;
+}
 
 }  // namespace descent::detail::ad

@@ -33,12 +33,12 @@ struct TriangularSolve {
 namespace Eigen::internal {
 
 template <class Lhs, class Rhs, int Side, int Mode>
-  requires descent::detail::ad::ActiveExpression<Rhs>
+  requires descent::detail::ad::ActiveEntries<Rhs>
 struct triangular_solver_selector<Lhs, Rhs, Side, Mode, NoUnrolling, 1>
     : descent::detail::ad::TriangularSolve<Lhs, Rhs, Side, Mode> {};
 
 template <class Lhs, class Rhs, int Side, int Mode>
-  requires descent::detail::ad::ActiveExpression<Rhs>
+  requires descent::detail::ad::ActiveEntries<Rhs>
 struct triangular_solver_selector<Lhs, Rhs, Side, Mode, NoUnrolling, Dynamic>
     : descent::detail::ad::TriangularSolve<Lhs, Rhs, Side, Mode> {};
 
