@@ -5,7 +5,7 @@ namespace matrices::factorizations_test {
 namespace {
 
 /// Entry by entry, whole, and whole with blocks that do not fill a tile.
-constexpr std::array<Index, 4> sizes{1, 5, 8, 71};
+constexpr std::array<Index, 4> sizes{1, 5, 20, 71};
 
 template <class F>
 void check_at_all_sizes(const F& f) {
@@ -32,7 +32,7 @@ TEST_CASE("LDLT gives Eigen's pivots and factors, with their derivatives") {
     return weigh<T>(ldlt.matrixLDLT()) + weigh<T>(ldlt.solve(a));
   };
   check_at_all_sizes(f);
-  MatrixXd indefinite = dominant(12, 0.3);
+  MatrixXd indefinite = dominant(22, 0.3);
   indefinite.diagonal().head(5) *= -1;
   check_both_modes(f, indefinite);
 }
@@ -54,7 +54,7 @@ TEST_CASE("A triangle of either kind solves from either side") {
     unit.template triangularView<Eigen::UnitLower>().template solveInPlace<Eigen::OnTheRight>(b);
     return weigh(b);
   };
-  for (const Index size : {3, 40}) check_reverse(f, dominant(size, 0.5));
+  for (const Index size : {3, 50}) check_reverse(f, dominant(size, 0.5));
 }
 
 /// Eigen's determinants of the minors, with their signs.
@@ -74,7 +74,7 @@ TEST_CASE("The gradient of a determinant is its cofactors, at any rank and with 
   support::Random random;
   int singular_with_gradient = 0;
   for (int trial = 0; trial < 120; ++trial) {
-    const Index size = 2 + (trial % 11);
+    const Index size = trial < 108 ? 2 + (trial % 9) : 23;
     MatrixXd a = random.filled<MatrixXd>(size, size).array().round();
     const int column = random.below(static_cast<int>(size));
     if (trial % 4 == 1) a.col(column).setZero();
@@ -113,7 +113,7 @@ TEST_CASE("A factorization reconstructs its matrix, with the derivative of each 
                WithinRel(descent::autodiff(direct)(x, expected), 1e-12));
     CHECK(g.isApprox(expected, 1e-12));
   };
-  MatrixXd x = dominant(9, 0.5);
+  MatrixXd x = dominant(21, 0.5);
   check_identity(x, [](MatrixX<Taped> a) {
     return Eigen::LLT<Eigen::Ref<MatrixX<Taped>>, Eigen::Upper>(a).reconstructedMatrix();
   });
@@ -144,8 +144,8 @@ TEST_CASE("A failed factorization says so, and leaves the tape sound") {
 }
 
 TEST_CASE("An infinite column of the right side does not spoil the gradient of another") {
-  const MatrixXd x = dominant(10, 0);
-  MatrixXd b = with_zeros(10, 2, 0);
+  const MatrixXd x = dominant(50, 0);
+  MatrixXd b = with_zeros(50, 2, 0);
   const auto f = descent::autodiff(
       [&](const MatrixX<Taped>& a) { return MatrixX<Taped>(a.lu().solve(b)).col(0).sum(); });
   MatrixXd expected;
@@ -155,6 +155,43 @@ TEST_CASE("An infinite column of the right side does not spoil the gradient of a
   f(x, g);
   CHECK(support::all_finite(g));
   CHECK(g.isApprox(expected, 1e-13));
+}
+
+TEST_CASE("The other members of the factorizations give what Eigen's do") {
+  const auto f = []<class T>(const MatrixX<T>& a) {
+    const Eigen::VectorX<T> v = a.row(0).transpose();
+    Eigen::LDLT<MatrixX<T>> ldlt;
+    ldlt.rankUpdate(v);
+    const T updated = ldlt.vectorD()[0];
+    ldlt.compute(a).rankUpdate(v, 0.5);
+    return updated + weigh<T>(ldlt.matrixL().transpose()) + weigh<T>(a.lu().transpose().solve(a)) +
+           a.llt().rcond();
+  };
+  check_reverse(f, dominant(21, 0));
+}
+
+TEST_CASE("A singular triangle with a solution has a gradient") {
+  MatrixXd x = dominant(70, 0);
+  x.row(5).setZero();
+  MatrixXd g;
+  descent::autodiff([](const MatrixX<Taped>& a) {
+    MatrixX<Taped> b = MatrixXd::Identity(70, 1).cast<Taped>();
+    a.triangularView<Eigen::Lower>().solveInPlace(b);
+    return b(0, 0) + b(5, 0);
+  })(x, g);
+  CHECK(support::all_finite(g));
+  CHECK_THAT(g(0, 0), WithinRel(-1 / (x(0, 0) * x(0, 0)), 1e-14));
+}
+
+TEST_CASE("A factorization that is kept from an earlier call is refused") {
+  Eigen::LLT<MatrixX<Taped>> kept;
+  const auto f = descent::autodiff([&](const MatrixX<Taped>& a) {
+    if (kept.rows() == 0) kept.compute(a);
+    return MatrixX<Taped>(kept.solve(a)).sum();
+  });
+  MatrixXd g;
+  f(dominant(20, 0), g);
+  CHECK_REJECTED("kept from an earlier call", f(dominant(20, 0), g));
 }
 
 TEST_CASE("The tape grows with the square of the size") {

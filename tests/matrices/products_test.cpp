@@ -85,12 +85,31 @@ TEST_CASE("A product of blocks of x, of copies and of data has the right derivat
   for (const double share : {0.0, 0.8}) check_both_modes(f, with_zeros(33, 20, share));
 }
 
-TEST_CASE("A product in float takes data in double") {
+TEST_CASE("A product in float takes data in double, and each call sees its own x") {
   const MatrixXd data = with_zeros(70, 9, 0);
-  Eigen::MatrixXf g;
-  descent::autodiff([&](const auto& x) { return (x * data).sum(); })(
-      Eigen::MatrixXf::Ones(2, 70).eval(), g);
-  CHECK(g.row(1).cast<double>().isApprox(data.rowwise().sum().transpose(), 1e-6));
+  const auto f =
+      descent::autodiff([&](const auto& x) { return (x * data).sum() + x.squaredNorm() / 2; });
+  support::Random random;
+  for (const Index rows : {2, 2, 5, 2, 2}) {
+    const auto x = random.filled<Eigen::MatrixXf>(rows, 70);
+    Eigen::MatrixXf g;
+    f(x, g);
+    const MatrixXd expected = x.cast<double>().rowwise() + data.rowwise().sum().transpose();
+    CHECK(g.cast<double>().isApprox(expected, 1e-6));
+  }
+}
+
+TEST_CASE("In forward mode, infinite data spoils no derivative that does not depend on it") {
+  MatrixXd data = MatrixXd::Ones(8, 8);
+  data(3, 0) = support::infinity();
+  double slope = 0;
+  descent::autodiff([&]<class T>(const T& t) {
+    MatrixX<T> a = MatrixX<T>::Ones(8, 8);
+    a(0, 0) = 2 * t;
+    return MatrixX<T>(a * data)(0, 0);
+  })(1.0, slope);
+  CHECK(support::finite(slope));
+  CHECK(slope == 2);
 }
 
 }  // namespace

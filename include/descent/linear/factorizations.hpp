@@ -7,13 +7,15 @@
 #include "descent/linear/matrix_view.hpp"
 
 // Triangular solves, Cholesky and LU, in place, for any kind of number. Each halves its matrix
-// until one entry is left, so nearly all of its work is in products.
+// until a small block is left, so nearly all of its work is in products.
 
 namespace descent::detail {
 
-/// `multiply(a, b, c, update, part)` updates a part of C with A B.
+/// `multiply(a, b, c, update, part)` updates a part of C with A B. A matrix of up to
+/// `largest_unblocked` rows is not worth cutting for it.
 template <class Multiply, class A, class B>
-concept BlockProduct = std::invocable<const Multiply&, MatrixView<A>, MatrixView<B>, MatrixView<B>,
+concept BlockProduct = Multiply::largest_unblocked >= 1 &&
+                       std::invocable<const Multiply&, MatrixView<A>, MatrixView<B>, MatrixView<B>,
                                       ProductUpdate, Part>;
 
 /// About half, in whole registers once there are enough rows for that.
@@ -23,19 +25,28 @@ constexpr Index first_half(Index size) {
 }
 
 /// B ← T⁻¹ B. As in Eigen, a zero needs no division, so that a singular system may have a solution.
-template <class A, class B, BlockProduct<A, B> Multiply>
-void solve_triangular(MatrixView<A> triangle, Part part, MatrixView<B> b,
-                      const Multiply& multiply) {
-  if (triangle.rows == 1) {
-    if (is_strict(part)) return;
-    using std::abs;
-    const A pivot = triangle(0, 0);
+template <class A, class B>
+void substitute(const MatrixView<A>& triangle, Part part, const MatrixView<B>& b) {
+  using std::abs;
+  for (Index step = 0; step < b.rows; ++step) {
+    const Index i = is_lower(part) ? step : b.rows - 1 - step;
+    const Index first = is_lower(part) ? 0 : i + 1;
+    const A pivot = triangle(i, i);
     const bool regular = abs(pivot) > 0;
     for (Index j = 0; j < b.cols; ++j) {
-      if (regular || b(0, j) != B(0)) b(0, j) /= pivot;
+      B sum = b(i, j);
+      for (Index k = first; k < first + step; ++k) sum -= triangle(i, k) * b(k, j);
+      if (!is_strict(part) && (regular || sum != B(0))) sum /= pivot;
+      b(i, j) = sum;
     }
-    return;
   }
+}
+
+template <class A, class B, BlockProduct<A, B> Multiply>
+void solve_triangular(const MatrixView<A>& triangle, Part part, const MatrixView<B>& b,
+                      const Multiply& multiply) {
+  if (triangle.rows == 1 && is_strict(part)) return;
+  if (triangle.rows <= Multiply::largest_unblocked) return substitute(triangle, part, b);
   const Index half = first_half(triangle.rows);
   const Quadrants t(triangle, half);
   if (is_lower(part)) {
@@ -49,15 +60,24 @@ void solve_triangular(MatrixView<A> triangle, Part part, MatrixView<B> b,
   }
 }
 
+template <class E>
+bool unblocked_cholesky(const MatrixView<E>& a) {
+  using std::sqrt;
+  for (Index j = 0; j < a.cols; ++j) {
+    for (Index i = j; i < a.rows; ++i) {
+      E sum = a(i, j);
+      for (Index k = 0; k < j; ++k) sum -= a(i, k) * a(j, k);
+      if (i == j && !(sum > 0)) return false;
+      a(i, j) = i == j ? sqrt(sum) : sum / a(j, j);
+    }
+  }
+  return true;
+}
+
 /// A = L Lᵀ, in the lower triangle. False if A is not positive definite.
 template <class E, BlockProduct<E, E> Multiply>
-bool factor_cholesky(MatrixView<E> matrix, const Multiply& multiply) {
-  if (matrix.rows == 1) {
-    using std::sqrt;
-    if (!(matrix(0, 0) > 0)) return false;
-    matrix(0, 0) = sqrt(matrix(0, 0));
-    return true;
-  }
+bool factor_cholesky(const MatrixView<E>& matrix, const Multiply& multiply) {
+  if (matrix.rows <= Multiply::largest_unblocked) return unblocked_cholesky(matrix);
   const Quadrants a(matrix, first_half(matrix.rows));
   if (!factor_cholesky(a.top_left, multiply)) return false;
   solve_triangular(a.top_left, Part::lower, a.bottom_left.transpose(), multiply);
@@ -74,7 +94,7 @@ void swap_rows(MatrixView<E> matrix, const int* pivots, Index count) {
   }
 }
 
-/// The row of the first entry with the largest magnitude.
+/// The first row with the largest magnitude in column 0.
 template <class E>
 int largest_in_column(MatrixView<E> column) {
   using std::abs;
@@ -85,16 +105,30 @@ int largest_in_column(MatrixView<E> column) {
   return static_cast<int>(row);
 }
 
-/// P A = L U, for at least as many rows as columns. Without `pivots` no rows are swapped. As in
-/// Eigen, the column under a zero pivot is not divided.
-template <class E, BlockProduct<E, E> Multiply>
-void factor_lu(MatrixView<E> matrix, int* pivots, const Multiply& multiply) {
-  if (matrix.cols == 1) {
-    if (pivots != nullptr) *pivots = largest_in_column(matrix);
-    swap_rows(matrix, pivots, 1);
-    if (matrix.rows == 1 || matrix(0, 0) == 0) return;
-    return solve_triangular(matrix.top(1), Part::upper, matrix.below(1).transpose(), multiply);
+template <class E>
+void unblocked_lu(const MatrixView<E>& a, int* pivots) {
+  const bool symmetric = pivots == nullptr;
+  for (Index k = 0; k < a.cols; ++k) {
+    if (symmetric) {
+      for (Index j = k + 1; j < a.cols; ++j) a(k, j) = a(j, k);
+    } else {
+      pivots[k] = static_cast<int>(k) + largest_in_column(a.below(k).right_of(k));
+      for (Index j = 0; j < a.cols; ++j) std::swap(a(k, j), a(pivots[k], j));
+    }
+    const E pivot = a(k, k);
+    for (Index i = k + 1; i < a.rows && pivot != E(0); ++i) a(i, k) /= pivot;
+    for (Index j = k + 1; j < a.cols; ++j) {
+      const E above = a(k, j);
+      for (Index i = symmetric ? j : k + 1; i < a.rows; ++i) a(i, j) -= a(i, k) * above;
+    }
   }
+}
+
+/// P A = L U, for at least as many rows as columns. Without `pivots`, A must be symmetric, and no
+/// rows are swapped. As in Eigen, the column under a zero pivot is not divided.
+template <class E, BlockProduct<E, E> Multiply>
+void factor_lu(const MatrixView<E>& matrix, int* pivots, const Multiply& multiply) {
+  if (matrix.cols <= Multiply::largest_unblocked) return unblocked_lu(matrix, pivots);
   const Index half = first_half(matrix.cols);
   const Quadrants a(matrix, half);
   int* const later_pivots = pivots != nullptr ? pivots + half : nullptr;

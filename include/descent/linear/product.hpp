@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <tuple>
 
 #include "descent/linear/matrix_view.hpp"
 #include "descent/linear/passes.hpp"
@@ -83,7 +82,8 @@ DESCENT_INLINE void multiply_tile(const MatrixView<T>& panel, const ConstView<T>
 
 /// For an A that fits the panel, and a column-major C.
 template <Real T>
-void multiply_panel(ConstView<T> a, ConstView<T> b, MatrixView<T> c, ProductUpdate update) {
+void multiply_panel(const ConstView<T>& a, const ConstView<T>& b, const MatrixView<T>& c,
+                    ProductUpdate update) {
   alignas(cache_line) std::array<T, panel_rows<T> * panel_depth> cells;
   dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
     // As many sums as leave room for the operands, in 32 registers or in 16.
@@ -110,7 +110,7 @@ inline constexpr Index vectors_at_once = 4;
 
 /// y from the columns of A, whose entries are adjacent, as are those of y.
 template <Real T>
-void combine_columns(ConstView<T> a, ConstView<T> x, T* y, ProductUpdate update) {
+void combine_columns(const ConstView<T>& a, const ConstView<T>& x, T* y, ProductUpdate update) {
   if (update == ProductUpdate::assign) std::fill_n(y, a.rows, T{0});
   const T sign = update == ProductUpdate::subtract ? -1 : 1;
   dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
@@ -135,7 +135,7 @@ void combine_columns(ConstView<T> a, ConstView<T> x, T* y, ProductUpdate update)
 
 /// y from the rows of A, whose entries are adjacent, as are those of x.
 template <Real T>
-void dot_rows(ConstView<T> a, const T* x, MatrixView<T> y, ProductUpdate update) {
+void dot_rows(const ConstView<T>& a, const T* x, const MatrixView<T>& y, ProductUpdate update) {
   for (Index i = 0; i < a.rows; i += vectors_at_once) {
     const auto used = static_cast<std::size_t>((std::min)(vectors_at_once, a.rows - i));
     const T* const first = &a(i, 0);
@@ -151,18 +151,10 @@ void dot_rows(ConstView<T> a, const T* x, MatrixView<T> y, ProductUpdate update)
   }
 }
 
-/// Updates C with A B. The rows or the columns of C must be adjacent, and A must have a column.
+/// For a C whose columns have adjacent entries.
 template <Real T>
-DESCENT_NOINLINE void multiply(ConstView<T> a, ConstView<T> b, MatrixView<T> c,
-                               ProductUpdate update) {
-  if (c.is_row_major() && (c.rows == 1 || c.column_step == 1)) {
-    return multiply<T>(b.transpose(), a.transpose(), c.transpose(), update);
-  }
-  const bool adjacent = c.row_step == 1 || c.rows == 1;
-  if (c.cols == 1 && a.row_step == 1 && adjacent) return combine_columns(a, b, c.data, update);
-  if (c.cols == 1 && a.column_step == 1 && b.row_step == 1) return dot_rows(a, b.data, c, update);
-  // A strided column is computed as a row.
-  if (!adjacent) std::tie(a, b, c) = std::tuple(b.transpose(), a.transpose(), c.transpose());
+void multiply_by_panels(const ConstView<T>& a, const ConstView<T>& b, const MatrixView<T>& c,
+                        ProductUpdate update) {
   for (Index k = 0; k < a.cols; k += panel_depth) {
     const Index depth = (std::min)(panel_depth, a.cols - k);
     const Index most_rows = panel_depth / depth * panel_rows<T>;
@@ -173,6 +165,19 @@ DESCENT_NOINLINE void multiply(ConstView<T> a, ConstView<T> b, MatrixView<T> c,
     }
     if (update == ProductUpdate::assign) update = ProductUpdate::add;
   }
+}
+
+/// Updates C with A B. One of C's steps must be 1, unless it is a vector, and A must have a column.
+template <Real T>
+DESCENT_NOINLINE void multiply(const ConstView<T>& a, const ConstView<T>& b, const MatrixView<T>& c,
+                               ProductUpdate update) {
+  if (c.is_row_major()) return multiply<T>(b.transpose(), a.transpose(), c.transpose(), update);
+  const bool adjacent = c.row_step == 1 || c.rows == 1;
+  if (c.cols == 1 && a.column_step == 1 && b.row_step == 1 && a.cols > 1)
+    return dot_rows(a, b.data, c, update);
+  if (c.cols == 1 && a.row_step == 1 && adjacent) return combine_columns(a, b, c.data, update);
+  if (adjacent) return multiply_by_panels(a, b, c, update);
+  multiply_by_panels(b.transpose(), a.transpose(), c.transpose(), update);  // a column, as a row
 }
 DESCENT_COMPILED_FUNCTION(multiply);
 

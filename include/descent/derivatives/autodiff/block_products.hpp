@@ -10,21 +10,25 @@
 
 namespace descent::detail::ad {
 
-/// Entry (i, j) of A B, in the arithmetic of the entries.
-template <class Result, class A, class B>
-DESCENT_INLINE Result product_entry(const MatrixView<A>& a, const MatrixView<B>& b, Index i,
-                                    Index j) {
-  Result sum = a(i, 0) * b(0, j);
-  for (Index k = 1; k < a.cols; ++k) sum += a(i, k) * b(k, j);
-  return sum;
-}
-
+/// In the arithmetic of the entries.
 struct EntrywiseProduct {
+  static constexpr Index largest_unblocked = 32;  // such a block stays in the L1 cache
+
   template <class A, class B, class C>
-  void operator()(MatrixView<A> a, MatrixView<B> b, MatrixView<C> c, ProductUpdate update,
-                  Part part) const {
-    for_each_entry(part, c.rows, c.cols, [&](Index i, Index j) {
-      apply_update(update, c(i, j), product_entry<C>(a, b, i, j));
+  void operator()(const MatrixView<A>& a, const MatrixView<B>& b, const MatrixView<C>& c,
+                  ProductUpdate update, Part part) const {
+    for_each<C>(a, b, part,
+                [&](Index i, Index j, const C& entry) { apply_update(update, c(i, j), entry); });
+  }
+
+  /// Calls `store(i, j, entry)` for each entry in a part of A B.
+  template <class Result, class A, class B, class Store>
+  static void for_each(const MatrixView<A>& a, const MatrixView<B>& b, Part part,
+                       const Store& store) {
+    for_each_entry(part, a.rows, b.cols, [&](Index i, Index j) {
+      Result sum = a.cols > 0 ? Result(a(i, 0) * b(0, j)) : Result(0);
+      for (Index k = 1; k < a.cols; ++k) sum += a(i, k) * b(k, j);
+      store(i, j, sum);
     });
   }
 };
@@ -32,10 +36,13 @@ struct EntrywiseProduct {
 /// Plain numbers, on the SIMD kernel.
 template <Real T>
 struct PlainProduct {
+  /// Every product of two numbers is then made here, where it is neither fused nor unguarded.
+  static constexpr Index largest_unblocked = 1;
+
   bool guarded = false;  ///< 0 × ∞ is 0
 
-  void operator()(ConstView<T> a, ConstView<T> b, MatrixView<T> c, ProductUpdate update,
-                  Part part = Part::all) const {
+  void operator()(const ConstView<T>& a, const ConstView<T>& b, const MatrixView<T>& c,
+                  ProductUpdate update, Part part = Part::all) const {
     if (part != Part::all) return update_triangle(a, b, c, update, part);
     if (!guarded || (all_finite(a) && all_finite(b))) return multiply(a, b, c, update);
     for_each_entry(part, c.rows, c.cols, [&](Index i, Index j) {

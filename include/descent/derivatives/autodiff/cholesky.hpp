@@ -7,15 +7,16 @@
 // NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier): Eigen's names
 namespace descent::detail::ad {
 
-/// What LLT and LDLT share. L lies in the triangle `UpLo`, and `Diagonal` is 0 or Eigen::UnitDiag.
-template <class Derived, class M, class Pivots, int Triangle, int Diagonal>
+/// What LLT and LDLT share. `Views` is Eigen's own struct that gives the types of L and U.
+template <class Derived, class M, class Pivots, int Triangle, class Views>
 class SymmetricFactorization : public Factorization<Derived, M, Pivots> {
  public:
   using Factorization<Derived, M, Pivots>::Factorization;
+  using Traits = Views;
   enum { UpLo = Triangle };
 
-  [[nodiscard]] auto matrixL() const { return triangle<Eigen::Lower>(); }
-  [[nodiscard]] auto matrixU() const { return triangle<Eigen::Upper>(); }
+  [[nodiscard]] typename Traits::MatrixL matrixL() const { return Traits::getL(this->matrix_); }
+  [[nodiscard]] typename Traits::MatrixU matrixU() const { return Traits::getU(this->matrix_); }
   [[nodiscard]] const Derived& adjoint() const { return this->derived(); }
 
   template <bool Conjugate, class Rhs, class Solution>
@@ -27,17 +28,6 @@ class SymmetricFactorization : public Factorization<Derived, M, Pivots> {
   /// The stored triangle, as a lower one.
   static auto lower_view(M& matrix) {
     return Triangle == Eigen::Lower ? view_of(matrix) : view_of(matrix).transpose();
-  }
-
- private:
-  template <int Side>
-  [[nodiscard]] auto triangle() const {
-    constexpr auto mode = static_cast<unsigned>(Side | Diagonal);
-    if constexpr (Side == Triangle) {
-      return this->matrix_.template triangularView<mode>();
-    } else {
-      return this->matrix_.transpose().template triangularView<mode>();
-    }
   }
 };
 
@@ -52,15 +42,21 @@ template <class Scalar, int UpLo>
 struct llt_inplace;
 template <int UpLo>
 struct ldlt_inplace;
+template <class M, int UpLo>
+struct LLT_Traits;
+template <class M, int UpLo>
+struct LDLT_Traits;
 
 }  // namespace internal
 
 template <class M, int Triangle>
   requires descent::detail::ad::ActiveExpression<M>
-class LLT<M, Triangle> : public descent::detail::ad::SymmetricFactorization<
-                             LLT<M, Triangle>, M, descent::detail::ad::NoPivots, Triangle, 0> {
+class LLT<M, Triangle>
+    : public descent::detail::ad::SymmetricFactorization<LLT<M, Triangle>, M,
+                                                         descent::detail::ad::NoPivots, Triangle,
+                                                         internal::LLT_Traits<M, Triangle>> {
   using Pivots = descent::detail::ad::NoPivots;
-  using Shared = descent::detail::ad::SymmetricFactorization<LLT, M, Pivots, Triangle, 0>;
+  using Shared = typename LLT::SymmetricFactorization;
   friend descent::detail::ad::Factorization<LLT, M, Pivots>;
 
  public:
@@ -101,17 +97,17 @@ class LLT<M, Triangle> : public descent::detail::ad::SymmetricFactorization<
   }
 };
 
+/// A small matrix of a fixed size keeps Eigen's class, which does half the work.
 template <class M, int Triangle>
-  requires descent::detail::ad::ActiveExpression<M>
-class LDLT<M, Triangle>
-    : public descent::detail::ad::SymmetricFactorization<
-          LDLT<M, Triangle>, M, descent::detail::ad::TranspositionsFor<M>, Triangle, UnitDiag> {
+  requires descent::detail::ad::ActiveExpression<M> && descent::detail::ad::may_be_large<M>
+class LDLT<M, Triangle> : public descent::detail::ad::SymmetricFactorization<
+                              LDLT<M, Triangle>, M, descent::detail::ad::TranspositionsFor<M>,
+                              Triangle, internal::LDLT_Traits<M, Triangle>> {
  public:
   using TranspositionType = descent::detail::ad::TranspositionsFor<M>;
 
  private:
-  using Shared =
-      descent::detail::ad::SymmetricFactorization<LDLT, M, TranspositionType, Triangle, UnitDiag>;
+  using Shared = typename LDLT::SymmetricFactorization;
   using Plain = typename M::PlainObject;
   friend descent::detail::ad::Factorization<LDLT, M, TranspositionType>;
 

@@ -2,11 +2,12 @@
 
 #include <Eigen/Core>
 
+#include "descent/derivatives/autodiff/tangent_product.hpp"
 #include "descent/derivatives/autodiff/taped_operations.hpp"
 #include "descent/derivatives/autodiff/traits.hpp"
 
-// Products, solves and factorizations of active numbers. A large one goes on the tape whole, and
-// any other is computed entry by entry.
+// Products, solves and factorizations of active numbers. A large one goes on the tape whole, or in
+// forward mode is cut into products of plain matrices. Any other is computed entry by entry.
 
 namespace descent::detail::ad {
 
@@ -28,10 +29,11 @@ auto view_of(E&& e) {
   return MatrixView<Entry>{e.data(), e.rows(), e.cols(), e.rowStride(), e.colStride()};
 }
 
-/// Below this size, or this many multiplications in a product, the bookkeeping of a whole operation
-/// costs more than taping each term.
-inline constexpr Index smallest_whole_factorization = 8;
-inline constexpr Index fewest_whole_terms = 32;
+/// With fewer multiplications, the bookkeeping of a whole product costs more than taping each one.
+inline constexpr Index fewest_product_terms = 128;
+/// The same for a solve or a factorization, which is many small products.
+inline constexpr Index fewest_solve_terms = 2048;
+inline constexpr Index smallest_whole_factorization = 20;
 
 /// Whether a square matrix of this type can reach that size. If not, no kernel is compiled for it.
 template <class M>
@@ -41,52 +43,61 @@ inline constexpr bool may_be_large = M::MaxRowsAtCompileTime == Eigen::Dynamic |
 template <class Number>
 concept RealTaped = Number::Derivative::is_taped;
 
-/// Calls `store(i, j, entry)` for each entry of A B.
-template <class Result, class A, class B, class Store>
-void active_product(MatrixView<const A> a, MatrixView<const B> b, const Store& store) {
-  if constexpr (RealTaped<Result>) {
-    using T = typename Result::Value;
-    if (a.rows * a.cols * b.cols >= fewest_whole_terms && cursor<T>().tape != nullptr) {
+/// Forward mode takes the kernel, which needs the heap, only for a matrix M that is there already.
+template <class Number, class M>
+concept SplitsTangents =
+    ActiveNumber<Number> && !RealTaped<Number> && M::MaxSizeAtCompileTime == Eigen::Dynamic;
+
+/// Calls `store(i, j, entry)` for each entry of A B, which has the shape of M.
+template <class Number, class M, class A, class B, class Store>
+void active_product(const MatrixView<const A>& a, const MatrixView<const B>& b,
+                    const Store& store) {
+  if constexpr (RealTaped<Number>) {
+    using T = typename Number::Value;
+    if (a.rows * a.cols * b.cols >= fewest_product_terms && cursor<T>().tape != nullptr) {
       return TapedOperations<T>::current().product(a, b, store);
     }
   }
-  for_each_entry(Part::all, a.rows, b.cols, [&](Index i, Index j) {
-    store(i, j, a.cols > 0 ? product_entry<Result>(a, b, i, j) : Result(0));
-  });
+  if constexpr (SplitsTangents<Number, M> && M::IsVectorAtCompileTime == 0) {
+    TangentProduct<Number>::for_each(a, b, Part::all, store);
+  } else {
+    EntrywiseProduct::for_each<Number>(a, b, Part::all, store);
+  }
 }
 
 /// Calls `whole(operations)` or else `by_blocks(multiply)`, for a square matrix of type M.
 template <class Number, class M, class Whole, class ByBlocks>
-auto choose_method(Index size, const Whole& whole, const ByBlocks& by_blocks) {
+auto choose_method([[maybe_unused]] bool is_large, const Whole& whole, const ByBlocks& by_blocks) {
   if constexpr (RealTaped<Number> && may_be_large<M>) {
     using T = typename Number::Value;
-    if (size >= smallest_whole_factorization && cursor<T>().tape != nullptr) {
-      return whole(TapedOperations<T>::current());
-    }
+    if (is_large && cursor<T>().tape != nullptr) return whole(TapedOperations<T>::current());
   }
-  return by_blocks(EntrywiseProduct());
+  return by_blocks(
+      std::conditional_t<SplitsTangents<Number, M>, TangentProduct<Number>, EntrywiseProduct>());
 }
 
 template <class M, class A, ActiveScalar B>
 void active_solve(MatrixView<const A> triangle, Part part, MatrixView<B> b) {
   if (b.rows == 0 || b.cols == 0) return;
   choose_method<B, M>(
-      b.rows, [&](auto& tape) { tape.solve(triangle, part, b); },
+      b.rows * b.rows * b.cols / 2 >= fewest_solve_terms,
+      [&](auto& tape) { tape.solve(triangle, part, b); },
       [&](const auto& multiply) { solve_triangular(triangle, part, b, multiply); });
 }
 
 template <class M, ActiveNumber E>
 bool active_cholesky(MatrixView<E> a) {
-  return a.rows == 0 || choose_method<E, M>(
-                            a.rows, [&](auto& tape) { return tape.cholesky(a); },
-                            [&](const auto& multiply) { return factor_cholesky(a, multiply); });
+  return a.rows == 0 ||
+         choose_method<E, M>(
+             a.rows >= smallest_whole_factorization, [&](auto& tape) { return tape.cholesky(a); },
+             [&](const auto& multiply) { return factor_cholesky(a, multiply); });
 }
 
 template <class M, ActiveScalar E>
 void active_lu(MatrixView<E> a, int* pivots) {
   if (a.rows == 0) return;
   choose_method<E, M>(
-      a.rows, [&](auto& tape) { tape.lu(a, pivots); },
+      a.rows >= smallest_whole_factorization, [&](auto& tape) { tape.lu(a, pivots); },
       [&](const auto& multiply) { factor_lu(a, pivots, multiply); });
 }
 

@@ -2,6 +2,8 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <bit>
+#include <cstring>
 #include <utility>
 
 #include "descent/core/parameters.hpp"
@@ -91,12 +93,7 @@ class ReverseMode {
     if (tape_.is_recording()) return ReverseMode().gradient(f, x, g);  // f has called itself
     const Stamp stamp = new_stamp();
     const Index size = size_of(x);
-    Reverse<V>* const entries = entries_like(variables_, x);
-    const T* const values = data_of(x);
-    for (Index i = 0; i < size; ++i) {
-      entries[i] = {values[i], TapeLink<T>::to(static_cast<std::size_t>(i) + 1, stamp)};
-    }
-    tape_.variables = {entries, values, static_cast<std::size_t>(size)};
+    set_variables(x, stamp);
     const Reverse<V> result = [&] {
       const typename Tape<T>::Recording recording(tape_, static_cast<std::size_t>(size), stamp);
       return f(std::as_const(variables_));
@@ -111,6 +108,28 @@ class ReverseMode {
   }
 
  private:
+  void set_variables(const V& x, Stamp stamp) {
+    const auto size = static_cast<std::size_t>(size_of(x));
+    const T* const values = data_of(x);
+    [[maybe_unused]] const std::size_t last_size = std::exchange(tape_.variables.count, 0);
+    Reverse<V>* const entries = entries_like(variables_, x);
+    tape_.variables = {entries, values, size};
+    if constexpr (std::same_as<T, float> && std::endian::native == std::endian::little) {
+      // The scale and the node are as in the last call, and the stamp and the value are the other
+      // half of the number. One store for each takes half the time, which a large network needs.
+      static_assert(sizeof(Reverse<V>) == 2 * sizeof(std::uint64_t));
+      if (last_size == size) {
+        DESCENT_UNROLL_BY_FOUR
+        for (std::size_t i = 0; i < size; ++i) {
+          const auto half = (std::uint64_t{std::bit_cast<std::uint32_t>(values[i])} << 32U) | stamp;
+          std::memcpy(reinterpret_cast<char*>(entries + i) + sizeof half, &half, sizeof half);
+        }
+        return;
+      }
+    }
+    for (std::size_t i = 0; i < size; ++i) entries[i] = {values[i], TapeLink<T>::to(i + 1, stamp)};
+  }
+
   /// x as constants. While it lives, this thread records nothing.
   struct Untaped {
     explicit Untaped(const V& x) : entries(entries_like(variables, x)) {

@@ -25,7 +25,12 @@ DESCENT_INLINE Active<D> choose(const Active<D>& first, const Active<D>& second,
   if (first == second) [[unlikely]] {
     return (first + second).compose(first.value(), 0.5);
   }
-  return chosen ? second : first;
+  if constexpr (D::is_taped) {
+    const Active<D> both[]{first, second};  // a layer of ReLUs would mispredict half its branches
+    return both[chosen ? 1 : 0];
+  } else {
+    return chosen ? second : first;
+  }
 }
 
 // The overloads for two active numbers are preferred to std's when both are in scope.

@@ -40,7 +40,7 @@ struct ActiveProduct {
                            DESCENT_INLINE_LAMBDA { combine(to.coeffRef(i, j), product); };
     const auto& a = in_memory(lhs);
     const auto& b = in_memory(rhs);
-    active_product<Scalar>(view_of(a), view_of(b), store);
+    active_product<Scalar, Eigen::Product<Lhs, Rhs>>(view_of(a), view_of(b), store);
   }
 };
 // NOLINTEND(readability-identifier-naming)

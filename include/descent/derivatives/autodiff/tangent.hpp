@@ -40,8 +40,13 @@ class Tangent {
     const T* const window =
         table.data() +
         (k >= 0 && k < width ? packet_count * lanes - static_cast<std::size_t>(k) : 0);
+    return from(window, stamp);
+  }
+
+  /// From as many numbers as `entries` gives.
+  DESCENT_INLINE static Tangent from(const T* numbers, Stamp stamp) {
     return generate(stamp, [&](std::size_t p) DESCENT_INLINE_LAMBDA {
-      return Eigen::internal::ploadu<Packet>(window + (p * lanes));
+      return Eigen::internal::ploadu<Packet>(numbers + (p * lanes));
     });
   }
 

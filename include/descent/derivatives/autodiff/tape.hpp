@@ -11,6 +11,7 @@
 
 #include "descent/derivatives/autodiff/chain_rule.hpp"
 #include "descent/derivatives/autodiff/stamp.hpp"
+#include "descent/linear/passes.hpp"
 #include "descent/support/errors.hpp"
 
 namespace descent::detail::ad {
@@ -133,9 +134,24 @@ void sweep_nodes(const Node<T>* nodes, T* adjoints, std::size_t begin, std::size
   adjoints[begin - 1] += carried;
 }
 
+/// Moves adjoints to the gradient, and leaves zeros. False if one is not finite.
+template <Real T>
+bool take_gradient(T* adjoints, T* gradient, Index count) {
+  return is_finite(dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
+    P largest = 0;
+    for_each_pack<P>(gradient, count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
+      const P adjoint = at(adjoints);
+      at.set(gradient, adjoint);
+      at.set(adjoints, 0);
+      largest = larger(largest, abs(adjoint));
+    });
+    return largest.largest_lane();
+  }));
+}
+
 enum class Sweep : std::uint8_t {
   ok,
-  has_nan,
+  not_finite,
   unrecorded,  ///< in a guarded sweep: the result depends on a thread that had no tape
 };
 
@@ -195,7 +211,9 @@ class Tape {
 
   /// Writes the adjoints of the variables, given that of one node. If `guarded`, 0 × ∞ is 0.
   DESCENT_NOINLINE Sweep sweep(NodeIndex output, T seed, T* gradient, bool guarded) {
-    T* const adjoints = adjoints_.get();
+    // The first variable starts a cache line, for the products that add to a block of them.
+    T* const adjoints =
+        adjoints_.resize(static_cast<Index>(capacity_) + line_size<T>) + line_size<T> - 1;
     const auto sweep_range = guarded ? sweep_nodes<T, true> : sweep_nodes<T, false>;
     const std::size_t zeroed = std::exchange(zeroed_, 0);
     if (zeroed < size_) std::fill(adjoints + zeroed, adjoints + size_, T{0});
@@ -209,15 +227,11 @@ class Tape {
       end = results.begin;
     }
     sweep_range(nodes_.get(), adjoints, first_operation_, end);
-    bool has_nan = false;
-    for (std::size_t i = 1; i < first_operation_; ++i) {
-      const T adjoint = std::exchange(adjoints[i], T{0});
-      gradient[i - 1] = adjoint;
-      has_nan |= is_nan(adjoint);
-    }
+    const bool finite =
+        take_gradient(adjoints + 1, gradient, static_cast<Index>(first_operation_ - 1));
     zeroed_ = (std::max)(zeroed, size_);
     if (is_nan(std::exchange(adjoints[0], T{0}))) return Sweep::unrecorded;
-    return has_nan ? Sweep::has_nan : Sweep::ok;
+    return finite ? Sweep::ok : Sweep::not_finite;
   }
 
  private:
@@ -230,22 +244,17 @@ class Tape {
     if (count <= capacity_) return;
     if (count > most) reject({"autodiff cannot record more than ", most, " operations in a call"});
     const std::size_t capacity = std::clamp(2 * capacity_, count, most);
-    reallocate(nodes_, capacity);
-    reallocate(adjoints_, capacity);
+    // Unlike a vector, realloc touches no spare page and can move a large block without copying it.
+    Node<T>* const old = nodes_.release();
+    auto* const moved = static_cast<Node<T>*>(std::realloc(old, capacity * sizeof(Node<T>)));
+    nodes_.reset(moved != nullptr ? moved : old);
+    if (moved == nullptr) raise(std::bad_alloc());
+    zeroed_ = 0;
     capacity_ = capacity;
   }
 
-  /// Unlike a vector, realloc touches no spare page and can move a large block without copying it.
-  template <class Entry>
-  static void reallocate(std::unique_ptr<Entry, Free>& block, std::size_t count) {
-    Entry* const old = block.release();
-    auto* const moved = static_cast<Entry*>(std::realloc(old, count * sizeof(Entry)));
-    block.reset(moved != nullptr ? moved : old);
-    if (moved == nullptr) raise(std::bad_alloc());
-  }
-
   std::unique_ptr<Node<T>, Free> nodes_;
-  std::unique_ptr<T, Free> adjoints_;
+  Buffer<T, 0> adjoints_;
   std::size_t first_operation_ = 0;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;

@@ -32,7 +32,7 @@ class TapedMatrix {
   [[nodiscard]] MatrixView<TapeLink<T>> links() { return {links_.data(), rows_, cols_}; }
 
   template <class E>
-  void assign(MatrixView<const E> matrix, Part part) {
+  void assign(const MatrixView<const E>& matrix, Part part) {
     T* const values = grown(values_, matrix.rows * matrix.cols);
     const Index count = part == Part::all ? matrix.cols : (matrix.cols / 2) + 1;
     [[maybe_unused]] TapeLink<T>* link = grown(links_, Passive<E> ? 0 : matrix.rows * count);
@@ -59,7 +59,7 @@ class TapedMatrix {
   }
 
   template <class E>
-  [[nodiscard]] bool equals(MatrixView<const E> matrix, Part part) const {
+  [[nodiscard]] bool equals(const MatrixView<const E>& matrix, Part part) const {
     if (rows_ != matrix.rows || cols_ != matrix.cols) return false;
     if (part_ != part || is_data_ != Passive<E>) return false;
     [[maybe_unused]] const TapeLink<T>* link = links_.data();
@@ -76,10 +76,12 @@ class TapedMatrix {
   }
 
   /// Passes the adjoint of the matrix, times a sign, to the nodes of its entries.
-  void pass(ConstView<T> adjoint, T sign, T* adjoints) const {
+  void pass(const MatrixView<T>& adjoint, T sign, T* adjoints) const {
     const TapeLink<T>* link = links_.data();
     for_each_entry(part_, rows_, cols_, [&](Index i, Index j) DESCENT_INLINE_LAMBDA {
-      adjoints[link->node()] += chain(link->scale, sign * adjoint(i, j));
+      // The constants that a ReLU leaves would all wait for one another at node 0.
+      T* const to[]{adjoints + link->node(), &adjoint(i, j)};
+      *to[link->key == 0] += chain(link->scale, sign * adjoint(i, j));
       ++link;
     });
   }

@@ -26,7 +26,7 @@ class TapedOperations final : public MatrixOperations<T> {
 
   /// Calls `store(i, j, entry)` for each entry of A B.
   template <class A, class B, class Store>
-  void product(MatrixView<const A> a, MatrixView<const B> b, const Store& store) {
+  void product(const MatrixView<const A>& a, const MatrixView<const B>& b, const Store& store) {
     const Operation operation{&TapedOperations::propagate_product, factor(a), factor(b)};
     const MatrixView<T> c = scratch(a.rows, b.cols);
     multiply(operation.first.values, operation.second.values, c, ProductUpdate::assign);
@@ -92,7 +92,8 @@ class TapedOperations final : public MatrixOperations<T> {
 
   /// Gives a node to each entry of the result.
   template <class Store>
-  void record(const Operation& operation, ConstView<T> result, Part part, const Store& store) {
+  void record(const Operation& operation, const ConstView<T>& result, Part part,
+              const Store& store) {
     const auto count = static_cast<std::size_t>(result.rows * result.cols);
     Tape<T>::make_room(count);
     const Cursor<T> at = cursor<T>();
@@ -106,7 +107,7 @@ class TapedOperations final : public MatrixOperations<T> {
   }
 
   template <class E>
-  Operand copy(ConstView<E> matrix, Part part) {
+  Operand copy(const ConstView<E>& matrix, Part part) {
     if (matrix_count_ == matrices_.size()) matrices_.emplace_back();
     matrices_[matrix_count_].assign(matrix, part);
     return {matrices_[matrix_count_].values(), matrix_count_++};
@@ -115,7 +116,7 @@ class TapedOperations final : public MatrixOperations<T> {
   /// A copy that nothing changes, in the order in which the matrix lies. A simulation uses the same
   /// few matrices at every step, and a solve uses L and Lᵀ, so the latest copies are used again.
   template <class E>
-  Operand share(MatrixView<const E> matrix, Part part) {
+  Operand share(const MatrixView<const E>& matrix, Part part) {
     if (matrix.is_row_major()) {
       const Operand stored = share(matrix.transpose(), transpose(part));
       return {stored.values.transpose(), stored.matrix, Source::transposed_copy};
@@ -131,7 +132,7 @@ class TapedOperations final : public MatrixOperations<T> {
 
   /// A block of x needs no copy, since x outlasts the sweep.
   template <class E>
-  Operand factor(MatrixView<const E> matrix) {
+  Operand factor(const MatrixView<const E>& matrix) {
     if constexpr (!Passive<E>) {
       const auto [variables, values, count] = cursor<T>().tape->variables;
       const std::size_t offset = (reinterpret_cast<std::uintptr_t>(matrix.data) -
@@ -152,17 +153,21 @@ class TapedOperations final : public MatrixOperations<T> {
   }
 
   /// Adds sign A B to the adjoint of an operand.
-  void pass_product(const Operand& to, T sign, ConstView<T> a, ConstView<T> b, T* adjoints,
-                    PlainProduct<T> multiply) {
+  void pass_product(const Operand& to, T sign, const ConstView<T>& a, const ConstView<T>& b,
+                    T* adjoints, PlainProduct<T> multiply) {
     if (to.source == Source::variables) {
       return multiply(a, b, to.values.over(adjoints + to.matrix),
                       sign > 0 ? ProductUpdate::add : ProductUpdate::subtract);
     }
     const TapedMatrix<T>& matrix = matrices_[to.matrix];
     if (matrix.is_data()) return;
-    if (to.source == Source::transposed_copy) a = std::exchange(b, a.transpose()).transpose();
-    const MatrixView<T> adjoint = scratch(a.rows, b.cols);
-    multiply(a, b, adjoint, ProductUpdate::assign, matrix.part());
+    const bool transposed = to.source == Source::transposed_copy;
+    const MatrixView<T> adjoint = transposed ? scratch(b.cols, a.rows) : scratch(a.rows, b.cols);
+    if (transposed) {
+      multiply(b.transpose(), a.transpose(), adjoint, ProductUpdate::assign, matrix.part());
+    } else {
+      multiply(a, b, adjoint, ProductUpdate::assign, matrix.part());
+    }
     matrix.pass(adjoint, sign, adjoints);
   }
 
