@@ -4,6 +4,10 @@ target_link_libraries(derivatives_descent PRIVATE descent::descent descent_warni
 # The tape is found through thread-local storage. This makes that as quick as in a program.
 target_compile_options(derivatives_descent PRIVATE -ftls-model=initial-exec)
 
+add_library(derivatives_matrix_models MODULE matrix_models.cpp)
+target_link_libraries(derivatives_matrix_models PRIVATE descent::descent descent_warnings)
+target_compile_options(derivatives_matrix_models PRIVATE -ftls-model=initial-exec)
+
 include(${PROJECT_SOURCE_DIR}/tests/corpus/library.cmake)
 add_executable(derivatives_calls calls.cpp)
 target_link_libraries(derivatives_calls PRIVATE bench_support descent_corpus)
