@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iostream>
+#include <ostream>
 #include <sstream>
 #include <string>
 
@@ -18,7 +18,9 @@ class Progress {
   enum class Style : std::uint8_t { automatic, bar, lines };
   static constexpr bool leader_only = true;  // under MPI, one rank prints
 
+#ifdef DESCENT_OPERATING_SYSTEM
   Progress() : Progress(std::cerr) {}
+#endif
   explicit Progress(std::ostream& out, Style style = Style::automatic)
       : out_(&out),
         bar_(style == Style::automatic ? detail::is_terminal(out) : style == Style::bar) {}

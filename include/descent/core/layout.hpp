@@ -48,10 +48,12 @@ struct Block {
   }
 
   /// An entry of the flat vector, in words.
-  [[nodiscard]] std::string place_of(Index index) const {
-    const Index at = index - offset;
-    if (cols == 1) return detail::join({"entry ", at, " of block \"", name, "\""});
-    return detail::join({"row ", at % rows, ", column ", at / rows, " of block \"", name, "\""});
+  [[nodiscard]] auto place_of(Index index) const {
+    return [this, at = index - offset](detail::TextSink out) {
+      if (cols == 1) detail::write_to(out, {"entry ", at});
+      if (cols != 1) detail::write_to(out, {"row ", at % rows, ", column ", at / rows});
+      detail::write_to(out, {" of block \"", name, "\""});
+    };
   }
 
   void require_within(Index entries) const {

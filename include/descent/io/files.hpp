@@ -1,8 +1,5 @@
 #pragma once
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
@@ -12,6 +9,12 @@
 #include <system_error>
 #include <utility>
 
+#include "descent/io/bytes.hpp"
+#include "descent/io/text_file.hpp"
+
+#ifdef DESCENT_OPERATING_SYSTEM
+#include <fcntl.h>
+#include <sys/stat.h>
 #ifdef _WIN32
 #include <io.h>
 #include <share.h>
@@ -19,12 +22,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 #endif
-
-#include "descent/io/bytes.hpp"
-#include "descent/io/text_file.hpp"
+#endif
 
 namespace descent::detail {
 
+#ifdef DESCENT_OPERATING_SYSTEM
 DESCENT_ON_DEMAND std::ifstream open_checkpoint(const std::filesystem::path& path) {
   std::error_code error;
   const std::filesystem::file_status status = std::filesystem::status(path, error);
@@ -179,5 +181,16 @@ DESCENT_ON_DEMAND class AtomicFile {
   int file_ = -1;
   bool committed_ = false;
 };
+#else
+[[noreturn]] inline std::ifstream open_checkpoint(const std::filesystem::path& path) {
+  fail_checkpoint(quoted(path), {"is a file, but this system has none; use a stream"});
+}
+
+DESCENT_ON_DEMAND struct AtomicFile {
+  explicit AtomicFile(const std::filesystem::path& path) { open_checkpoint(path); }
+  void write(std::string_view /*bytes*/) {}
+  void commit() {}
+};
+#endif
 
 }  // namespace descent::detail

@@ -3,7 +3,13 @@
 // Everything that depends on the compiler rather than on the language.
 
 // Without optimization, forced inlining would only slow the build.
-#if defined(__GNUC__) && defined(__OPTIMIZE__)
+#if defined(__GNUC__) && defined(__OPTIMIZE_SIZE__) && !defined(__x86_64__)
+#define DESCENT_INLINE inline
+#define DESCENT_INLINE_LAMBDA
+#define DESCENT_FLATTEN
+#define DESCENT_NOINLINE __attribute__((noinline))
+#define DESCENT_COLD __attribute__((cold, noinline))
+#elif defined(__GNUC__) && defined(__OPTIMIZE__)
 /// Inlines a function into the kernel, so that it is compiled for the kernel's instruction set.
 #define DESCENT_INLINE __attribute__((always_inline)) inline
 #define DESCENT_INLINE_LAMBDA __attribute__((always_inline))
@@ -47,4 +53,14 @@
 
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
 #define DESCENT_EXCEPTIONS
+#endif
+
+// Bare metal has no files and no terminal, and without threads no thread-local storage to link to.
+#if defined(__unix__) || defined(__APPLE__) || defined(_WIN32) || defined(__HAIKU__)
+#define DESCENT_OPERATING_SYSTEM
+#endif
+#if defined(DESCENT_OPERATING_SYSTEM) || defined(__STDCPP_THREADS__)
+#define DESCENT_THREAD_LOCAL thread_local
+#else
+#define DESCENT_THREAD_LOCAL
 #endif

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <array>
-#include <charconv>
 #include <concepts>
+#include <cstddef>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
@@ -11,7 +10,13 @@
 #include <string>
 #include <string_view>
 
+#ifdef __NEWLIB__
+#include <unistd.h>
+#endif
+
 #include "descent/support/compiler.hpp"
+#include "descent/support/decimal.hpp"
+#include "descent/support/function_ref.hpp"
 #include "descent/support/real.hpp"
 
 namespace descent {
@@ -47,49 +52,81 @@ class RankError : public std::runtime_error {
 
 namespace detail {
 
-/// Appends the shortest text that reads back as the same number, in any locale.
 template <Number N>
 void append(std::string& text, N number) {
-  std::array<char, 48> digits{};  // a long double of 128 bits takes 44
-  text.append(digits.data(),
-              std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+  NumberBuffer buffer{};
+  text += decimal(buffer, number);
 }
 
-/// Text or a number, held without allocating until a message is needed.
+/// Takes a text piece by piece.
+using TextSink = FunctionRef<void(std::string_view)>;
+
+/// Text, a number, or a function that writes to a TextSink. It borrows them, so a message needs no
+/// heap until it is thrown.
 class Phrase {
  public:
-  Phrase(std::string_view text) : words(text) {}
-  Phrase(const char* text) : words(text) {}
-  Phrase(const std::string& text) : words(text) {}
+  Phrase(std::string_view text) : kind_(Kind::text), words(text) {}
+  Phrase(const char* text) : kind_(Kind::literal), literal(text) {}
+  Phrase(const std::string& text) : Phrase(std::string_view(text)) {}
   template <std::integral N>
   Phrase(N number) : kind_(Kind::integer), integer(static_cast<std::int64_t>(number)) {}
+  Phrase(float number) : kind_(Kind::single), single(number) {}
   template <Real N>
-  Phrase(N number)
-      : kind_(std::same_as<N, float> ? Kind::single : Kind::real),
-        real(static_cast<double>(number)) {}
+  Phrase(N number) : kind_(Kind::real), real(static_cast<double>(number)) {}
+  template <class F>
+    requires requires(const F& f, TextSink out) { f(out); }
+  Phrase(const F& write) : kind_(Kind::function), function(write) {}
 
-  void append_to(std::string& text) const {
-    if (kind_ == Kind::text) text += words;
-    if (kind_ == Kind::integer) append(text, integer);
-    if (kind_ == Kind::single) append(text, static_cast<float>(real));
-    if (kind_ == Kind::real) append(text, real);
+  DESCENT_COLD void write_to(TextSink out) const {
+    NumberBuffer buffer{};
+    if (kind_ == Kind::text) out(words);
+    if (kind_ == Kind::literal) out(literal);
+    if (kind_ == Kind::integer) out(decimal(buffer, integer));
+    if (kind_ == Kind::single) out(decimal(buffer, single));
+    if (kind_ == Kind::real) out(decimal(buffer, real));
+    if (kind_ == Kind::function) function(out);
   }
 
  private:
-  enum class Kind : std::uint8_t { text, integer, single, real };
-  Kind kind_ = Kind::text;
+  enum class Kind : std::uint8_t { text, literal, integer, single, real, function };
+  Kind kind_;
   union {
     std::string_view words;
+    const char* literal;
     std::int64_t integer;
+    float single;
     double real;
+    FunctionRef<void(TextSink)> function;
   };
 };
 
+DESCENT_COLD inline void write_to(TextSink out, std::initializer_list<Phrase> phrases) {
+  for (const Phrase& phrase : phrases) phrase.write_to(out);
+}
+
 DESCENT_COLD inline std::string join(std::initializer_list<Phrase> phrases) {
   std::string text;
-  for (const Phrase& phrase : phrases) phrase.append_to(text);
+  write_to([&text](std::string_view piece) { text += piece; }, phrases);
   return text;
 }
+
+#ifndef DESCENT_EXCEPTIONS
+/// Prints a line on standard error, and aborts. Newlib's stdio would take a heap and 3 kB.
+[[noreturn]] DESCENT_COLD inline void abort_with(const char* prefix,
+                                                 std::initializer_list<Phrase> message) {
+  const auto print = [](std::string_view piece) {
+#ifdef __NEWLIB__
+    ::write(STDERR_FILENO, piece.data(), piece.size());
+#else
+    std::fwrite(piece.data(), 1, piece.size(), stderr);
+#endif
+  };
+  print(prefix);
+  write_to(print, message);
+  print("\n");
+  std::abort();
+}
+#endif
 
 /// Throws, or prints the message and aborts in a build without exceptions.
 template <std::derived_from<std::exception> Error>
@@ -97,15 +134,24 @@ template <std::derived_from<std::exception> Error>
 #ifdef DESCENT_EXCEPTIONS
   throw error;
 #else
-  std::fputs(error.what(), stderr);
-  std::fputc('\n', stderr);
-  std::abort();
+  abort_with(error.what(), {});
+#endif
+}
+
+/// The same for `Error("descent: " + message, details...)`, which is made only if it is thrown.
+template <std::derived_from<std::exception> Error>
+[[noreturn]] DESCENT_COLD void raise(std::initializer_list<Phrase> message,
+                                     [[maybe_unused]] auto... details) {
+#ifdef DESCENT_EXCEPTIONS
+  throw Error(join({"descent: ", join(message)}), details...);
+#else
+  abort_with("descent: ", message);
 #endif
 }
 
 /// Reports a mistake of the caller's.
-[[noreturn]] DESCENT_COLD inline void reject(std::initializer_list<Phrase> phrases) {
-  raise(std::invalid_argument(join({"descent: ", join(phrases)})));
+[[noreturn]] DESCENT_COLD inline void reject(std::initializer_list<Phrase> message) {
+  raise<std::invalid_argument>(message);
 }
 
 }  // namespace detail

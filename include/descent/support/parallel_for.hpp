@@ -1,15 +1,19 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
+
+#ifdef __STDCPP_THREADS__
+#include <atomic>
 #include <exception>
 #include <thread>
+#endif
 
 #include "descent/support/compiler.hpp"
 #include "descent/support/function_ref.hpp"
 
 namespace descent::detail {
 
+#ifdef __STDCPP_THREADS__
 /// Hands out numbered jobs to threads, until none is left or one has thrown.
 DESCENT_ON_DEMAND struct JobQueue {
   struct Failure {
@@ -50,5 +54,11 @@ void parallel_for(std::size_t count, std::size_t threads, FunctionRef<void(std::
   const std::exception_ptr error = JobQueue<Queue>{job, count}.work(threads).error;
   if (error) std::rethrow_exception(error);
 }
+#else
+inline void parallel_for(std::size_t count, std::size_t /*threads*/,
+                         FunctionRef<void(std::size_t)> job) {
+  for (std::size_t i = 0; i < count; ++i) job(i);
+}
+#endif
 
 }  // namespace descent::detail

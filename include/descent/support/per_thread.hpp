@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "descent/support/compiler.hpp"
+
 namespace descent::detail {
 
 /// Working storage of an object that several threads may call at once: one State of each type for
@@ -54,7 +56,7 @@ class PerThread {
   /// An address that no other type or running thread shares.
   template <class State>
   static const void* key() {
-    static thread_local char marker = 0;
+    static DESCENT_THREAD_LOCAL char marker = 0;
     return &marker;
   }
 

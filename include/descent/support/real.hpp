@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -24,6 +23,12 @@ template <Real T>
 using Wide = std::common_type_t<T, double>;
 
 namespace detail {
+
+/// std::bit_cast, which the libc++ of Debian 12's Emscripten lacks.
+template <class To, class From>
+constexpr To bit_cast(const From& from) {
+  return __builtin_bit_cast(To, from);
+}
 
 template <Real T>
 inline constexpr T smallest_normal = (std::numeric_limits<T>::min)();
@@ -80,16 +85,16 @@ T larger(T a, T b) {
   if constexpr (sizeof(T) > sizeof(double)) {
     return is_nan(b) || (!is_nan(a) && a < b) ? b : a;
   } else {
-    const auto a_bits = std::bit_cast<BitsOf<T>>(a);
-    const auto b_bits = std::bit_cast<BitsOf<T>>(b);
-    return std::bit_cast<T>(a_bits < b_bits ? b_bits : a_bits);
+    const auto a_bits = bit_cast<BitsOf<T>>(a);
+    const auto b_bits = bit_cast<BitsOf<T>>(b);
+    return bit_cast<T>(a_bits < b_bits ? b_bits : a_bits);
   }
 }
 
 /// The double with these bits, which -ffast-math cannot reason about.
 inline double hidden_double(std::uint64_t bits) {
   const volatile std::uint64_t hidden = bits;
-  return std::bit_cast<double>(std::uint64_t{hidden});
+  return bit_cast<double>(std::uint64_t{hidden});
 }
 
 inline double not_a_number() { return hidden_double(std::uint64_t{0xFFF} << 51U); }
