@@ -23,6 +23,7 @@ DOCUMENTS = 20_000
 WORDS = 40
 L1 = 3e-4
 TOLERANCE = 0.01
+TUNING_TOLERANCE = 0.008  # a setting that only just arrives on one corpus may never on another
 EPOCHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 30)
 TUNING_SEED, REPORTED_SEED = 1, 2
 ROUNDS = 15
@@ -153,53 +154,57 @@ def seconds_in_turns(runs: Sequence[Callable[[], object]], rounds: int) -> list[
     return [statistics.median(column) for column in zip(*table, strict=True)]
 
 
-def epochs_needed(entrant: Entrant, corpus: Corpus, most: int = EPOCHS[-1]) -> int | None:
-    if corpus.excess(entrant(corpus, most)) > TOLERANCE:
-        return None
-    return next(n for n in EPOCHS if corpus.excess(entrant(corpus, n)) <= TOLERANCE)
+def epochs_needed(entrant: Entrant, corpus: Corpus, tolerance: float, most: int) -> int | None:
+    tried = (n for n in EPOCHS if n <= most)
+    return next((n for n in tried if corpus.excess(entrant(corpus, n)) <= tolerance), None)
 
 
-def fastest(entrants: Iterator[Entrant], corpus: Corpus) -> Entrant:
-    """Among those that need at most twice the epochs of the best so far."""
+def fastest(entrants: Iterator[Entrant], corpus: Corpus, tolerance: float) -> Entrant:
+    """Among those that need at most one epoch more than the best so far."""
     finished: list[tuple[Entrant, int]] = []
     for entrant in entrants:
-        most = min([EPOCHS[-1]] + [2 * epochs for _, epochs in finished])
-        if epochs := epochs_needed(entrant, corpus, max(n for n in EPOCHS if n <= most)):
+        most = min([EPOCHS[-1]] + [epochs + 1 for _, epochs in finished])
+        if epochs := epochs_needed(entrant, corpus, tolerance, most):
             finished.append((entrant, epochs))
-    times = seconds_in_turns([partial(run, corpus, epochs) for run, epochs in finished], 3)
+    times = seconds_in_turns([partial(run, corpus, epochs) for run, epochs in finished], 5)
     return finished[times.index(min(times))][0]
 
 
 def our_entrants(library: ctypes.CDLL) -> Iterator[Entrant]:
-    for batch_size, anneals in itertools.product((64, 256, 1024), (True, False)):
-        for rate in (0.15, 0.2, 0.3, 0.45, 0.7, 1.0):
+    for batch_size, anneals in itertools.product((256, 64, 1024), (True, False)):
+        for rate in (0.45, 0.3, 0.2, 0.7, 1.0):
             yield Descent(library, "AdaGrad", rate, batch_size, anneals)
 
 
 def their_entrants() -> Iterator[Entrant]:
-    yield ScikitLearn("optimal", 1)
-    for rate in (0.007, 0.01, 0.015, 0.02, 0.03, 0.05):
+    for power in (0.25, 0.5, 0.75):
+        for after_an_epoch in (0.05, 0.04, 0.03, 0.02, 0.07, 0.1):
+            yield ScikitLearn("invscaling", round(after_an_epoch * DOCUMENTS**power, 2), power)
+    for rate in (0.01, 0.015, 0.02, 0.025, 0.03, 0.04, 0.05):
         yield ScikitLearn("constant", rate)
-    for power, factor in itertools.product((0.25, 0.5, 0.75), (0.015, 0.02, 0.03, 0.05, 0.07, 0.1)):
-        yield ScikitLearn("invscaling", round(factor * DOCUMENTS**power, 2), power)
+    yield ScikitLearn("optimal", 1)
 
 
 def race(library: ctypes.CDLL) -> None:
     tuning, corpus = Corpus(TUNING_SEED), Corpus(REPORTED_SEED)
-    entrants = [fastest(our_entrants(library), tuning), fastest(their_entrants(), tuning)]
-    epochs = [epochs_needed(entrant, corpus) or EPOCHS[-1] for entrant in entrants]
-    runs = [partial(entrant, corpus, n) for entrant, n in zip(entrants, epochs, strict=True)]
+    entrants = [
+        fastest(our_entrants(library), tuning, TUNING_TOLERANCE),
+        fastest(their_entrants(), tuning, TUNING_TOLERANCE),
+        fastest(their_entrants(), corpus, TOLERANCE),
+    ]
+    epochs = [epochs_needed(each, corpus, TOLERANCE, EPOCHS[-1]) for each in entrants]
+    runs = [partial(each, corpus, n or EPOCHS[-1]) for each, n in zip(entrants, epochs, strict=True)]
     times = seconds_in_turns(runs, ROUNDS)
-    print(f"\n### To within 1% of the optimum, which has {np.count_nonzero(corpus.optimum)} weights\n")
+    count = np.count_nonzero(corpus.optimum)
+    print(f"\n### To within 1% of the optimum, which has {count} weights\n")
     print("| | Epochs | Time | Above the optimum | Weights |\n| --- | --- | --- | --- | --- |")
-    for entrant, n, run, seconds in zip(entrants, epochs, runs, times, strict=True):
-        weights = run()
+    for k, note in enumerate(("", "", " (tuned on this corpus)")):
+        weights = runs[k]()
         print(
-            f"| {entrant} | {n} | {1e3 * seconds:.1f} ms | {corpus.excess(weights):.2%} "
-            f"| {np.count_nonzero(weights)} |"
+            f"| {entrants[k]}{note} | {epochs[k] or 'never'} | {1e3 * times[k]:.1f} ms "
+            f"| {corpus.excess(weights):.2%} | {np.count_nonzero(weights)} |"
         )
-    met = times[0] <= times[1] / 2 and corpus.excess(runs[0]()) <= TOLERANCE
-    verdict = "met" if met else "MISSED"
+    verdict = "met" if all(epochs) and times[0] <= times[1] / 2 else "MISSED"
     print(f"\nOurs over theirs: {times[0] / times[1]:.2f} (target: at most 0.5, {verdict})")
 
 

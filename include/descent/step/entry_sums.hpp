@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -31,14 +32,19 @@ struct EntryList {
 template <Real T>
 class EntrySums {
  public:
-  /// Makes room for an x of this size.
-  void fit(Index size) {
-    if (size <= this->size()) return;
+  /// Starts to take the entries of an x of this size.
+  void open(Index size) {
+    sums_.swap(idle_sums_);
     sums_.resize(static_cast<std::size_t>(size));
     marks_.resize((sums_.size() + word_bits - 1) / word_bits);
   }
 
-  [[nodiscard]] Index size() const { return std::ssize(sums_); }
+  [[nodiscard]] bool is_open() const { return !sums_.empty(); }
+
+  /// Whether it is open and has this entry, in one comparison.
+  [[nodiscard]] DESCENT_INLINE bool takes(Index index) const {
+    return static_cast<std::size_t>(index) < sums_.size();
+  }
 
   DESCENT_INLINE void add(Index index, T value) {
     const auto i = static_cast<std::size_t>(index);
@@ -53,25 +59,14 @@ class EntrySums {
     return std::exchange(sums_[i], 0);
   }
 
-  /// Removes all entries, and puts them in the list.
-  void move_to(EntryList<T>& list) {
-    list.count = 0;
+  /// Moves all entries to the list.
+  void close(EntryList<T>& list) {
+    list_marks(list);
+    const Index* const indices = list.indices.data();
+    T* const values = list.values.data();
     T* const sums = sums_.data();
-    Index first = 0;
-    for (std::uint64_t& word : marks_) {
-      if (word != 0) {
-        list.reserve(word_bits);
-        Index* index = list.indices.data() + list.count;
-        T* value = list.values.data() + list.count;
-        for (std::uint64_t left = std::exchange(word, 0); left != 0; left &= left - 1) {
-          const Index i = first + std::countr_zero(left);
-          *index++ = i;
-          *value++ = std::exchange(sums[i], 0);
-        }
-        list.count = index - list.indices.data();
-      }
-      first += Index{word_bits};
-    }
+    for (Index k = 0; k < list.count; ++k) values[k] = std::exchange(sums[indices[k]], 0);
+    sums_.swap(idle_sums_);
   }
 
  private:
@@ -79,7 +74,33 @@ class EntrySums {
 
   static std::uint64_t bit_of(std::size_t i) { return std::uint64_t{1} << (i % word_bits); }
 
-  std::vector<T> sums_;
+  /// Clears the marks and lists their indices. A loop that ends after a random number of bits is
+  /// mispredicted for most words, so this takes several at a time, and overwrites the surplus.
+  void list_marks(EntryList<T>& list) {
+    constexpr int bits_at_a_time = 6;
+    constexpr std::size_t words_at_a_time = 16;
+    list.count = 0;
+    for (std::size_t w = 0; w < marks_.size();) {
+      list.reserve(Index{(words_at_a_time * word_bits) + 1});
+      Index* next = list.indices.data() + list.count;
+      for (const std::size_t end = (std::min)(w + words_at_a_time, marks_.size()); w < end; ++w) {
+        std::uint64_t word = std::exchange(marks_[w], 0);
+        do {
+          DESCENT_UNROLL
+          for (int k = 0; k < bits_at_a_time; ++k) {
+            *next =
+                static_cast<Index>(w * word_bits) + std::countr_zero(word | bit_of(word_bits - 1));
+            next += word != 0 ? 1 : 0;
+            word &= word - 1;
+          }
+        } while (word != 0);
+      }
+      list.count = next - list.indices.data();
+    }
+  }
+
+  std::vector<T> sums_;       // empty unless it is open
+  std::vector<T> idle_sums_;  // their memory in the meantime, all 0
   std::vector<std::uint64_t> marks_;
 };
 

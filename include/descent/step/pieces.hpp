@@ -35,15 +35,23 @@ class Pieces {
     return values_.data() + pieces_.back().offset;
   }
 
+  /// Adds one entry if that is quick. It then lies within x.
+  DESCENT_INLINE bool try_add(Index index, T value) {
+    if (!sums_.takes(index)) return false;
+    sums_.add(index, value);
+    return true;
+  }
+
   /// One entry of an x that has `size`.
-  DESCENT_INLINE void add(Index index, T value, Index size) {
-    if (is_summing_ && index < sums_.size()) [[likely]]
-      return sums_.add(index, value);
-    append_single(index, value, size);
+  void add(Index index, T value, Index size) {
+    if (try_add(index, value)) return;
+    if (T* const entry = append(index, 1)) *entry = value;
+    size_ = size;
+    if (++singles_ > size / entries_per_single) start_summing();
   }
 
   void clear() {
-    if (std::exchange(is_summing_, false)) sums_.move_to(summed_);
+    if (sums_.is_open()) sums_.close(summed_);
     summed_.count = singles_ = 0;
     pieces_.clear();
     used_ = 0;
@@ -51,7 +59,7 @@ class Pieces {
   }
 
   void scale(T factor) {
-    if (is_summing_) merge();
+    if (sums_.is_open()) merge();
     for (Index i = 0; i < used_; ++i) values_.data()[i] *= factor;
     for (Index i = 0; i < summed_.count; ++i) summed_.values.data()[i] *= factor;
   }
@@ -66,10 +74,11 @@ class Pieces {
 
   /// Removes overlaps. Repeats are summed in the order of their adding.
   void merge() {
-    if (std::exchange(is_merged_, true)) return;
-    if (is_summing_ || summed_.count > 0) start_summing();
+    if (is_merged_) return;
+    if (sums_.is_open() || summed_.count > 0) start_summing();
     merge_pieces();
-    if (is_summing_) finish_summing();
+    if (sums_.is_open()) finish_summing();
+    is_merged_ = true;
   }
 
   /// Merges, and calls `visit(index, count, values)` for each range of entries.
@@ -135,15 +144,9 @@ class Pieces {
 
   T* values(const Piece& piece) { return values_.data() + piece.offset; }
 
-  DESCENT_NOINLINE void append_single(Index index, T value, Index size) {
-    if (T* const entry = append(index, 1)) *entry = value;
-    if (++singles_ <= size / entries_per_single) return;
-    sums_.fit(size);
-    start_summing();
-  }
-
   /// Moves all single entries into the sums.
   void start_summing() {
+    if (!sums_.is_open()) sums_.open(size_);
     for (Index k = 0; k < summed_.count; ++k) {
       sums_.add(summed_.indices.data()[k], summed_.values.data()[k]);
     }
@@ -154,7 +157,6 @@ class Pieces {
       if (piece.count > 1) pieces_[kept++] = piece;
     }
     pieces_.resize(kept);
-    is_summing_ = true;
     is_merged_ = false;
   }
 
@@ -163,8 +165,7 @@ class Pieces {
     for (const Piece& piece : pieces_) {
       for (Index i = 0; i < piece.count; ++i) values(piece)[i] += sums_.take(piece.index + i);
     }
-    sums_.move_to(summed_);
-    is_summing_ = false;
+    sums_.close(summed_);
     if (segments_.count < 2) return;
     const Index count = std::exchange(summed_.count, 0);
     for (Index k = 0; k < count; ++k) {
@@ -226,9 +227,9 @@ class Pieces {
   Index used_ = 0;
   bool is_merged_ = true;
   Index singles_ = 0;  // that were appended as pieces
-  bool is_summing_ = false;
-  EntrySums<T> sums_;    // all 0 unless `is_summing_`
-  EntryList<T> summed_;  // what they held
+  Index size_ = 0;     // of x
+  EntrySums<T> sums_;
+  EntryList<T> summed_;  // what the sums held when they were last closed
   Segments<T> segments_{nullptr, 0};
 };
 

@@ -36,8 +36,8 @@ class SparseGradient {
   /// One entry, counted in the storage order of x.
   template <Number N>
   DESCENT_INLINE void add(Index index, N value) {
-    if (index < 0 || index >= shape_.size()) reject_index(index);
-    pieces_.add(index, static_cast<T>(value), shape_.size());
+    if (!pieces_.try_add(index, static_cast<T>(value))) [[unlikely]]
+      check_and_add(index, static_cast<T>(value));
   }
 
   /// One column of a block, such as an embedding.
@@ -81,6 +81,11 @@ class SparseGradient {
 
  private:
   friend struct detail::Access;
+
+  DESCENT_NOINLINE void check_and_add(Index index, T value) {
+    if (index < 0 || index >= shape_.size()) reject_index(index);
+    pieces_.add(index, value, shape_.size());
+  }
 
   [[noreturn]] DESCENT_COLD void reject_index(Index index) const {
     detail::reject({"the sparse gradient has index ", index, ", but x has ", shape_.str()});
