@@ -87,7 +87,7 @@ struct Problem {
       }
       sparse ? optimizer.lazy_step(x, g) : optimizer.lazy_step(x, dense);
     }
-    return optimizer.averages() ? optimizer.estimate(x) : optimizer.settled(x);
+    return optimizer.averages() ? optimizer.estimate(optimizer.settled(x)) : optimizer.settled(x);
   }
 
   [[nodiscard]] Any make(const catalog::Rule<double>& rule) const {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "descent/core/state.hpp"
+#include "descent/step/check.hpp"
 #include "descent/step/clock.hpp"
-#include "descent/step/reduce.hpp"
 #include "descent/step/rule_gain.hpp"
 
 // The cumulative penalty of Tsuruoka, Tsujii and Ananiadou (2009), kept as gradients and not as
@@ -45,7 +45,11 @@ DESCENT_INLINE Adjusted<P> adjust(const SegmentOptions<T>& options, const P& x, 
 }
 
 template <Real T>
-struct PenaltyStep : StepInputs<T> {
+struct PenaltyStep {
+  const Plan<T>& plan;
+  const Operands<T>& operands;
+  const Clipping<T>& clipping;
+  Slots<T> state;
   Kernel<T> kernel;  ///< of this step, for trials
   ClassicForm classic_form;
 };
@@ -77,6 +81,7 @@ class CumulativePenalty {
     RuleGain<T> gain(step.kernel, step.classic_form);
     const Traversal<T> how{.segments = step.plan.segments(), .gathers = true};
     visit_runs<T>(step.operands, how, 0, step.operands.shape.size(), [&](Runs<T> runs) {
+      if (runs[0].indices == nullptr) self.prefetch_for(runs, step.state);
       for (const Run<T>& run : runs) {
         for (Index at = 0; at < run.count; at += gather_size) {
           self.adjust_lazy(run.part(at, gather_size), step, gain);
@@ -116,19 +121,25 @@ class CumulativePenalty {
   }
 
   /// Whether lazy steps may have left some entries behind.
-  [[nodiscard]] bool is_owed() const { return lazy_steps_ > settled_at_; }
+  [[nodiscard]] bool is_owed() const { return lazy_steps_ > settled_at_ && !last_step_.empty(); }
 
   /// The rate for the `gain` of `settle`.
   [[nodiscard]] double mean_rate() const {
     return rate_sum_ / static_cast<double>(lazy_steps_ - settled_at_);
   }
 
-  /// Moves each entry of x as its penalty alone would have since its last step. It then calls
-  /// `on_settled(run, before)` with what it moved, with the gradients at which it took the gain.
+  /// Moves each entry of x as its penalty alone would have since its last step. `on_settled` gets
+  /// each run, whose g is where the gain was taken, and the x that it had before.
   void settle(const Plan<T>& plan, T* x, Index size, const Slots<const T>& state, RuleGain<T>& gain,
               FunctionRef<void(const Run<T>&, const T*)> on_settled) const {
+    if (rate_sum_ == 0) return;
+    // The mean rate over a gap, in units of `mean_rate`, goes from the last rate at a gap of 1 to 1
+    // at the longest. That is exact for an entry never stepped, and for a linear schedule.
+    const double newest = last_rate_ / mean_rate();
+    const double slope =
+        (1 - newest) / (std::max)(static_cast<double>(lazy_steps_ - settled_at_ - 1), 1.0);
     plan.for_each_segment(0, size, [&](Index first, Index last, const Segment<T>& segment) {
-      if (segment.frozen || !is_penalized(segment) || rate_sum_ == 0) return;
+      if (segment.frozen || !is_penalized(segment)) return;
       for (; first < last; first += gather_size) {
         Values g;
         Values before;
@@ -138,7 +149,9 @@ class CumulativePenalty {
         std::copy_n(run.x, run.count, before.data());
         const T* const gains = gain(run, state).data();
         run.for_each_entry([&](Index k, Index entry) {
-          if (run.g[k] != 0) run.x[k] = shrunk(run.x[k], segment, gains[k] * span_of(entry));
+          if (run.g[k] == 0) return;
+          const auto gap = static_cast<double>(gap_of(entry));
+          run.x[k] = shrunk(run.x[k], segment, gains[k] * gap * (newest + product(slope, gap - 1)));
         });
         on_settled(run, before.data());
       }
@@ -203,13 +216,20 @@ class CumulativePenalty {
 
   static bool is_penalized(const Segment<T>& segment) { return segment.l1 != 0 || segment.l2 != 0; }
 
-  static std::size_t state_size(const StepInputs<T>& step) {
+  static std::size_t state_size(const PenaltyStep<T>& step) {
     return static_cast<std::size_t>(step.plan.state_size(step.operands.shape.size()));
   }
 
-  void start(const StepInputs<T>& step) {
+  void start(const PenaltyStep<T>& step) {
     if (step.plan.largest_l1() > 0) received_.resize(state_size(step));
     largest_ = 0;
+  }
+
+  DESCENT_INLINE void prefetch_for(Runs<T> runs, const Slots<T>& state) const {
+    prefetch(runs, state);
+    for (const Run<T>& run : runs) {
+      prefetch_start(last_step_.data() + (run.index - run.segment->skipped), run.count);
+    }
   }
 
   /// The lazy steps that an entry has missed.
@@ -248,7 +268,7 @@ class CumulativePenalty {
                        gradient_.data() + run.index, next_received_.data() + entry)};
   }
 
-  void adjust_lazy(const Run<T>& run, const StepInputs<T>& step, RuleGain<T>& gain) {
+  void adjust_lazy(const Run<T>& run, const PenaltyStep<T>& step, RuleGain<T>& gain) {
     const Index at = list(run);
     Values received;
     Values gaps;
@@ -256,8 +276,9 @@ class CumulativePenalty {
     std::int64_t missed = 0;
     if (is_penalized(*run.segment)) {
       run.for_each_entry([&](Index k, Index entry) {
-        missed |= gap_of(entry);
-        gaps.data()[k] = static_cast<T>(gap_of(entry) + 1);
+        const std::int64_t gap = gap_of(entry);
+        missed |= gap;
+        gaps.data()[k] = static_cast<T>(gap + 1);
       });
     }
     T* const gradient = gradient_.data() + at;
@@ -307,7 +328,7 @@ class CumulativePenalty {
     bool any = false;
     run.for_each_entry([&](Index k, Index entry) {
       const T x = run.x[k];
-      const T slope = product(run.segment->l2, x) + (x > 0 ? run.segment->l1 : -run.segment->l1);
+      const T slope = product(run.segment->l2, x) + std::copysign(run.segment->l1, x);
       g[k] = x == 0
                  ? 0
                  : slope * static_cast<T>((std::min)(gap_of(entry), last_step_.data()[entry] + 1));
@@ -316,21 +337,12 @@ class CumulativePenalty {
     return any;
   }
 
-  /// The sum of the rates over an entry's gap, in units of the mean rate. It is exact for an entry
-  /// that was never stepped, and for a constant or linear schedule.
-  [[nodiscard]] double span_of(Index entry) const {
-    const auto gap = static_cast<double>(gap_of(entry));
-    const double share =
-        (gap - 1) / (std::max)(static_cast<double>(lazy_steps_ - settled_at_ - 1), 1.0);
-    return gap * (share + product(1 - share, last_rate_ / mean_rate()));
-  }
-
   /// Follows dx/dt = -(l2 x + l1 sign x) for a time, or until x is 0.
   static T shrunk(T x, const Segment<T>& segment, Wide<T> time) {
     using W = Wide<T>;
     const W span = segment.l2 != 0 ? -std::expm1(-time * segment.l2) / segment.l2 : time;
     const W left = std::abs(x) - product<W>(span, product<W>(segment.l2, std::abs(x)) + segment.l1);
-    return left > 0 ? static_cast<T>(x > 0 ? left : -left) : 0;
+    return left > 0 ? std::copysign(static_cast<T>(left), x) : 0;
   }
 
   std::int64_t steps_ = 0;  // lazy or dense

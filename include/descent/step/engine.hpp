@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <utility>
 
 #include "descent/step/clock.hpp"
 #include "descent/step/cumulative_penalty.hpp"
@@ -71,11 +72,12 @@ class Engine {
     if (sums_first && plan.options().check_finite && is_overflow_safe(bound.largest))
       known = &bound;
 
-    const Inspection<T> gradient = inspect<extent>(plan, scans, operands, known, work.box);
+    Inspection<T> gradient = inspect<extent>(plan, scans, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
-    if (!sums_first) reduction = reduce(operands, work.box, tick, gradient.clipping);
-    const CheckedStep<T> checked_step = check(operands, tick, gradient, reduction);
-    if (!checked_step.refusal) commit(operands, checked_step, work);
+    const Operands<T>& penalized = with_cumulative_penalty(operands, tick, gradient);
+    if (!sums_first) reduction = reduce(penalized, work.box, tick, gradient.clipping);
+    const CheckedStep<T> checked_step = check(penalized, tick, gradient, reduction);
+    if (!checked_step.refusal) commit(penalized, checked_step, work);
     return checked_step.refusal;
   }
 
@@ -100,13 +102,24 @@ class Engine {
       size_state(operands.shape, operands.lazy ? nullptr : operands.x.data);
   }
 
-  /// Prepares a cumulative penalty, and makes the rule's read-only pass, if it has one.
+  /// The operands for the phases below. With a cumulative penalty they have another gradient, which
+  /// `gradient` then describes.
+  DESCENT_INLINE const Operands<T>& with_cumulative_penalty(const Operands<T>& operands, Tick tick,
+                                                            Inspection<T>& gradient) {
+    // A dense step leaves no entry behind, so only its l1 is cumulative.
+    if (operands.prepare_penalty == nullptr ||
+        !(operands.lazy ? plan.has_penalty() : plan.largest_l1() > 0)) [[likely]] {
+      return operands;
+    }
+    prepare_penalty(operands, tick, std::exchange(gradient.clipping, no_clipping<T>));
+    gradient.size.largest = penalty.largest_gradient();
+    return penalty.operands();
+  }
+
+  /// The rule's read-only pass, if it has one.
   DESCENT_INLINE Reduction reduce(const Operands<T>& operands, const Box<T>& box, Tick tick,
                                   const Clipping<T>& clipping) {
-    const bool adjusted = is_cumulative(operands);
-    if (adjusted) prepare_penalty({plan, operands, box, clipping, state.arrays(), tick, form});
-    return rule.reduce({plan, adjusted ? penalty.operands() : operands, box,
-                        adjusted ? no_clipping<T> : clipping, state.arrays(), tick, form});
+    return rule.reduce({plan, operands, box, clipping, state.arrays(), tick, form});
   }
 
   /// Refuses a step that would leave NaN or infinity.
@@ -114,15 +127,11 @@ class Engine {
                                       const Inspection<T>& gradient, const Reduction& reduction) {
     const double rate = reduction.rate;
     const bool overflows = reduction.overflows;
-    const bool adjusted = is_cumulative(operands);
-    Magnitude<T> size = gradient.size;
-    if (adjusted) size.largest = penalty.largest_gradient();
-    CheckedStep<T> step{
-        {}, tick, rate, adjusted ? &no_clipping<T> : &gradient.clipping, state_is_safe};
+    CheckedStep<T> step{{}, tick, rate, &gradient.clipping, state_is_safe};
     if (gradient.guarded &&
         !(state_is_safe && !overflows &&
-          is_overflow_safe(plan, size, *step.clipping, (std::max)(rate, tick.rate)))) {
-      const DryRun<T> outcome = take_on_copies(adjusted ? penalty.operands() : operands, step);
+          is_overflow_safe(plan, gradient.size, gradient.clipping, (std::max)(rate, tick.rate)))) {
+      const DryRun<T> outcome = take_on_copies(operands, step);
       step.refusal = outcome.refusal;
       if (overflows) step.refusal += {0, true};
       step.state_is_safe =
@@ -139,14 +148,13 @@ class Engine {
                            .threads = plan.options().threads,
                            .writes_x = true,
                            .gathers = is_uniform(work.box)};
-    const bool adjusted = is_cumulative(operands);
     rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
-      sum_over_runs<extent>(adjusted ? penalty.operands() : operands, how, [&](Runs<T> runs) {
+      sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
         operands.lazy ? step_lazily(kernel, runs, with) : kernel(runs, with);
         return Refusal{};
       });
     });
-    if (adjusted) penalty.commit(step.tick.rate);
+    if (&operands == &penalty.operands()) penalty.commit(step.tick.rate);
     state_is_safe = step.state_is_safe;
     ++clock.steps;
   }
@@ -217,15 +225,11 @@ class Engine {
   }
 
  private:
-  /// A dense step leaves no entry behind, so only its l1 is cumulative.
-  [[nodiscard]] bool is_cumulative(const Operands<T>& operands) const {
-    return operands.prepare_penalty != nullptr &&
-           (operands.lazy ? plan.has_penalty() : plan.largest_l1() > 0);
-  }
-
-  DESCENT_NOINLINE void prepare_penalty(const StepInputs<T>& step) {
-    rule.template with_kernel<extent>(step.tick, false, [&](Kernel<T> kernel) {
-      step.operands.prepare_penalty(penalty, {step, kernel, rule.classic_form()});
+  DESCENT_NOINLINE void prepare_penalty(const Operands<T>& operands, Tick tick,
+                                        const Clipping<T> clipping) {
+    rule.template with_kernel<extent>(tick, false, [&](Kernel<T> kernel) {
+      operands.prepare_penalty(
+          penalty, {plan, operands, clipping, state.arrays(), kernel, rule.classic_form()});
     });
   }
 

@@ -180,17 +180,19 @@ DESCENT_INLINE void update_run(const auto& update, const SegmentOptions<T>& opti
   });
 }
 
-/// Prefetches the start of each run, so that the cache misses of scattered runs overlap.
+/// The first two cache lines. One gains nothing, and more slow a step whose entries are cached.
+template <Number N>
+DESCENT_INLINE void prefetch_start(const N* entries, Index count) {
+  DESCENT_PREFETCH(entries);
+  DESCENT_PREFETCH(entries + (std::min)(count - 1, Index{cache_line / sizeof(N)}));
+}
+
+/// Prefetches the start of each run's state, so that the cache misses of distant runs overlap. The
+/// loss has just read their x.
 template <Real T>
-void prefetch(Runs<T> runs, const Slots<T>& state) {
-  constexpr Index most_entries = 4 * line_size<T>;
+DESCENT_INLINE void prefetch(Runs<T> runs, const Slots<T>& state) {
   for (const Run<T>& run : runs) {
-    const Index count = (std::min)(run.count, most_entries);
-    for (Index k = -1; k < state.count; ++k) {
-      const T* const entries = k < 0 ? run.x : state.of(run)[k];
-      for (Index i = 0; i < count; i += line_size<T>) Eigen::internal::prefetch(entries + i);
-      Eigen::internal::prefetch(entries + count - 1);
-    }
+    for (Index k = 0; k < state.count; ++k) prefetch_start(state.of(run)[k], run.count);
   }
 }
 

@@ -125,10 +125,10 @@ DESCENT_INLINE Sum sum_over_runs(const Operands<T>& operands, const Traversal<T>
     if (size > tile_size<T> && !operands.lazy && (how.tiled || (has_openmp && how.threads > 1))) {
       return sum_over_shares<T, Sum>(operands, how, work);
     }
-    if (operands.list == nullptr && operands.x.contiguous() && how.segments.count == 1) {
-      const Run<T> whole{0, size, operands.x.data, operands.g, how.segments.first, nullptr};
-      return work({&whole, 1});
-    }
+  }
+  if (operands.list == nullptr && operands.x.contiguous() && how.segments.count == 1) [[likely]] {
+    const Run<T> whole{0, size, operands.x.data, operands.g, how.segments.first, nullptr};
+    return work({&whole, 1});
   }
   return sum_over_range<T, Sum>(operands, how, 0, size, work);
 }

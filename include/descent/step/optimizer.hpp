@@ -29,10 +29,11 @@ concept BuiltInOptimizer =
     Optimizer<O> && std::same_as<std::remove_const_t<O>, typename O::BuiltIn>;
 
 /// Writes x with the penalty that lazy steps have left owing, or returns false if there is none.
-template <Optimizer O, Like<ParametersOf<O>> X>
+/// A driver that takes no lazy steps turns `Lazy` off, and does not compile that.
+template <bool Lazy, Optimizer O, Like<ParametersOf<O>> X>
 bool write_settled([[maybe_unused]] const O& optimizer, [[maybe_unused]] const X& x,
                    [[maybe_unused]] ParametersOf<O>& point) {
-  if constexpr (BuiltInOptimizer<O>) {
+  if constexpr (Lazy && BuiltInOptimizer<O>) {
     if (!Access::engine(optimizer).owes_penalty()) return false;
     evaluate_into(point, x, "x");
     Access::engine(optimizer).settle(data_of(point), shape_as<ParametersOf<O>>(point));
@@ -45,11 +46,11 @@ bool write_settled([[maybe_unused]] const O& optimizer, [[maybe_unused]] const X
 /// Writes the point to serve, or returns false if that is x: it is settled, and averaged by a
 /// schedule-free optimizer. One from outside the library takes part with the members `averages()`
 /// and `estimate(x)`.
-template <Optimizer O, Like<ParametersOf<O>> X>
+template <bool Lazy = true, Optimizer O, Like<ParametersOf<O>> X>
 bool write_average([[maybe_unused]] const O& optimizer, [[maybe_unused]] const X& x,
                    [[maybe_unused]] ParametersOf<O>& point) {
   if constexpr (requires { optimizer.averages(); }) {
-    const bool is_settled = write_settled(optimizer, x, point);
+    const bool is_settled = write_settled<Lazy>(optimizer, x, point);
     if (!optimizer.averages()) return is_settled;
     if (!is_settled) evaluate_into(point, x, "x");
     if constexpr (BuiltInOptimizer<O>) {

@@ -22,6 +22,9 @@ struct PartitionEngine : Engine<AnyRule<T>, T, Size> {
 
   struct Part {
     Single engine;  ///< its plan is restricted to its own entries
+    // The step under way.
+    Inspection<T> gradient{};
+    const Operands<T>* operands = nullptr;
     CheckedStep<T> checked{};
   };
   std::optional<std::vector<Part>> parts{};
@@ -101,14 +104,16 @@ struct PartitionEngine : Engine<AnyRule<T>, T, Size> {
     const Inspection<T> gradient =
         inspect<extent_for(Size)>(plan, this->scans, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
-    for (auto& [engine, checked] : all) {
+    for (auto& [engine, own_gradient, own_operands, checked] : all) {
       const Tick tick =
           engine.next_tick(factor, engine.rule.traits().averages ? clock.later_rate() : 1);
-      checked = engine.check(operands, tick, gradient,
-                             engine.reduce(operands, work.box, tick, gradient.clipping));
+      own_gradient = gradient;
+      own_operands = &engine.with_cumulative_penalty(operands, tick, own_gradient);
+      checked = engine.check(*own_operands, tick, own_gradient,
+                             engine.reduce(*own_operands, work.box, tick, own_gradient.clipping));
       if (checked.refusal) return checked.refusal;
     }
-    for (auto& [engine, checked] : all) engine.commit(operands, checked, work);
+    for (Part& part : all) part.engine.commit(*part.operands, part.checked, work);
     ++clock.steps;
     return {};
   }

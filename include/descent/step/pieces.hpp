@@ -125,7 +125,7 @@ class Pieces {
   }
 
   /// As a GradientLister, for merged pieces and all of x.
-  void operator()(Index /*begin*/, Index /*end*/, RunList<T>& list) const {
+  DESCENT_FLATTEN void operator()(Index /*begin*/, Index /*end*/, RunList<T>& list) const {
     for (const Piece& piece : pieces_)
       list.add(piece.index, piece.count, values_.data() + piece.offset);
     list.add_scattered(summed_.indices.data(), summed_.count, summed_.values.data());

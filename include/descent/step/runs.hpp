@@ -90,7 +90,7 @@ class RunList {
   }
 
   /// The same for entries whose indices increase, or lie in one segment.
-  void add_scattered(const Index* indices, Index count, const T* g) {
+  DESCENT_NOINLINE void add_scattered(const Index* indices, Index count, const T* g) {
     for (Index first = 0, length = 1; first < count; first += length) {
       if (!gathers_) {
         add(indices[first], 1, g + first);
@@ -114,7 +114,7 @@ class RunList {
     }
   }
 
-  void flush() {
+  DESCENT_NOINLINE void flush() {
     if (size_ > 0) consume_({runs_.data(), size_});
     size_ = 0;
     flush_singles();

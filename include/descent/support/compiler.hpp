@@ -37,6 +37,13 @@
 #define DESCENT_NOCLONE
 #endif
 
+// A function that does nothing but this must be DESCENT_INLINE, or GCC drops the call.
+#ifdef __GNUC__
+#define DESCENT_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define DESCENT_PREFETCH(address) Eigen::internal::prefetch(address)
+#endif
+
 // nvcc warns about this pragma.
 #if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__NVCC__)
 #define DESCENT_UNROLL _Pragma("GCC unroll 32")

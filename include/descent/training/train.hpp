@@ -58,11 +58,11 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
         },
         [&](const std::exception*) { checkpoint.save_if_due(); });
 
+    trainer.finish();
     const V* const best = callbacks.best_point();
     const V& point = best != nullptr ? *best : trainer.weights();
     result.x = &point == &trainer.x ? std::move(trainer.x) : V(point);
     processes.broadcast(result.x);
-    trainer.finish();
     callbacks.on_end(result.stop);
     result.value = trainer.state.mean();
     result.epochs = trainer.state.place.epochs;

@@ -159,8 +159,9 @@ struct Trainer {
   const V* average_at(const V& point, std::int64_t iteration) {
     // After a step was undone, a schedule-free average would still hold it.
     const bool asks_rule = !average.is_on() && iteration == state.place.iterations;
-    const bool differs = asks_rule ? write_average(optimizer, point, averaged_x_)
-                                   : write_settled(optimizer, point, averaged_x_);
+    const bool differs = asks_rule
+                             ? write_average<Update::is_sparse>(optimizer, point, averaged_x_)
+                             : write_settled<Update::is_sparse>(optimizer, point, averaged_x_);
     if (average.is_on()) {
       average.write(differs ? averaged_x_ : point, iteration, averaged_x_);
     } else if (!differs) {
@@ -170,10 +171,14 @@ struct Trainer {
     return &averaged_x_;
   }
 
-  /// Leaves the optimizer and the loss as they belong with the result, once that has been taken.
+  /// Leaves the optimizer and the loss as they belong with the result.
+  /// It comes after the last checkpoint, which holds the run as it would go on.
   void finish() {
-    if constexpr (BuiltInOptimizer<O>) {
-      Access::engine(optimizer).pay_penalty(data_of(x), shape_as<V>(x));
+    if constexpr (Update::is_sparse) {
+      if (auto& engine = Access::engine(optimizer); engine.owes_penalty()) {
+        engine.pay_penalty(data_of(x), shape_as<V>(x));
+        project(box, x);
+      }
     }
     if constexpr (Stateful<F>) {
       if (state.loss_at_best) state.loss_at_best->restore(loss);
@@ -229,7 +234,7 @@ struct Trainer {
       const auto norm = [this] { return update.euclidean_norm(x); };
       const bool is_whole = batches.covers_all_samples(sum.samples);
       // Settling takes a pass over x, which is made only where an update is a whole epoch.
-      const bool settles = is_whole && write_settled(optimizer, x, averaged_x_);
+      const bool settles = is_whole && write_settled<Update::is_sparse>(optimizer, x, averaged_x_);
       if (settles) project(box, averaged_x_);
       return update.with_dense_gradient(x, [&](const V& g) {
         return callbacks.on_iterate({state.place.iterations, settles ? averaged_x_ : x, sum.loss, g,
