@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <new>
 #include <utility>
 
 #include "descent/core/parameters.hpp"
@@ -50,19 +51,38 @@ DESCENT_INLINE auto* entries_like(X& variables, [[maybe_unused]] const V& x) {
   }
 }
 
+template <Parameter V>
+struct ForwardVariables {
+  WithScalar<V, Forward<V>> variables;
+};
+
+/// A fixed size is only its entries, and they are left for the caller to construct. Zeroing them
+/// first would take half the time of a cheap gradient.
+template <Parameter V>
+  requires(MatrixOf<V>::SizeAtCompileTime != Eigen::Dynamic)
+struct ForwardVariables<V> {
+  ForwardVariables() {}  // NOLINT(modernize-use-equals-default): that would be deleted
+  union {
+    WithScalar<V, Forward<V>> variables;
+  };
+};
+
 /// Calls `pass(variables, stamp, first, count)` with unit tangents on `count` variables from
 /// `first`, until all have had one.
 template <Parameter V, class Pass>
 DESCENT_INLINE void forward_passes(const V& x, const Pass& pass) {
   using Tangent = typename Forward<V>::Derivative;
-  WithScalar<V, Forward<V>> variables;
+  ForwardVariables<V> storage;
+  auto& variables = storage.variables;
   Forward<V>* const entries = entries_like(variables, x);
   const Index size = size_of(x);
   Index first = 0;
   do {
     const Index count = (std::min)(Tangent::width, size - first);
     const Stamp stamp = new_stamp();
-    for (Index i = 0; i < size; ++i) entries[i] = {data_of(x)[i], Tangent::unit(i - first, stamp)};
+    for (Index i = 0; i < size; ++i) {
+      ::new (entries + i) Forward<V>(data_of(x)[i], Tangent::unit(i - first, stamp));
+    }
     pass(std::as_const(variables), stamp, first, count);
     first += count;
   } while (!is_small<V> && first < size);
