@@ -218,6 +218,14 @@ TEST_CASE("A table is indexed by a variable") {
   CHECK(gradient(f, 1.5, 2) == Vector2d(10, 0));
 }
 
+TEST_CASE("value_of makes constants of arrays and complex numbers") {
+  const auto f = [](const auto& p) {
+    const Vector2d held = descent::value_of(2 * p);
+    return p.dot(held) + (p[0] * descent::value_of(std::complex(p[0], p[1])).imag());
+  };
+  CHECK(gradient(f, 1, 3) == Vector2d(5, 6));
+}
+
 TEST_CASE("Users add a function with its derivatives") {
   const auto wave = descent::differentiable([](double a, double b) { return a * std::sin(b); },
                                             [](double, double b) { return std::sin(b); },

@@ -54,6 +54,8 @@ TEST_CASE("Cross-entropies of arrays have the right gradient, at ties too") {
 TEST_CASE("log_sum_exp neither overflows nor loses a small term") {
   CHECK_THAT(descent::log_sum_exp(1000, 1000), WithinRel(1000 + std::log(2.0), 1e-15));
   CHECK_THAT(descent::log_sum_exp(0, -50), WithinRel(std::exp(-50.0), 1e-15));
+  const Eigen::Matrix<double, 2, 3, Eigen::RowMajor> counts{{1, 2, 3}, {4, 9, 5}};
+  CHECK_THAT(descent::log_sum_exp(counts.array().log()), WithinRel(std::log(24.0), 1e-15));
 #if !defined(__FINITE_MATH_ONLY__) || !__FINITE_MATH_ONLY__
   const double infinity = support::infinity();
   CHECK(descent::log_sum_exp(-infinity, 3) == 3);

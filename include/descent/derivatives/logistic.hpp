@@ -64,21 +64,26 @@ template <class E>
 detail::ad::Fractional<typename E::Scalar> log_sum_exp(const Eigen::DenseBase<E>& v) {
   using Result = detail::ad::Fractional<typename E::Scalar>;
   using T = decltype(value_of(Result()));
-  using std::exp, std::expm1, std::log1p;
-  const auto& entries = v.derived().template cast<Result>().eval();
-  if (entries.size() == 0) return -detail::hidden_infinity<T>();
-  const Result* const first = entries.data();
-  const Result* const last = first + entries.size();
-  const Result* largest = first;
-  for (const Result* entry = first; entry != last; ++entry) {
-    if (*entry > *largest || detail::is_nan(value_of(*entry))) largest = entry;
+  using std::exp, std::log1p;
+  if (v.size() == 0) return -detail::hidden_infinity<T>();
+  // An expression is evaluated once, and a block of a matrix is read in place.
+  typename Eigen::internal::nested_eval<E, Eigen::Dynamic>::type nested(v.derived());
+  const Eigen::internal::evaluator<std::remove_cvref_t<decltype(nested)>> entries(nested);
+  const auto entry = [&](Index k) {
+    const Index column = E::ColsAtCompileTime == 1 ? 0 : k / v.rows();
+    return static_cast<Result>(entries.coeff(k - (column * v.rows()), column));
+  };
+  Index largest = 0;
+  T shift = value_of(entry(0));
+  for (Index k = 1; k < v.size(); ++k) {
+    const T value = value_of(entry(k));
+    if (value > shift || detail::is_nan(value)) largest = k, shift = value;
   }
-  const T shift = value_of(*largest);
-  if (!detail::is_finite(shift)) return *largest;
-  // Without the 1 of the largest term, the sum keeps the digits of the small ones.
-  Result sum = expm1(*largest - shift);
-  for (const Result* entry = first; entry != last; ++entry) {
-    if (entry != largest) sum += exp(*entry - shift);
+  if (!detail::is_finite(shift)) return entry(largest);
+  // The largest term less 1 is 0, with a slope of 1. Without the 1, small terms keep their digits.
+  Result sum = entry(largest) - shift;
+  for (Index k = 0; k < v.size(); ++k) {
+    if (k != largest) sum += exp(entry(k) - shift);
   }
   return shift + log1p(sum);
 }

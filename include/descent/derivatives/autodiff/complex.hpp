@@ -131,10 +131,19 @@ ComplexOf<A, B> operator/(const A& a, const B& b) {
 
 }  // namespace descent::detail::ad
 
+namespace descent {
+
+template <detail::ad::AnyNumber N>
+constexpr auto value_of(const std::complex<N>& z) {
+  return std::complex(value_of(z.real()), value_of(z.imag()));
+}
+
+}  // namespace descent
+
 /// The standard leaves the general template unspecified for such parts. This one also converts from
 /// what std::complex<double> does, so that the same code runs on both.
+// NOLINTBEGIN(bugprone-std-namespace-modification): it depends on a type of ours
 template <class D>
-// NOLINTNEXTLINE(bugprone-std-namespace-modification): it depends on a type of ours
 class std::complex<descent::detail::ad::Active<D>> {
   using Active = descent::detail::ad::Active<D>;
 
@@ -178,3 +187,4 @@ class std::complex<descent::detail::ad::Active<D>> {
   Active real_;
   Active imag_;
 };
+// NOLINTEND(bugprone-std-namespace-modification)

@@ -39,7 +39,7 @@ class SymmetricEigenvalues
 
   void decompose(const M& lower) {
     const M matrix = lower.template selfadjointView<Eigen::Lower>();
-    const auto& vectors = this->plain_.compute(values_of(matrix)).eigenvectors();
+    const auto& vectors = this->plain_.compute(value_of(matrix)).eigenvectors();
     values_ = perturbed(this->plain_.eigenvalues(), vectors, matrix, vectors);
     m_eivec.resizeLike(matrix);
   }
@@ -72,7 +72,7 @@ class Eigenvalues : public Spectral<Eigenvalues<M>, M, Eigen::EigenSolver<Values
   /// With A V = V D in real numbers, a complex pair is a block [a b; -b a] of D. Its derivative
   /// comes from the same block of V⁻¹ dA V.
   void decompose(const M& matrix) {
-    const auto& vectors = this->plain_.compute(values_of(matrix)).pseudoEigenvectors();
+    const auto& vectors = this->plain_.compute(value_of(matrix)).pseudoEigenvectors();
     const ValuesOf<M> inverse = vectors.inverse();
     M d = inverse * M(matrix * vectors);
     for (Index i = 0; i < d.rows(); ++i) d(i, i) += defect(i, inverse, matrix, vectors);

@@ -71,9 +71,9 @@ class SingularValues : public Spectral<SingularValues<M, Jacobi>, M, PlainSvd<M,
   void decompose(const M& matrix) {
     auto& svd = this->plain_;
 #if EIGEN_VERSION_AT_LEAST(3, 4, 90)
-    svd.compute(SvdInput<M>(values_of(matrix)));
+    svd.compute(SvdInput<M>(value_of(matrix)));
 #else
-    svd.compute(values_of(matrix), svd_options<M>);
+    svd.compute(value_of(matrix), svd_options<M>);
 #endif
     values_ = perturbed(svd.singularValues(), svd.matrixU(), matrix, svd.matrixV());
     if constexpr (M::RowsAtCompileTime == 2 && M::ColsAtCompileTime == 3) {

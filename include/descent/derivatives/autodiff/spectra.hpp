@@ -13,11 +13,6 @@ namespace descent::detail::ad {
 template <class M>
 using ValuesOf = WithScalar<M, typename M::Scalar::Value>;
 
-template <class M>
-ValuesOf<M> values_of(const M& matrix) {
-  return matrix.unaryExpr([](const auto& entry) { return entry.value(); });
-}
-
 /// One entry for each on the diagonal of M.
 template <class M, class Scalar = typename M::Scalar>
 using Spectrum = WithScalar<typename Eigen::internal::plain_diag_type<M>::type, Scalar>;

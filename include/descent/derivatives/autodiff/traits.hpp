@@ -147,3 +147,15 @@ bool passes_through_zero(const E& vector) {
 }
 
 }  // namespace descent::detail::ad
+
+namespace descent {
+
+/// The values of all entries, as a plain matrix or array.
+template <class E>
+auto value_of(const Eigen::DenseBase<E>& entries) {
+  return entries.derived()
+      .unaryExpr([](const typename E::Scalar& entry) { return value_of(entry); })
+      .eval();
+}
+
+}  // namespace descent
