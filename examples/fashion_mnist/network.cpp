@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <descent/derivatives/logistic.hpp>
 #include <random>
 #include <string>
 
@@ -41,18 +42,16 @@ float Network::loss(const VectorXf& x, const Images& images, const descent::Batc
 
   // The gradient of the cross-entropy by the scores is their softmax, less 1 at the label.
   MatrixXf& delta = layers_.back().delta;
-  const Eigen::RowVectorXf highest = scores.colwise().maxCoeff();
-  delta = scores.rowwise() - highest;
-  delta = delta.array().exp();
-  const float share = 1 / static_cast<float>(batch.size());
+  delta = scores;
   float sum = 0;
   for (Index j = 0; const Index sample : batch) {
-    const Index label = images.label(sample);
-    const float total = delta.col(j).sum();
-    sum += std::log(total) + highest[j] - scores(label, j);
-    delta.col(j) *= share / total;
-    delta(label, j++) -= share;
+    const float log_total = descent::log_sum_exp(scores.col(j));
+    sum += log_total - scores(images.label(sample), j);
+    delta.col(j++).array() -= log_total;
   }
+  const float share = 1 / static_cast<float>(batch.size());
+  delta = share * delta.array().exp();
+  for (Index j = 0; const Index sample : batch) delta(images.label(sample), j++) -= share;
   backward(x, g);
   return share * sum;
 }
