@@ -4,7 +4,8 @@
 
 #include "descent/derivatives/autodiff/factorization.hpp"
 
-// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier): Eigen's names
+// The names are Eigen's, and the constructors are inherited, so they are public.
+// NOLINTBEGIN(*-identifier-naming,*-reserved-identifier,*-crtp-constructor-accessibility)
 namespace descent::detail::ad {
 
 /// What LLT and LDLT share. `Views` is Eigen's own struct that gives the types of L and U.
@@ -163,7 +164,9 @@ class LDLT<M, Triangle> : public descent::detail::ad::SymmetricFactorization<
     const Index size = matrix.rows();
     Plain full = matrix.template selfadjointView<Triangle>();
     const auto lu = detail::ad::view_of(full);
-    const auto diagonal = detail::ad::view_of(matrix.diagonal());
+    const auto l = Shared::lower_view(matrix);
+    const detail::MatrixView<typename M::Scalar> diagonal{l.data, size, 1,
+                                                          l.row_step + l.column_step};
     pivots.resize(size);
     for (Index k = 0; k < size; ++k) {
       pivots[k] = static_cast<int>(k) + largest_in_column(diagonal.below(k));
@@ -174,7 +177,6 @@ class LDLT<M, Triangle> : public descent::detail::ad::SymmetricFactorization<
     detail::ad::active_lu<M>(lu, nullptr);
 
     // Once a pivot is zero, all that is left must be.
-    const auto l = Shared::lower_view(matrix);
     bool singular = false;
     bool failed = false;
     for_each_entry(detail::Part::lower, size, size, [&](Index i, Index j) {
@@ -187,4 +189,4 @@ class LDLT<M, Triangle> : public descent::detail::ad::SymmetricFactorization<
 };
 
 }  // namespace Eigen
-// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier)
+// NOLINTEND(*-identifier-naming,*-reserved-identifier,*-crtp-constructor-accessibility)

@@ -10,7 +10,8 @@ namespace descent::detail::ad {
 template <class M>
 using TranspositionsFor = Eigen::Transpositions<M::RowsAtCompileTime, M::MaxRowsAtCompileTime>;
 
-// NOLINTBEGIN(readability-identifier-naming): Eigen's names
+// The names are Eigen's, and the constructors are inherited, so they are public.
+// NOLINTBEGIN(*-identifier-naming,*-crtp-constructor-accessibility)
 
 /// What LLT, LDLT and PartialPivLU of active matrices share. They replace Eigen's classes, which
 /// would tape every multiplication, and have the same members. `Derived::factor(matrix, pivots)`
@@ -72,6 +73,6 @@ class Factorization : public Eigen::SolverBase<Derived> {
   }
 };
 
-// NOLINTEND(readability-identifier-naming)
+// NOLINTEND(*-identifier-naming,*-crtp-constructor-accessibility)
 
 }  // namespace descent::detail::ad

@@ -4,7 +4,8 @@
 
 #include "descent/derivatives/autodiff/factorization.hpp"
 
-// NOLINTBEGIN(readability-identifier-naming,bugprone-reserved-identifier): Eigen's names
+// The names are Eigen's, and the constructors are inherited, so they are public.
+// NOLINTBEGIN(*-identifier-naming,*-reserved-identifier,*-crtp-constructor-accessibility)
 namespace descent::detail::ad {
 
 template <class M, class PermutationIndex>
@@ -119,4 +120,4 @@ class PartialPivLU<M> : public descent::detail::ad::Lu<PartialPivLU<M>, M, int> 
 #endif
 
 }  // namespace Eigen
-// NOLINTEND(readability-identifier-naming,bugprone-reserved-identifier)
+// NOLINTEND(*-identifier-naming,*-reserved-identifier,*-crtp-constructor-accessibility)

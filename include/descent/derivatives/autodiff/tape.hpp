@@ -137,7 +137,7 @@ void sweep_nodes(const Node<T>* nodes, T* adjoints, std::size_t begin, std::size
 /// Moves adjoints to the gradient, and leaves zeros. False if one is not finite.
 template <Real T>
 bool take_gradient(T* adjoints, T* gradient, Index count) {
-  return is_finite(dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
+  const auto take = [&]<class P>() DESCENT_INLINE_LAMBDA {
     P largest = 0;
     for_each_pack<P>(gradient, count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
       const P adjoint = at(adjoints);
@@ -146,7 +146,8 @@ bool take_gradient(T* adjoints, T* gradient, Index count) {
       largest = larger(largest, abs(adjoint));
     });
     return largest.largest_lane();
-  }));
+  };
+  return is_finite(count <= few_entries ? dispatch<T, Extent::few>(take) : dispatch<T>(take));
 }
 
 enum class Sweep : std::uint8_t {
