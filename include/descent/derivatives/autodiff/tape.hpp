@@ -80,7 +80,7 @@ struct DESCENT_PROGRAM_WIDE Cursor {
 
   /// A member, since GCC's -fvisibility-inlines-hidden would hide a free function template.
   DESCENT_INLINE static Cursor& of_this_thread() {
-    static thread_local Cursor current;
+    static DESCENT_THREAD_LOCAL Cursor current;
     return current;
   }
 };
@@ -267,6 +267,7 @@ class Tape {
 template <Real T>
 DESCENT_INLINE TapeLink<T> TapeLink<T>::operator+(const TapeLink& other) const {
   if (key == other.key) return {scale + other.scale, key};
+  if (key == 0) return other;  // a sum that starts from a constant
   Cursor<T>& at = cursor<T>();
   const std::uint64_t stamps = (key | other.key) & stamp_mask;
   if (stamps != at.stamp_key || at.size == at.capacity) [[unlikely]] {
