@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cmath>
 #include <cstdint>
 
@@ -21,7 +20,7 @@ template <Real T>
 DESCENT_INLINE bool is_regular(T factor) {
   const auto wide = static_cast<double>(factor);
   const std::uint64_t bits =
-      assumes_finite_math ? magnitude_bits(wide) : std::bit_cast<std::uint64_t>(wide) << 1U;
+      assumes_finite_math ? magnitude_bits(wide) : bit_cast<std::uint64_t>(wide) << 1U;
   return bits - 1 < infinity_bits - 1;
 }
 

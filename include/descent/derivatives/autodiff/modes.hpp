@@ -2,7 +2,6 @@
 
 #include <Eigen/Core>
 #include <algorithm>
-#include <bit>
 #include <cstring>
 #include <new>
 #include <utility>
@@ -141,7 +140,7 @@ class ReverseMode {
       if (last_size == size) {
         DESCENT_UNROLL_BY_FOUR
         for (std::size_t i = 0; i < size; ++i) {
-          const auto half = (std::uint64_t{std::bit_cast<std::uint32_t>(values[i])} << 32U) | stamp;
+          const auto half = (std::uint64_t{bit_cast<std::uint32_t>(values[i])} << 32U) | stamp;
           std::memcpy(reinterpret_cast<char*>(entries + i) + sizeof half, &half, sizeof half);
         }
         return;

@@ -27,7 +27,7 @@ DESCENT_PROGRAM_WIDE DESCENT_INLINE Stamp new_stamp() {
   constexpr int count_bits = 5;
   constexpr std::uint32_t block = 256;  // a thread takes this many with one atomic operation
   static std::atomic<std::uint32_t> taken = 0;
-  static thread_local std::uint32_t next = 0;
+  static DESCENT_THREAD_LOCAL std::uint32_t next = 0;
   std::uint32_t serial = next;
   if (serial % block == 0) [[unlikely]] {
     serial = taken.fetch_add(block, std::memory_order_relaxed);

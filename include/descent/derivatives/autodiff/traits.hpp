@@ -21,7 +21,11 @@ class std::numeric_limits<descent::detail::ad::Active<D>>
   static constexpr Active lowest() { return Plain::lowest(); }
   static constexpr Active epsilon() { return Plain::epsilon(); }
   static constexpr Active round_error() { return Plain::round_error(); }
-  static constexpr Active infinity() { return Plain::infinity(); }
+  // By a pointer, since Clang's -ffast-math warns of a direct call, to which Eigen's hypot leads.
+  static constexpr Active infinity() {
+    constexpr auto plain_infinity = &Plain::infinity;
+    return plain_infinity();
+  }
   static constexpr Active quiet_NaN() { return Plain::quiet_NaN(); }
   static constexpr Active signaling_NaN() { return Plain::signaling_NaN(); }
   static constexpr Active denorm_min() { return Plain::denorm_min(); }
