@@ -106,7 +106,13 @@ class Descent:
         arrays = (corpus.counts.indptr, corpus.counts.indices, corpus.counts.data, corpus.labels)
         view = CorpusView(DOCUMENTS, FEATURES, *(array.ctypes.data for array in arrays))
         settings = Settings(
-            self.rule.encode(), self.rate, self.l1, self.batch_size, epochs, self.anneals, self.sparse
+            self.rule.encode(),
+            self.rate,
+            self.l1,
+            self.batch_size,
+            epochs,
+            self.anneals,
+            self.sparse,
         )
         weights = np.empty(FEATURES)
         self.library.fit_logistic(
@@ -193,7 +199,9 @@ def race(library: ctypes.CDLL) -> None:
         fastest(their_entrants(), corpus, TOLERANCE),
     ]
     epochs = [epochs_needed(each, corpus, TOLERANCE, EPOCHS[-1]) for each in entrants]
-    runs = [partial(each, corpus, n or EPOCHS[-1]) for each, n in zip(entrants, epochs, strict=True)]
+    runs = [
+        partial(each, corpus, n or EPOCHS[-1]) for each, n in zip(entrants, epochs, strict=True)
+    ]
     times = seconds_in_turns(runs, ROUNDS)
     count = np.count_nonzero(corpus.optimum)
     print(f"\n### To within 1% of the optimum, which has {count} weights\n")

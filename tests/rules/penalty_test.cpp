@@ -143,6 +143,24 @@ TEST_CASE("an entry that is seldom stepped reaches its optimum, and one that nev
   }
 }
 
+// Nothing is owed yet, and no entry is at 0.
+TEST_CASE("the first cumulative step is the plain one, with clipping, groups and threads") {
+  const descent::StepOptions options{
+      .l2 = 0.2,
+      .clip_norm = 2,
+      .groups = {{.block = {"slow", 3, 9}, .rate_scale = 0.5, .l1 = 0},
+                 {.block = {"fixed", 20, 4}, .frozen = true}},
+      .threads = descent::detail::has_openmp ? 2 : 1,
+      .l1 = 0.1};
+  for (const auto& rule : catalog::rules<float>()) {
+    CAPTURE(rule.name);
+    catalog::Run<float> plain(rule.make({}, options), 40'000);
+    catalog::Run<float> cumulative = plain;
+    cumulative.optimizer.lazy_step(cumulative.x, cumulative.next_gradient());
+    CHECK(cumulative.matches(plain.advance(1)));
+  }
+}
+
 TEST_CASE("each part of a Partition keeps its own cumulative penalty") {
   const Problem problem(0.005, 0.02);
   const Any adam = problem.make(catalog::rules<double>().at(7));

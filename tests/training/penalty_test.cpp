@@ -87,6 +87,18 @@ TEST_CASE("a rare feature gets the penalty of every update, at any batch size") 
   CHECK_THAT(w, WithinRel(std::max(0.0, 0.01 - l1) / (0.01 + l2), 0.02));
 }
 
+TEST_CASE("a bound on each entry gives the same run as one bound on all") {
+  const auto end_within = [](const descent::Bounds<Vector>& bounds) {
+    Descent optimizer = elastic();
+    return run(optimizer, sparse_loss, words::start(), words::sample_count,
+               {.epochs = 5, .batch_size = 3, .bounds = bounds});
+  };
+  const Vector x = end_within({-0.25, 0.75});
+  CHECK(x.minCoeff() == -0.25);
+  CHECK(same(
+      x, end_within({Vector::Constant(words::size, -0.25), Vector::Constant(words::size, 0.75)})));
+}
+
 TEST_CASE("l2 that has built up over a long gap does not overshoot") {
   Descent optimizer({.learning_rate = 0.5}, {.l2 = 0.2});  // rate · gap · l2 is 10
   double seen = 0;

@@ -74,7 +74,7 @@ class Engine {
 
     Inspection<T> gradient = inspect<extent>(plan, scans, operands, known, work.box);
     if (gradient.refusal) return gradient.refusal;
-    const Operands<T>& penalized = with_cumulative_penalty(operands, tick, gradient);
+    const Operands<T>& penalized = *with_cumulative_penalty(operands, tick, gradient);
     if (!sums_first) reduction = reduce(penalized, work.box, tick, gradient.clipping);
     const CheckedStep<T> checked_step = check(penalized, tick, gradient, reduction);
     if (!checked_step.refusal) commit(penalized, checked_step, work);
@@ -104,16 +104,16 @@ class Engine {
 
   /// The operands for the phases below. With a cumulative penalty they have another gradient, which
   /// `gradient` then describes.
-  DESCENT_INLINE const Operands<T>& with_cumulative_penalty(const Operands<T>& operands, Tick tick,
+  DESCENT_INLINE const Operands<T>* with_cumulative_penalty(const Operands<T>& operands, Tick tick,
                                                             Inspection<T>& gradient) {
     // A dense step leaves no entry behind, so only its l1 is cumulative.
     if (operands.prepare_penalty == nullptr ||
         !(operands.lazy ? plan.has_penalty() : plan.largest_l1() > 0)) [[likely]] {
-      return operands;
+      return &operands;
     }
     prepare_penalty(operands, tick, std::exchange(gradient.clipping, no_clipping<T>));
     gradient.size.largest = penalty.largest_gradient();
-    return penalty.operands();
+    return &penalty.operands();
   }
 
   /// The rule's read-only pass, if it has one.

@@ -108,7 +108,7 @@ struct PartitionEngine : Engine<AnyRule<T>, T, Size> {
       const Tick tick =
           engine.next_tick(factor, engine.rule.traits().averages ? clock.later_rate() : 1);
       own_gradient = gradient;
-      own_operands = &engine.with_cumulative_penalty(operands, tick, own_gradient);
+      own_operands = engine.with_cumulative_penalty(operands, tick, own_gradient);
       checked = engine.check(*own_operands, tick, own_gradient,
                              engine.reduce(*own_operands, work.box, tick, own_gradient.clipping));
       if (checked.refusal) return checked.refusal;
