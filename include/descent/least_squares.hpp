@@ -63,6 +63,8 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
   if (!options.names.empty() && std::ssize(options.names) != size) {
     reject({"least_squares: there are ", options.names.size(), " names for ", size, " parameters"});
   }
+  check_limits("least_squares", options.max_iterations, options.max_evaluations,
+               options.gradient_tolerance, options.x_tolerance);
   const MinimizeOptions<V> limits{options.max_iterations, options.max_evaluations,
                                   options.gradient_tolerance, options.bounds, options.x_tolerance};
   SumOfSquares<F, V> sum(f, options.loss, options.weights);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 #include <random>
 
 #include "corpus/definitions.hpp"
@@ -198,7 +199,55 @@ class Drawing {
             unbounded};
   }
 
+  Draw valley() {
+    const int width = std::min(n_, 8);
+    const Numbers u = numbers(-1, 1);
+    const double squared_length = std::inner_product(u.begin(), u.begin() + width, u.begin(), 0.0);
+    return {problem("valley", [&](X x) {
+      const auto error = [&](int i) { return x(i) - nth(centre_, i); };
+      const Term along = sum(1, width, [&](int i) { return nth(u, i) * error(i); });
+      return exp(along) + chain(x, width + 1) + squares(1, width, [&](int i) {
+               return error(i) - nth(u, i) / squared_length * along;
+             });
+    })};
+  }
+
+  /// The weights of the last class are 0.
+  Draw softmax() {
+    const int features = std::min(n_ / 2, 6);
+    start_ = repeated(n_, {0});
+    return {problem("softmax", [&](X x) {
+      return chain(x, (2 * features) + 1) + sum(1, 30, [&](int) {
+               std::array<Term, 3> z{0.0, 0.0, 0.0};
+               std::array<double, 3> truth{};
+               for (int k = 1; k <= 2 * features; k += 2) {
+                 const double feature = between(-2, 2);
+                 z[0] += feature * x(k), truth[0] += feature * nth(centre_, k);
+                 z[1] += feature * x(k + 1), truth[1] += feature * nth(centre_, k + 1);
+               }
+               const Term top = larger(larger(z[0], z[1]), z[2]);
+               const auto label = std::ranges::max_element(truth) - truth.begin();
+               return log(exp(z[0] - top) + exp(z[1] - top) + exp(z[2] - top)) + top -
+                      z.at(static_cast<std::size_t>(label));
+             });
+    })};
+  }
+
+  Draw limit() {
+    const bool is_rational = between(0, 1) < 0.5;
+    start_[0] = between(1, 3), start_[1] = between(0.2, 2);
+    return {problem("limit", [&](X x) {
+      return chain(x, is_rational ? 3 : 4) + squares(0, 19, [&](int i) {
+               const double t = i / 4.0;
+               return is_rational ? x(1) * t / (abs(x(2)) + t) - t
+                                  : x(1) * exp(-x(2) * t) + x(3) + t;
+             });
+    })};
+  }
+
  private:
+  static Term larger(Term a, Term b) { return (a + b + abs(a - b)) / 2; }
+
   double between(double low, double high) {
     return low + ((high - low) * std::ldexp(static_cast<double>(engine_()), -32));
   }
@@ -239,7 +288,8 @@ Draw draw(Family family, int size, unsigned seed) {
   constexpr std::array makers{&Drawing::inflection, &Drawing::saddle,  &Drawing::buckling,
                               &Drawing::corner,     &Drawing::quartic, &Drawing::redundant,
                               &Drawing::hinge,      &Drawing::tail,    &Drawing::separable,
-                              &Drawing::logistic,   &Drawing::sheet};
+                              &Drawing::logistic,   &Drawing::sheet,   &Drawing::valley,
+                              &Drawing::softmax,    &Drawing::limit};
   Drawing drawing(size, seed);
   return (drawing.*makers.at(static_cast<std::size_t>(family)))();
 }

@@ -19,19 +19,22 @@ enum class Family : std::uint8_t {
   separable,   ///< logistic regression in which one direction separates some samples
   logistic,    ///< sparse logistic regression with a ridge
   sheet,       ///< an elastic sheet under a load
+  valley,      ///< a valley along no axis, whose floor falls like an exponential
+  softmax,     ///< three classes that planes separate, so that f falls until it rounds to 0
+  limit,       ///< a curve fitted to a straight line, which it approaches only at infinity
 };
 
-inline constexpr std::array families{Family::inflection, Family::saddle,  Family::buckling,
-                                     Family::corner,     Family::quartic, Family::redundant,
-                                     Family::hinge,      Family::tail,    Family::separable,
-                                     Family::logistic,   Family::sheet};
+inline constexpr std::array families{
+    Family::inflection, Family::saddle, Family::buckling, Family::corner,    Family::quartic,
+    Family::redundant,  Family::hinge,  Family::tail,     Family::separable, Family::logistic,
+    Family::sheet,      Family::valley, Family::softmax,  Family::limit};
 
 struct Draw {
   Problem problem;
   /// Every minimum is below this value, and every other stationary point above it. Unset if there
   /// is no minimum.
   std::optional<double> ceiling{};
-  std::vector<int> runaway{};  ///< the variables that then run away, counted from 0
+  std::vector<int> runaway{};  ///< variables that then run away, counted from 0; empty if open
 };
 
 /// `size` is at least 4. Even seeds belong to the tuning half, and odd ones to the reported half.

@@ -18,6 +18,7 @@ void check(Family family, int size, unsigned seed, bool by_differences) {
   const Problem& problem = drawn.problem;
   const auto view = [](const Numbers& v) { return VectorXd::Map(v.data(), std::ssize(v)); };
   descent::MinimizeOptions<VectorXd> options;
+  if (family == Family::limit) options.max_evaluations = 1000;
   if (!problem.lower.empty()) options.bounds = {view(problem.lower), view(problem.upper)};
   const auto f = [&](const VectorXd& x, VectorXd& g) {
     return problem.formula.evaluate(x.data(), g.data());
@@ -35,8 +36,10 @@ void check(Family family, int size, unsigned seed, bool by_differences) {
     CHECK(result.converged());
     CHECK(result.value < *drawn.ceiling);
   } else {
-    CHECK(result.stop == descent::Stop::plateau);
-    CHECK(std::ranges::equal(result.runaway, drawn.runaway));
+    CHECK_FALSE(result.converged());
+    // Along a valley that bends, the run may reach a limit first.
+    if (family != Family::limit) CHECK(result.stop == descent::Stop::plateau);
+    if (!drawn.runaway.empty()) CHECK(std::ranges::equal(result.runaway, drawn.runaway));
   }
 }
 
@@ -49,10 +52,15 @@ TEST_CASE("Every family gets its true verdict") {
   }
 }
 
+TEST_CASE("Separable classes have no minimum, though f rounds to 0 and its differences too") {
+  for (unsigned seed = 0; seed < 40; seed += 2) check(Family::softmax, 4, seed, true);
+}
+
 TEST_CASE("Every family gets its true verdict in thousands of variables") {
   for (const Family family : families) {
-    // The rod takes as many steps as it has variables, several times over.
-    check(family, family == Family::buckling ? 500 : 4000, 1, false);
+    // These take as many steps as they have variables, several times over.
+    const bool is_slow = family == Family::buckling || family == Family::valley;
+    check(family, is_slow ? 500 : 4000, 1, false);
   }
 }
 

@@ -1,5 +1,6 @@
 // LBFGS at its defaults on the whole corpus: its verdicts, and what they cost.
 
+#include <algorithm>
 #include <cmath>
 #include <descent/lbfgs.hpp>
 #include <limits>
@@ -40,6 +41,27 @@ TEST_CASE("On the corpus, converged means a minimum, and a minimum is called con
   CHECK(confirmed >= 0.97 * minima);
   // A run is deterministic, but its path depends on the last bit of the system's exp and sin.
   CHECK(std::exp(log_evaluations / runs) <= (half == Half::tuning ? 56 : 61));
+}
+
+TEST_CASE("A slow fall far from the minimum is no plateau") {
+  struct Fit {
+    const char* name;
+    Numbers start;  // the far one of NIST's MGH09 and MGH17
+    double certified;
+  };
+  const Fit fit = GENERATE(Fit{"Kowalik-Osborne (4) plain", {25, 39, 41.5, 39}, 3.0750560385e-4},
+                           Fit{"Osborne 1 (5) plain", {50, 150, -100, 1, 2}, 5.4648946975e-5});
+  const std::vector<Instance> all = instances(Half::tuning);
+  const auto instance = std::ranges::find(all, fit.name, &Instance::name);
+  REQUIRE(instance != all.end());
+  const auto f = [&](const VectorXd& x, VectorXd& g) {
+    return instance->evaluate(x.data(), g.data());
+  };
+  const auto result = descent::minimize(descent::LBFGS<VectorXd>(), f,
+                                        VectorXd::Map(fit.start.data(), std::ssize(fit.start)));
+  CAPTURE(fit.name, result);
+  CHECK(result.converged());
+  CHECK(std::abs((result.value / fit.certified) - 1) < 1e-8);
 }
 
 }  // namespace

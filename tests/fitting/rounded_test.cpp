@@ -61,13 +61,15 @@ TEST_CASE("a fit converges on data with a large offset") {
 TEST_CASE("rounding does not hide a column that is 2% wrong") {
   support::Random random;
   for (int round = 0; round < 12; ++round) {
-    Curve curve = random_decay(truth, random);
+    // An offset makes the rounding coarse beside the change that a short step makes.
+    const VectorXd start = truth + vector({round < 6 ? 0.0 : 2000.0, 0, 0});
+    Curve curve = random_decay(start, random);
     curve.rounded = rounded_to_float;
     const Residuals wrong = [&](const VectorXd& p, VectorXd& r, MatrixXd& jacobian) {
       curve(p, r, jacobian);
       jacobian.col(round % 3) *= round % 2 == 0 ? 1.02 : 0.98;
     };
-    CHECK(descent::least_squares(wrong, truth).wrong_column == round % 3);
+    CHECK(descent::least_squares(wrong, start).wrong_column == round % 3);
   }
 }
 

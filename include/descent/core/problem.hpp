@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -45,16 +46,18 @@ std::int64_t calls_of([[maybe_unused]] const F& f, std::int64_t evaluations) {
   return evaluations;
 }
 
-DESCENT_NOINLINE inline void check_limits(std::int64_t iterations, std::int64_t evaluations,
+/// `caller` is the function that the errors name.
+DESCENT_NOINLINE inline void check_limits(std::string_view caller, std::int64_t iterations,
+                                          std::int64_t evaluations,
                                           const std::optional<double>& gradient_tolerance,
                                           const std::optional<double>& x_tolerance) {
-  at_least("minimize", "max_evaluations", evaluations, 1);
-  at_least("minimize", "max_iterations", iterations, 0);
-  checked("minimize", {"gradient_tolerance", gradient_tolerance.value_or(0), range::non_negative});
+  at_least(caller, "max_evaluations", evaluations, 1);
+  at_least(caller, "max_iterations", iterations, 0);
+  checked(caller, {"gradient_tolerance", gradient_tolerance.value_or(0), range::non_negative});
   if (!x_tolerance) return;
-  checked("minimize", {"x_tolerance", *x_tolerance, range::inside_unit});
+  checked(caller, {"x_tolerance", *x_tolerance, range::inside_unit});
   if (gradient_tolerance) {
-    reject({"minimize: gradient_tolerance replaces the test that x_tolerance sets; give only one"});
+    reject({caller, ": gradient_tolerance replaces the test that x_tolerance sets; give only one"});
   }
 }
 
@@ -82,8 +85,8 @@ class TypedEvaluator : public Evaluator<ScalarOf<V>> {
                                options.max_evaluations, options.gradient_tolerance, is_computed),
         x(std::move(start)),
         gradient(x) {
-    check_limits(options.max_iterations, options.max_evaluations, options.gradient_tolerance,
-                 options.x_tolerance);
+    check_limits("minimize", options.max_iterations, options.max_evaluations,
+                 options.gradient_tolerance, options.x_tolerance);
     this->x_tolerance = static_cast<ScalarOf<V>>(options.x_tolerance.value_or(0));
     point_at_arrays();
   }

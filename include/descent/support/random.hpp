@@ -20,6 +20,13 @@ class SplitMix64 {
   /// At least 0 and below 1.
   double uniform() { return static_cast<double>(next() >> 11U) * 0x1p-53; }
 
+  /// From 0.5 to 1.5 in size, with either sign: an entry of a vector that no variable is left out
+  /// of.
+  double near_unit() {
+    const double draw = uniform() - 0.5;
+    return draw + draw + (draw < 0 ? -0.5 : 0.5);
+  }
+
  private:
   std::uint64_t state_;
 };

@@ -21,7 +21,7 @@ class Axes {
   /// A bound holds a variable that it blocks, unless f changes by at most `negligible_slope` over
   /// the variable's scale.
   DESCENT_COLD Axes(Evaluator<T>& f, const T* start, W negligible_slope)
-      : size_(f.size), table_(f.workspace, f.size, columns) {
+      : size_(f.size), x_(f.iterate.x), start_(start), table_(f.workspace, f.size, columns) {
     const PointView<T> point = f.here();
     const T fallback = fallback_scale(point.x, start, size_);
     for (Index i = 0; i < size_; ++i) {
@@ -47,9 +47,35 @@ class Axes {
   /// The same, relative to the step of a difference.
   [[nodiscard]] T length_in_steps(const T* d) const { return length(d, steps_); }
 
+  /// The multiple of d that moves a variable by its size, which counts as at least `least`.
+  [[nodiscard]] DESCENT_COLD T length_to_size(const T* d, T least = 0) const {
+    T share = 0;
+    for (Index i = 0; i < size_; ++i)
+      share = (std::max)(share, std::abs(d[i]) / (std::max)({scales_[i], std::abs(x_[i]), least}));
+    return 1 / share;
+  }
+
   /// Whether variable i is a part of a direction whose length in scales is 1.
   [[nodiscard]] bool takes_part(Index i, T entry) const {
     return std::abs(entry) >= least_share * scales_[i];
+  }
+
+  /// Whether the run has come along d, from a start that is small beside that way. A run meets a
+  /// valley of minima from its side.
+  [[nodiscard]] DESCENT_COLD bool has_run_along(const T* d) const {
+    constexpr W factor = 16;  // of the way over the start, and over its part that is not along d
+    W way = 0;
+    W along = 0;
+    W largest_start = 0;
+    for (Index i = 0; i < size_; ++i) {
+      const W move = W{x_[i]} - start_[i];
+      way += product(move, move);
+      along += product<W>(move, d[i]);
+      largest_start = (std::max<W>)(largest_start, std::abs(start_[i]));
+    }
+    const W across = way - product(along, along / dot(d, d, size_));
+    return way > factor * across &&
+           std::sqrt(way) > factor * (largest_start > 0 ? largest_start : 1);
   }
 
  private:
@@ -62,6 +88,8 @@ class Axes {
   }
 
   Index size_;
+  const T* x_;
+  const T* start_;
   Table<T> table_;
   T* scales_ = table_[0];
   T* steps_ = table_[1];

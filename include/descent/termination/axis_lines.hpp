@@ -21,9 +21,11 @@ class AxisLines {
   DESCENT_COLD void examine(const T* response) {
     bool is_sum_new =
         false;  // one term may still be a line that has not been examined as it is now
-    for (Index i = 0; i < f_.size; ++i) {
-      sum_[i] = 0;
-      if (!axes_.is_free(i) || test_.is_decided()) continue;
+    std::fill_n(sum_, f_.size, T{0});
+    // Axes at a bound come last, so that the lines of the others stay within the box.
+    for (Index k = 0; k < 2 * f_.size && !test_.is_decided(); ++k) {
+      const Index i = k % f_.size;
+      if (!axes_.is_free(i) || f_.box.touches(i, f_.iterate.x[i]) != (k >= f_.size)) continue;
       const bool is_unused = response != nullptr && response[i] == 0 && f_.here().g[i] == 0;
       is_sum_new = is_sum_new || is_unused || test_.worst() > LineShape::level;
       std::fill_n(test_.d(), f_.size, T{0});

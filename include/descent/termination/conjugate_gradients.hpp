@@ -55,11 +55,11 @@ class ConjugateGradients {
     }
   }
 
-  /// Improves a diagonal by random probes (Bradley and Murray, 2011). Each round halves the error
-  /// of the weights' logarithms. In one probe a row may cancel.
+  /// Improves a diagonal by random probes (Bradley and Murray, arXiv:1110.2805). Each round halves
+  /// the error of the weights' logarithms. In one probe a row may cancel.
   void equilibrate() {
     if (method_ != nullptr) return;
-    constexpr int rounds = 3;
+    constexpr int rounds = 3;  // weights that were off by 1e4 are then off by 3
     constexpr int samples = 3;
     for (int round = 0; round < rounds && measure_responses(samples); ++round) {
       for (Index i = 0; i < f_.size; ++i) {
@@ -70,7 +70,7 @@ class ConjugateGradients {
   }
 
   /// For each variable, the change of its slope when all move by a difference step. Null if f is
-  /// not finite nearby.
+  /// not finite nearby. No run can follow.
   const T* responses() {
     for (Index i = 0; i < f_.size; ++i) weights_[i] = axes_.step(i);
     return measure_responses(1) ? source_ : nullptr;
@@ -96,7 +96,7 @@ class ConjugateGradients {
   LineShape solve_for_random_vector() {
     constexpr W delta = 1.0 / 1024;
     for (Index i = 0; i < f_.size; ++i)
-      source_[i] = weights_[i] > 0 ? random_number() / weights_[i] : 0;
+      source_[i] = weights_[i] > 0 ? static_cast<T>(random_.near_unit()) / weights_[i] : 0;
     int peak = 0;
     W least_norm = largest_finite<W>;
     for (Index k = 0; !model_.is_complete(); ++k) {
@@ -110,7 +110,8 @@ class ConjugateGradients {
       constexpr int longest_peak = 2;
       least_norm = (std::min)(least_norm, norm);
       peak = rounding_error<T>(norm) > least_norm ? peak + 1 : 0;
-      if (k == most_steps() || peak > longest_peak) return test_.record(LineShape::level);
+      if (peak > longest_peak) return test_.record((std::max)(test_.examine(), LineShape::level));
+      if (k == most_steps()) return test_.record(LineShape::undecided);
       const LineShape shape = examine(norm);
       if (shape != LineShape::curved) return shape;
       if (k == 0) leave_out_unused();
@@ -135,19 +136,14 @@ class ConjugateGradients {
   /// Rounding can double the n steps of conjugate gradients.
   [[nodiscard]] Index most_steps() const { return 2 * axes_.free_count(); }
 
-  /// From 0.5 to 1.5 in size, with either sign.
-  T random_number() {
-    const double draw = random_.uniform() - 0.5;
-    return static_cast<T>(draw + draw + std::copysign(0.5, draw));
-  }
-
   /// Sets `source_` to the largest |H v| over random vectors v like the weights.
   bool measure_responses(int samples) {
     T* const s = test_.d();
     std::fill_n(source_, f_.size, T{0});
     const T length = axes_.length_in_steps(weights_);
     for (int k = 0; k < samples; ++k) {
-      for (Index i = 0; i < f_.size; ++i) s[i] = random_number() * weights_[i] / length;
+      for (Index i = 0; i < f_.size; ++i)
+        s[i] = static_cast<T>(random_.near_unit()) * weights_[i] / length;
       if (!probes_.multiply(s, scratch_).finite) return false;
       for (Index i = 0; i < f_.size; ++i)
         source_[i] = (std::max)(source_[i], std::abs(scratch_[i]) * length);

@@ -17,8 +17,8 @@ template <Real T>
 DESCENT_COLD bool curves_down_from_edge(Evaluator<T>& f, const Axes<T>& axes, Probes<T>& probes,
                                         Index edge, T* s) {
   using W = Wide<T>;
-  constexpr int most_steps = 32;
-  constexpr W least_progress = 1.0 / 1024;
+  constexpr int most_steps = 32;  // a corner then costs each edge no more than a short run
+  constexpr W least_progress = 1.0 / most_steps / most_steps;  // all steps at that rate gain 3%
   const Table<T> vectors(f.workspace, f.size, 3);
   T* const y = vectors[0];
   T* const last_y = vectors[1];

@@ -84,6 +84,8 @@ class Line {
 
  public:
   static constexpr Index columns = 4;
+  /// Of the excess by each correction, and to below the rise at a point on the floor.
+  static constexpr W fall = 4;
 
   Line(Evaluator<T>& f, Probes<T>& probes, LocalModel<T>& model, T* d)
       : size_(f.size),
@@ -95,7 +97,6 @@ class Line {
   /// d must move a variable by its scale.
   DESCENT_NOINLINE LinePoint<T> at(T length) {
     constexpr int most_corrections = 8;
-    constexpr W fall = 4;  // of the excess by each correction, and to what it is compared with
     const W noise = model_.negligible();
     const bool is_far = std::abs(length) >= neighbourhood<T>;
     LinePoint<T> point;
@@ -114,9 +115,10 @@ class Line {
       point.slope = model_.slope(s_);
       point.curvature = dot(s_, y_, size_);
       point.error = std::abs(change) + (point.excess / margin<T>);
-      const bool matters = point.rise > noise
-                               ? fall * point.excess > point.rise
-                               : !is_far && fall * point.excess > std::abs(point.curvature);
+      const bool hides_rise = fall * point.excess > (std::max)(std::abs(point.rise), noise);
+      const bool hides_curvature =
+          !is_far && point.rise <= noise && fall * point.excess > std::abs(point.curvature);
+      const bool matters = hides_rise || hides_curvature;
       if (!matters || !model_.is_dense() || (k > 0 && fall * point.excess > before)) break;
     }
     return point;

@@ -2,28 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
+#include <optional>
 #include <utility>
 
-#include "descent/termination/bracket.hpp"
+#include "descent/termination/closed_line.hpp"
 #include "descent/termination/misfits.hpp"
-#include "descent/termination/plateau.hpp"
 
 // The stopping test along one direction. It steps out from x on alternate sides, until the
 // curvature is known or the minimum is bracketed.
 
 namespace descent::detail {
-
-/// What f does along a line through x, from the least that speaks against a minimum to the most.
-enum class LineShape : std::uint8_t {
-  curved,     ///< it is a parabola, which the model has taken in
-  level,      ///< it stays the same near x
-  flat,       ///< it has no curvature to measure, but rises
-  undecided,  ///< it has no curvature but a slope, as at a kink, or a valley cannot be followed
-  tail,       ///< it tends to a limit
-  lower,      ///< it is lower at `Probes::lowest` than the Newton step explains
-  wrong_gradient,
-};
 
 template <Real T>
 struct LineOptions {
@@ -93,8 +81,6 @@ class LineTest {
   [[nodiscard]] bool is_blocked() const { return is_blocked_; }
 
  private:
-  using Side = typename Bracket<T>::Side;
-
   static constexpr T growth = probe_growth<T>;
   static constexpr T longest_first = growth * neighbourhood<T>;
 
@@ -144,7 +130,7 @@ class LineTest {
 
   DESCENT_COLD LineShape step_out(const Point& first, const Point& second) {
     // A scale may be small by accident, so here it counts as at least 1.
-    longest_ = length_to_size(1);
+    longest_ = axes_.length_to_size(d(), 1);
     Bracket<T> bracket(growth * growth * longest_);
     Misfits<T> misfits(model_, f_.estimates_gradient() ? 0 : growth * growth * shortest_);
     record(bracket, first);
@@ -167,9 +153,12 @@ class LineTest {
           !(is_promising && (is_candidate(longer) || longer.curvature <= 0)))
         return LineShape::flat;
       record(bracket, longer);
+      if (is_far_on_floor(longer)) line_.follow_latest();
       if (!bracket.is_open() &&
           !(is_promising && is_candidate(longer) && std::abs(longer.length) < 1)) {
-        finish(shorter, longer);
+        // Noise may keep the probes of a parabola from agreeing to better than a half.
+        if (is_candidate(longer) && longer.agrees_with(shorter, 2) && is_roughly_shown(longer))
+          keep(longer);
         return classify(bracket, first, second, is_falling);
       }
       const bool stays = !misfits.is_linear() && bracket.is_alone(longer.length);
@@ -204,6 +193,8 @@ class LineTest {
   /// Among many variables it only steers conjugate gradients.
   [[nodiscard]] bool is_confirmed(const Point& at, int agreements) const {
     const int witnesses = 1 + agreements + (at.is_shown_by_values(model_.noise()) ? 1 : 0);
+    // Differences are no witness apart from the values.
+    if (f_.estimates_gradient() && !is_roughly_shown(at)) return false;
     return is_candidate(at) && witnesses >= (model_.is_dense() ? 3 : 2);
   }
 
@@ -232,16 +223,14 @@ class LineTest {
     return at.finite && (share < -least_share || at.is_clipped);
   }
 
-  /// Uses the last two probes of a line.
-  void finish(const Point& shorter, const Point& longer) {
-    // Noise may keep the probes of a parabola from agreeing to better than a half.
-    if (is_candidate(longer) && longer.agrees_with(shorter, 2) &&
-        longer.is_shown_by_values(model_.noise() / margin<T>, 1))
-      keep(longer);
-    // A long probe on the floor of a valley is the best measure of its direction.
-    const bool is_on_floor =
-        longer.finite && !longer.is_clipped && longer.rise <= model_.negligible();
-    if (is_on_floor && std::abs(longer.length) >= 1 && kept_.curvature == 0) line_.follow_latest();
+  /// Such a probe is the best measure of the direction of a valley.
+  [[nodiscard]] bool is_far_on_floor(const Point& at) const {
+    return at.finite && !at.is_clipped && at.rise <= model_.negligible() &&
+           std::abs(at.length) >= 1 && kept_.curvature == 0;
+  }
+
+  [[nodiscard]] bool is_roughly_shown(const Point& at) const {
+    return at.is_shown_by_values(model_.noise() / margin<T>, 1);
   }
 
   [[nodiscard]] bool has_found_lower() const {
@@ -252,71 +241,18 @@ class LineTest {
   DESCENT_COLD LineShape classify(const Bracket<T>& bracket, const Point& first,
                                   const Point& second, bool is_falling) {
     if (has_found_lower()) return LineShape::lower;
-    const auto& [ahead, behind] = bracket.sides();
-    if (is_tail(ahead, behind, is_falling) || is_tail(behind, ahead, false)) return LineShape::tail;
+    const ClosedLine<T> line(f_, axes_, probes_, model_, d(), bracket);
+    if (line.is_tail(is_falling)) return LineShape::tail;
     if (kept_.curvature > 0) return LineShape::curved;
+    if (const std::optional<LineShape> shape = line.judge_long_way()) return *shape;
 
     // A rough curvature still tells how far x is from the minimum.
     if (first.is_convex() && 2 * second.curvature > growth * growth * first.curvature) {
       model_.add_move(d(), -first.slope / first.curvature * first.length);
     }
-    const W decrease = reliable_slope(first) * neighbourhood<T> * length_to_size(0);
-    unexplained_ = (std::max)(unexplained_, decrease);
-    // Cancellation within f explains no slope along a valley, and may hide one.
-    const W most = model_.allowance() + model_.least_noise();
-    const bool may_hide =
-        (ahead.is_level() || behind.is_level()) && model_.noise() > margin<T> * most;
-    // A fall that the Newton step may explain is judged again after that step.
-    const bool has_fallen = probes_.fall() > 0 && model_.decrease() > model_.negligible();
-    if (decrease > most || has_fallen || may_hide || is_doubtful(ahead) || is_doubtful(behind))
-      return LineShape::undecided;
-    return ahead.is_level() && behind.is_level() ? LineShape::level : LineShape::flat;
-  }
-
-  /// Whether f is level on one side and shows a tail on the other. Far from a minimum, a fall
-  /// within what the Newton step gains passes for level too.
-  bool is_tail(const Side& level, const Side& other, bool is_falling) {
-    constexpr T furthest = 64;  // scales; beyond, rounding x raises f
-    if (!model_.is_near() || !level.is_level() || level.last.is_clipped) return false;
-    if (is_falling && level.last.rise <= model_.negligible()) return true;
-    const auto probe = [&](T length) { return probes_.along(d(), length); };
-    return other.level_to < other.distance() && other.distance() <= furthest &&
-           TailTest<T>(probe, model_.negligible()).rises_from_tail(other.last.length);
-  }
-
-  /// Whether a slope may lead on past the rise that closed a side, because its probe has not found
-  /// the way back to the floor. An estimated gradient, which must show that way, is in doubt unless
-  /// it fits a rise by a low power.
-  [[nodiscard]] bool is_doubtful(const Side& side) const {
-    const Point& at = side.last;
-    if (!at.finite || at.slope == 0 || at.is_clipped || side.is_level()) return false;
-    const bool is_off_floor =
-        model_.is_dense() && at.rise < 2 * at.excess && at.excess < growth * at.rise;
-    if (!f_.estimates_gradient()) {
-      return is_off_floor && side.distance() < neighbourhood<T> &&
-             std::abs(at.slope) > model_.negligible() * side.distance();
-    }
-    return is_off_floor || at.end_slope < at.rise || at.end_slope > margin<T> * at.rise;
-  }
-
-  /// The slope along d, beyond the error of an estimated gradient. Where f stays level, the change
-  /// of that over the first probe is an error too.
-  [[nodiscard]] W reliable_slope(const Point& first) const {
-    W error = 0;
-    for (Index i = 0; i < f_.size; ++i) error += product<W>(std::abs(d()[i]), f_.accuracy(i).error);
-    if (error > 0 && first.finite && first.rise <= model_.noise())
-      error += std::abs(first.curvature / first.length);
-    return std::abs(model_.slope(d())) - error;
-  }
-
-  /// The length at which d moves a variable by its size, which counts as at least `least`.
-  [[nodiscard]] DESCENT_COLD T length_to_size(T least) const {
-    T share = 0;
-    for (Index i = 0; i < f_.size; ++i) {
-      share = (std::max)(share, std::abs(d()[i]) /
-                                    (std::max)({axes_.scale(i), std::abs(f_.iterate.x[i]), least}));
-    }
-    return 1 / share;
+    const W left = line.decrease_bound(first, second);
+    unexplained_ = (std::max)(unexplained_, left);
+    return left > model_.negligible() ? LineShape::undecided : line.shape();
   }
 
   Evaluator<T>& f_;

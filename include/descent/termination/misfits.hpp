@@ -14,7 +14,8 @@ class Misfits {
   using W = Wide<T>;
 
  public:
-  /// The model receives the noise. Up to `short_length`, f is taken to be smooth.
+  /// The model receives the noise. Up to `short_length`, f is taken to be smooth. That is 0 for an
+  /// estimated gradient, whose misfit is its own error.
   Misfits(LocalModel<T>& model, T short_length) : model_(model), short_length_(short_length) {}
 
   DESCENT_COLD void record(const LinePoint<T>& shorter, const LinePoint<T>& longer) {
@@ -32,11 +33,12 @@ class Misfits {
     const bool is_unexplained = std::abs(longer.length) <= short_length_ &&
                                 longer.is_dwarfed_by(longer.misfit) &&
                                 longer.is_dwarfed_by(shorter.misfit);
-    if (is_linear || (!is_unexplained && !longer.agrees_with(shorter))) return;
+    if (is_linear || short_length_ == 0 || (!is_unexplained && !longer.agrees_with(shorter)))
+      return;
     for (const LinePoint<T>& at : {shorter, longer}) {
-      // A misfit within the margin of the curvature may be rounding far above x.
+      // A misfit that still agrees with the curvature, as in `is_shown_by_values`, is no noise.
       const W noise = std::abs(at.misfit) - (std::abs(at.curvature) / (4 * margin<T>));
-      if (std::abs(at.length) <= neighbourhood<T>) model_.record_noise(2 * noise);
+      if (at.finite && std::abs(at.length) <= neighbourhood<T>) model_.record_noise(2 * noise);
     }
   }
 

@@ -22,6 +22,13 @@ struct Probe {
   bool is_clipped = false;  ///< by a bound
 };
 
+/// Whether f gives another value at the iterate each time. Then its values show nothing.
+template <Real T>
+DESCENT_COLD bool is_random(Evaluator<T>& f, Wide<T> rounding) {
+  const std::optional<PointView<T>> again = f.evaluate_again();
+  return !again || std::abs(again->value - f.here().value) > rounding;
+}
+
 /// Evaluations around the iterate. It keeps the lowest.
 template <Real T>
 class Probes {
@@ -97,10 +104,10 @@ class Probes {
     const W rise = there->value - point_.value;
     const bool finite = is_finite(rise - explained);
     // The rounding in f grows with the size of x, and may exceed what has been measured. So a fall
-    // that the gradients do not show must be far larger.
-    constexpr W unexplained = 64;
-    const W noise =
-        noise_ * (1 + distance) * (1 + distance) * (4 * explained < rise ? 1 : unexplained);
+    // that an exact gradient does not show must be far larger.
+    constexpr W unexplained = 64;  // the measured noise rests on as few as two values
+    const bool is_shown = 4 * explained < rise || f_.estimates_gradient();
+    const W noise = noise_ * (1 + distance) * (1 + distance) * (is_shown ? 1 : unexplained);
     if (finite && -rise > fall_ + noise) {
       fall_ = -rise;
       for (Index i = 0; i < f_.size; ++i) lowest_[0][i] = there->x[i] - point_.x[i];

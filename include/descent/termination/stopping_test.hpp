@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <utility>
 
 #include "descent/termination/axis_lines.hpp"
 #include "descent/termination/conjugate_gradients.hpp"
@@ -117,8 +118,12 @@ class StoppingTest {
       search_spectrum();
     const bool is_regular =
         test_.worst() == LineShape::curved && !runs_.has_unused() && is_step_within(tolerance_);
-    if (!is_regular && !test_.is_decided() && model_.is_near()) examine_ways_back();
-    if (needs_axes() && !test_.is_decided()) examine_axes();
+    const bool goes_back = !is_regular && model_.is_near();
+    if ((goes_back || needs_axes()) && !test_.is_decided()) {
+      const T* const response = runs_.responses();
+      if (goes_back && response != nullptr) examine_ways_back(response);
+      if (needs_axes() && !test_.is_decided()) examine_axes(response);
+    }
     if (test_.is_blocked() && is_open()) search_corner();
   }
 
@@ -132,9 +137,11 @@ class StoppingTest {
 
   /// Looks for curvature that the gradient has not met, and then completes the Newton step.
   void search_spectrum() {
-    // A few variables without curvature can dominate a line, and hide the others.
+    // A few variables without curvature can dominate a line, and hide the others. They are left out
+    // only at the second such line, since curvatures of both signs may cancel in one.
+    bool is_first = true;
     while (!needs_axes() && runs_.solve_for_random_vector() == LineShape::flat &&
-           runs_.leave_out_line())
+           (std::exchange(is_first, false) || runs_.leave_out_line()))
       continue;
     if (test_.is_decided() || needs_axes()) return;
     if (test_.worst() != LineShape::curved) {
@@ -152,11 +159,11 @@ class StoppingTest {
     test_.examine({curvature});
   }
 
-  void examine_axes() {
+  void examine_axes(const T* response) {
     model_.clear();
     test_.clear();
     AxisLines<T> lines(f_, axes_, test_);
-    lines.examine(runs_.responses());
+    lines.examine(response);
     if (lines.count() > 1 && is_open())
       examine_way_back([&](Index i) { return lines.lacks_curvature(i); });
   }
@@ -172,9 +179,7 @@ class StoppingTest {
 
   /// A direction that f has ceased to depend on shows that on the way back to the start: that of
   /// the variables whose slopes have vanished, or of those that have moved furthest.
-  void examine_ways_back() {
-    const T* const response = runs_.responses();
-    if (response == nullptr) return;
+  void examine_ways_back(const T* response) {
     const PointView<T> point = f_.here();
     examine_way_back([&](Index i) {
       return (std::abs(point.g[i]) + response[i]) * axes_.scale(i) <= model_.negligible();
@@ -198,9 +203,13 @@ class StoppingTest {
     if (axes_.length_in_scales(d) == 0) return;
     const auto probe = [&](T length) { return probes_.along(d, length); };
     constexpr T outward = -16;  // a plateau goes on
-    const Probe<T> outside = probe(outward);
-    if (!outside.finite || std::abs(outside.rise) > model_.goal()) return;
     probes_.forget_lowest(model_.negligible());
+    const auto has_risen = [&](T length) {
+      const Probe<T> outside = probe(length);
+      return !outside.finite || outside.rise > model_.goal();
+    };
+    // A lower point that far away counts only if no ridge lies before it.
+    if (has_risen(outward) || (probes_.fall() > model_.goal() && has_risen(-1))) return;
     TailTest<T> way_back(probe, model_.negligible());
     if (!way_back.rises_from_tail(1) && probes_.fall() <= model_.goal()) return;
     way_back.close_in_on_end(least_gap);
@@ -238,7 +247,8 @@ class StoppingTest {
     if (is_on_plateau_) return Verdict::plateau;
     if (test_.worst() == LineShape::lower) {
       // Unless the slope explains the fall, the curvature does.
-      const bool is_saddle = -2 * dot(step_, f_.here().g, f_.size) < probes_.fall() && !is_random();
+      const bool is_saddle = -2 * dot(step_, f_.here().g, f_.size) < probes_.fall() &&
+                             !is_random(f_, model_.least_noise());
       return is_saddle ? Verdict::saddle : Verdict::not_yet;
     }
     if (!may_be_minimum()) return Verdict::not_yet;
@@ -246,13 +256,7 @@ class StoppingTest {
     const bool is_noisy = model_.noise() > model_.least_noise() +
                                                cancellation_error<T>(f_.here().value) +
                                                model_.allowance();
-    return is_noisy && is_random() ? Verdict::not_yet : Verdict::minimum;
-  }
-
-  /// Whether f gives another value at x each time. Then its values show nothing.
-  bool is_random() {
-    const std::optional<PointView<T>> again = f_.evaluate_again();
-    return !again || std::abs(again->value - f_.here().value) > model_.least_noise();
+    return is_noisy && is_random(f_, model_.least_noise()) ? Verdict::not_yet : Verdict::minimum;
   }
 
   [[nodiscard]] DESCENT_NOINLINE bool is_step_within(T share) const {

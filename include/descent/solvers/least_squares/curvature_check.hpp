@@ -31,8 +31,7 @@ class CurvatureCheck {
     constexpr W small_enough = 1.0 / 32;  // of entries that are near 1 at first
     SplitMix64 random(0);
     for (Index j = 0; j < f_.size; ++j) {
-      const double draw = random.uniform() - 0.5;
-      z_[j] = steps_.region().is_free(j) ? static_cast<T>(draw + std::copysign(0.75, draw)) : 0;
+      z_[j] = steps_.region().is_free(j) ? static_cast<T>(random.near_unit()) : 0;
       step_[j] = 0;
     }
     for (int power = 0;; ++power) {

@@ -9,7 +9,7 @@
 #include "descent/support/precision.hpp"
 #include "descent/support/random.hpp"
 
-// Compares the change of the residuals over a step with the trapezoid rule on the Jacobian. Over
+// Compares the change of the residuals over a step with the integral of the Jacobian. Over
 // longer and longer steps, a misfit that is noise stays the same, and that of a wrong column grows
 // in proportion.
 
@@ -40,14 +40,14 @@ class JacobianCheck {
         norms_(norms),
         model_(model),
         direction_(f.workspace, f.size),
-        at_x_(f.workspace, latest.rows, 2) {}
+        at_x_(f.workspace, latest.rows, 3) {}
 
   /// Moves the variables of a range together.
   DESCENT_COLD Finding compare(Index begin, Index end) {
     Finding found;
     const W weakest = start(begin, end);
     Misfit last;
-    // With few residuals, noise may grow in proportion once, so that must hold twice in a row.
+    // With few residuals, noise may grow in proportion once, so it must have doubled before that.
     bool has_grown = false;
     W largest = 0;
     W least_change = 0;  // at least the spacing of rounded residuals, which bounds their misfit
@@ -56,7 +56,7 @@ class JacobianCheck {
       if (length * shortest > longest || !stays_inside(length) ||
           !f_.evaluate_along(direction_[0], length))
         break;
-      const Misfit now = misfit(length);
+      const Misfit now = misfit(length, multiple > 1);
       if (least_change == 0) least_change = now.change;
       const W allowed = column_tolerance<W> * length * weakest;
       found.is_right = now.change > 0 && now.total <= allowed;
@@ -67,8 +67,8 @@ class JacobianCheck {
       }
       const bool grows =
           is_in_proportion(now.smooth, last.smooth) && is_in_proportion(now.change, last.change);
-      found.is_wrong = std::exchange(has_grown, grows) && grows &&
-                       now.smooth > (std::max)(allowed, least_change);
+      found.is_wrong = std::exchange(has_grown, now.smooth > 2 * last.smooth && last.smooth > 0) &&
+                       grows && now.smooth > (std::max)(allowed, least_change);
       if (found.is_right || found.is_wrong) break;
       last = now;
     }
@@ -137,20 +137,23 @@ class JacobianCheck {
     return true;
   }
 
-  /// Of the latest evaluation.
-  [[nodiscard]] Misfit misfit(T length) const {
-    constexpr W kink = 0.25;  // a relative change of the slope
+  /// Of the latest evaluation. The slopes at the one before, a quarter of the way, correct the
+  /// trapezoid rule for a parabola.
+  Misfit misfit(T length, bool has_quarter) {
+    constexpr W weight = W{growth * growth} / (6 * (growth - 1));
+    constexpr W kink = 0.125;  // a slope that drops to 0 bends by at least twice this share
     Misfit squares;
     for (Index i = 0; i < latest_.rows; ++i) {
       const W before = at_x_[1][i];
       const W after = latest_.row_times(i, direction_[0]);
       const W change = W{latest_.r[i]} - at_x_[0][i];
-      const W missed = change - product<W>(length / 2, before + after);
+      const W quarter = std::exchange(at_x_[2][i], static_cast<T>(after));
+      const W bend = has_quarter ? quarter - before - ((after - before) / growth) : 0;
+      const W missed = change - product<W>(length, ((before + after) / 2) + product(weight, bend));
       if (latest_.weight(i) == 0 || !is_finite(missed)) continue;
       const W square = product(latest_.weight(i) * missed, missed);
       squares.total += square;
-      if (change != 0 && std::abs(after - before) <= kink * std::abs(before))
-        squares.smooth += square;
+      if (change != 0 && std::abs(bend) <= kink * std::abs(before)) squares.smooth += square;
       squares.change += product(latest_.weight(i) * change, change);
     }
     return {std::sqrt(squares.total), std::sqrt(squares.smooth), std::sqrt(squares.change)};
@@ -162,7 +165,7 @@ class JacobianCheck {
   const T* norms_;
   W model_;
   Table<T> direction_;
-  Table<T> at_x_;
+  Table<T> at_x_;  // the residuals and their slopes, and the slopes at the latest probe
 };
 
 }  // namespace descent::detail

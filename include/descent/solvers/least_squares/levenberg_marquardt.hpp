@@ -20,14 +20,14 @@ class LevenbergMarquardt final : public Method<T> {
 
  public:
   /// Beside that of the stopping test, which is not in use while a step is corrected or the
-  /// covariance found: a block of rows, two copies of the residuals, two triangles and their
+  /// covariance found: a block of rows, three copies of the residuals, two triangles and their
   /// vectors.
   static constexpr std::size_t workspace_bytes(Index size, Index rows) {
     constexpr Index vectors = 16;
     constexpr Index tables = 9;
     return workspace_for<T>(RowBlock<T>::capacity_for((std::max)(rows, size), size + 1), size + 1,
                             0) +
-           workspace_for<T>(rows, 2, 0) +
+           workspace_for<T>(rows, 3, 0) +
            workspace_for<T>(size + 1, (2 * (size + 1)) + vectors, tables);
   }
 
