@@ -101,7 +101,7 @@ class ClosedLine {
   /// way back to the floor, has missed it.
   [[nodiscard]] bool may_hide_slope(const Side& side) const {
     const Point& at = side.last;
-    if (model_.noise() > margin<T> * (model_.allowance() + model_.least_noise()) &&
+    if (model_.has_cancelled() &&
         (side.is_level() || (at.finite && at.rise < margin<T> * model_.noise())))
       return true;
     if (!f_.estimates_gradient() || !at.finite || at.is_clipped) return false;

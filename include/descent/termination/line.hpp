@@ -8,10 +8,6 @@
 
 namespace descent::detail {
 
-/// Two measurements agree if they differ by less than one part in this many.
-template <Real T>
-inline constexpr Wide<T> margin = 8;
-
 /// A model of f is trusted over this share of the scale of x.
 template <Real T>
 inline constexpr T neighbourhood = T{1} / 64;

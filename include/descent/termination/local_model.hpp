@@ -88,6 +88,10 @@ class LocalModel {
   [[nodiscard]] W least_noise() const { return least_noise_; }
   [[nodiscard]] W noise() const { return noise_; }
   void record_noise(W noise) { noise_ = (std::max)(noise_, noise); }
+  /// Whether they have found far more, as where the terms of f cancel.
+  [[nodiscard]] bool has_cancelled() const {
+    return noise_ > margin<T> * (allowance_ + least_noise_);
+  }
   /// What rounding x adds to f, if the other directions are like those that have been measured.
   [[nodiscard]] W rounding() const {
     return rounding_ * static_cast<W>(axes_.free_count()) /

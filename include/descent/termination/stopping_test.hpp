@@ -220,6 +220,8 @@ class StoppingTest {
   [[nodiscard]] bool may_be_minimum() const {
     if (test_.worst() >= LineShape::undecided) return false;
     if (!run_.stuck) return model_.is_near() && is_step_within(wanted_step(f_.x_tolerance));
+    // Such noise passes for the curvature of a valley, and then gives a long step.
+    if (model_.has_cancelled() && axes_.length_in_scales(step_) > 1) return false;
     // A run that started next to the minimum has no gain to compare the decrease with.
     const bool is_tiny =
         axes_.length_in_scales(step_) <= distance_tolerance<T> * std::sqrt(distance_tolerance<T>);

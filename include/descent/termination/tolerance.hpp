@@ -24,6 +24,10 @@ T wanted_step(T x_tolerance) {
   return wanted_distance(x_tolerance) / 4;
 }
 
+/// Two measurements agree if they differ by less than one part in this many.
+template <Real T>
+inline constexpr Wide<T> margin = 8;
+
 /// The usual step of a difference of the gradient, relative to the scale of a variable: it balances
 /// truncation against a few roundings in g.
 template <Real T>
