@@ -30,10 +30,10 @@ void epoch_by_hand(const Ratings& model, Adam& adam, Floats& x, std::vector<Inde
 }
 
 /// Seconds an epoch, through `train` and by hand. A run copies its start once, so it takes several.
-std::vector<double> sparse_epochs(Index table_size, Index rated, bool frozen_block, double l2) {
+std::vector<double> sparse_epochs(Index table_size, Index rated, bool frozen_block) {
   const int epochs = rated < table_size ? 20 : 4;
   Ratings model(table_size, rated);
-  descent::StepOptions options{.l2 = l2};
+  descent::StepOptions options;
   if (frozen_block)
     options.groups = {
         {.block = model.layout.add("frozen", 20 * table_size * Ratings::rank), .frozen = true}};
@@ -54,6 +54,19 @@ std::vector<double> sparse_epochs(Index table_size, Index rated, bool frozen_blo
   by_hand();
   const auto seconds = race({train(epochs), train(0), by_hand});
   return {(seconds[0] - seconds[1]) / epochs, seconds[2] / epochs};
+}
+
+/// By hand, since `train` ends by settling all of x.
+Work epoch_with_l2(Index table_size, Index rated) {
+  const Ratings model(table_size, rated);
+  std::vector<Index> order(Ratings::count);
+  std::iota(order.begin(), order.end(), 0);
+  Work epoch = [model, order, adam = Adam({}, {.l2 = 1e-4}),
+                x = Floats(0.1F * Floats::Random(model.layout.size()))]() mutable {
+    epoch_by_hand(model, adam, x, order);
+  };
+  epoch();  // allocates the state
+  return epoch;
 }
 
 template <descent::Real T>
@@ -101,9 +114,8 @@ void sparse_training() {
   constexpr Index size = Ratings::usual_table_size;
   constexpr Index few = 2000;  // their columns stay in cache
   table("An epoch of matrix factorisation with Adam", {"Tables", "train", "By hand", "Ratio"});
-  const auto measure = [](const std::string& what, Index table_size, Index rated, bool frozen,
-                          double l2 = 0) {
-    const auto seconds = sparse_epochs(table_size, rated, frozen, l2);
+  const auto measure = [](const std::string& what, Index table_size, Index rated, bool frozen) {
+    const auto seconds = sparse_epochs(table_size, rated, frozen);
     row({what, duration(seconds[0]), duration(seconds[1]), times(seconds[0] / seconds[1])});
     return seconds;
   };
@@ -112,12 +124,14 @@ void sparse_training() {
   measure("1,200,000 x 32", 10 * size, 10 * size, false);
   const auto small = measure("120,000 x 32, with 2,000 columns in use", size, few, false);
   const auto large = measure("1,200,000 x 32, with 2,000 columns in use", 10 * size, few, false);
-  // `train` also settles all of x once, which the loop by hand leaves out.
-  const auto small_l2 = measure("The smaller of those, with l2", size, few, false, 1e-4);
-  const auto large_l2 = measure("The larger, with l2", 10 * size, few, false, 1e-4);
+  const Work small_l2 = epoch_with_l2(size, few);
+  const Work large_l2 = epoch_with_l2(10 * size, few);
+  const auto with_l2 = race({[&] { small_l2(); }, [&] { large_l2(); }});
+  row({"120,000 x 32, with 2,000 columns in use and l2", "", duration(with_l2[0]), ""});
+  row({"1,200,000 x 32, with 2,000 columns in use and l2", "", duration(with_l2[1]), ""});
   at_most("train against the loop by hand", usual[0] / usual[1], 1.2);
   at_most("Ten times the tables, cache misses aside", large[0] / small[0], 1.1);
-  at_most("The same with l2, by hand", large_l2[1] / small_l2[1], 1.1);
+  at_most("The same with l2", with_l2[1] / with_l2[0], 1.1);
 }
 
 void averaging() {
