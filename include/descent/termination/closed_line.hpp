@@ -61,15 +61,16 @@ class ClosedLine {
   /// What may be left to gain without a curvature: the slope times the width of the bracket, as for
   /// a convex f. Off the floor there is no bracket, and the size of x stands in.
   [[nodiscard]] W decrease_bound(const Point& first, const Point& second) const {
+    W slope = std::abs(model_.slope(d_));
+    if (f_.estimates_gradient()) {
+      // Differences err most along a valley, so their slope counts only as far as values show it.
+      for (Index i = 0; i < f_.size; ++i)
+        slope -= product<W>(std::abs(d_[i]), f_.accuracy(i).error);
+      slope = (std::min)({slope, std::abs(first.rise / first.length),
+                          std::abs(second.rise / second.length)});
+    }
     const T least = neighbourhood<T> * size_;
-    const W slope = std::abs(model_.slope(d_));
-    if (!f_.estimates_gradient())
-      return slope * (is_off_floor(ahead_) ? size_ : std::clamp(ahead_.distance(), least, size_));
-    // Differences err most along a valley, so their slope counts only as far as the values show it.
-    W error = 0;
-    for (Index i = 0; i < f_.size; ++i) error += product<W>(std::abs(d_[i]), f_.accuracy(i).error);
-    return least * (std::min)({slope - error, std::abs(first.rise / first.length),
-                               std::abs(second.rise / second.length)});
+    return slope * (is_off_floor(ahead_) ? size_ : std::clamp(ahead_.distance(), least, size_));
   }
 
   /// If that is negligible.
@@ -98,18 +99,15 @@ class ClosedLine {
 
   /// Whether the noise in f, over the distance of the probe, may hide a slope that matters. It may
   /// if f has cancelled and does not rise clearly, or if an estimated gradient, which must show the
-  /// way back to the floor, has missed it.
+  /// way back to the floor, has missed it near x.
   [[nodiscard]] bool may_hide_slope(const Side& side) const {
     const Point& at = side.last;
     if (model_.has_cancelled() &&
         (side.is_level() || (at.finite && at.rise < margin<T> * model_.noise())))
       return true;
-    if (!f_.estimates_gradient() || !at.finite || at.is_clipped) return false;
+    if (!f_.estimates_gradient() || !at.finite || at.is_clipped || side.is_level()) return false;
     const T distance = (std::max)(side.distance() / size_, neighbourhood<T>);
     const bool matters = model_.negligible() > 2 * model_.goal() * distance;
-    // An excess far above the rise comes from a Hessian that no longer holds, and shows nothing.
-    if (side.is_level())
-      return matters && is_off_floor(side) && at.excess < probe_growth<T> * at.rise;
     const bool fits_power = at.end_slope >= at.rise && at.end_slope <= margin<T> * at.rise;
     return is_off_floor(side) || (matters && at.slope != 0 && !fits_power);
   }
