@@ -43,7 +43,7 @@ class Bounds {
     }
 
     V each_ = detail::blank<V>();
-    std::array<T, detail::line_size<T>> all_{};
+    std::array<T, detail::array_alignment / sizeof(T)> all_{};  // fills the widest pack
     bool is_scalar_ = true;
   };
 

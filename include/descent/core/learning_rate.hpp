@@ -59,8 +59,9 @@ class LearningRate {
   /// A built-in schedule, with the arguments that made it.
   template <Schedule F>
   LearningRate(detail::Formula kind, std::vector<double> arguments, F schedule)
-      : schedule_(std::move(schedule)), formula_(std::move(arguments)) {
-    formula_.insert(formula_.begin(), static_cast<double>(kind));
+      : schedule_(std::move(schedule)) {
+    arguments.insert(arguments.begin(), static_cast<double>(kind));
+    formula_ = StoredFormula{std::move(arguments)};
   }
 
   /// NaN for `automatic`.
@@ -73,15 +74,21 @@ class LearningRate {
 
   /// The kind and the arguments of a built-in schedule, for checkpoints. Empty for any other.
   DESCENT_ON_DEMAND [[nodiscard]] std::vector<double> formula() const {
-    if (schedule_) return formula_;
+    if (schedule_) return formula_ ? formula_() : std::vector<double>{};
     if (automatic_) return {static_cast<double>(detail::Formula::automatic), 0};
     return {static_cast<double>(detail::Formula::constant), constant_};
   }
 
  private:
+  struct StoredFormula {
+    std::vector<double> numbers;
+    std::vector<double> operator()() const { return numbers; }
+  };
+
   double constant_ = detail::not_a_number();  // so that an empty std::function is refused
   std::function<double(std::int64_t)> schedule_;
-  std::vector<double> formula_;
+  // A function, so that a program without schedules holds no code to copy a vector.
+  std::function<std::vector<double>()> formula_;
   bool automatic_ = false;
 };
 

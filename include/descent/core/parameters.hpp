@@ -114,15 +114,18 @@ struct Shape {
   Index cols = 0;
 
   [[nodiscard]] Index size() const { return rows * cols; }
-  [[nodiscard]] std::string str() const {
-    return cols == 1 ? join({"size ", rows}) : join({"shape ", rows, " x ", cols});
+  /// Writes it, as a Phrase.
+  void operator()(TextSink out) const {
+    write_to(out, {cols == 1 ? "size " : "shape ", rows});
+    if (cols != 1) write_to(out, {" x ", cols});
   }
+  [[nodiscard]] std::string str() const { return join({*this}); }
   bool operator==(const Shape&) const = default;
 };
 
 [[noreturn]] DESCENT_COLD inline void reject_shape(std::string_view what, Shape got, Shape wanted,
                                                    std::string_view source) {
-  reject({what, " has ", got.str(), ", but must have ", wanted.str(), ", like ", source});
+  reject({what, " has ", got, ", but must have ", wanted, ", like ", source});
 }
 
 /// The shape of `e` as an Eigen type M. A vector may lie either way, and counts as a column.

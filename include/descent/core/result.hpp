@@ -35,7 +35,6 @@ namespace detail {
 struct StopText {
   std::string_view name;
   std::string_view outcome;
-  std::string_view advice{};  ///< where `advice_for` has none that is more specific
 };
 
 /// In the order of the enumerators.
@@ -44,9 +43,7 @@ inline constexpr std::array<StopText, 14> stop_texts{{
     {"stalled", "Stalled"},
     {"max_iterations", "Reached max_iterations"},
     {"max_evaluations", "Reached max_evaluations"},
-    {"non_finite", "Met NaN or infinity",
-     " Check the data and where the objective is defined. If the run diverged, try a lower rate, "
-     "clip_norm or bounds."},
+    {"non_finite", "Met NaN or infinity"},
     {"line_search", "The line search found no lower point"},
     {"callback", "Stopped by a callback"},
     {"time_limit", "Reached the time limit"},
@@ -54,11 +51,8 @@ inline constexpr std::array<StopText, 14> stop_texts{{
     {"completed", "Completed"},
     {"saddle", "Reached a saddle"},
     {"plateau", "Reached a plateau"},
-    {"out_of_data", "Ran out of data",
-     " The source gave no batch. For several epochs it must start again after each end."},
-    {"infeasible", "Could not meet the constraints",
-     " No point nearby comes closer. Check that they agree with each other and with the bounds, or "
-     "try another start."},
+    {"out_of_data", "Ran out of data"},
+    {"infeasible", "Could not meet the constraints"},
 }};
 
 constexpr const StopText& text_of(Stop stop) { return stop_texts[static_cast<std::size_t>(stop)]; }

@@ -82,7 +82,7 @@ class SerialOnly {
   SerialOnly& operator=(const SerialOnly&) = delete;
   ~SerialOnly() { reason = outer_; }
 
-  static inline thread_local Reason reason = Reason::none;
+  static inline DESCENT_THREAD_LOCAL Reason reason = Reason::none;
 
  private:
   Reason outer_ = reason;

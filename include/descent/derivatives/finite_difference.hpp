@@ -152,13 +152,13 @@ class FiniteDifferenceObjective : public detail::ValueWrapper<Value> {
                 detail::FunctionRef<void(const V&, Wide<ScalarOf<V>>*)> sample,
                 detail::FunctionRef<void(Index, const Wide<ScalarOf<V>>*)> store) const {
     const Index size = detail::size_of(x);
-    std::atomic<std::int64_t> calls = 1;
+    std::atomic<Index> calls = 1;  // a 32-bit processor may have no wider atomics
     const auto with_samples = [&](typename detail::DifferenceTask<T>::Job job) {
       detail::SampleWorkspace<T, Rows> workspace;
       const detail::Table<Wide<T>> value(workspace, rows);
       std::copy_n(at_x, rows, value[0]);
       V probe = x;
-      std::int64_t count = 0;
+      Index count = 0;
       const auto at_probe = [&](Wide<T>* values) { ++count, sample(probe, values); };
       job({at_probe, detail::data_of(x), detail::data_of(probe), size, box, value[0], rows,
            workspace});

@@ -51,7 +51,10 @@ DESCENT_ON_DEMAND DESCENT_COLD Layout read_layout(RecordReader& in, Index size) 
     std::array<std::int64_t, 2> shape{};
     keep(name);
     keep(shape);
-    possible = !catching<std::invalid_argument>([&] { layout.add(name, shape[0], shape[1]); });
+    const Shape extents{static_cast<Index>(shape[0]), static_cast<Index>(shape[1])};
+    possible =
+        extents.rows == shape[0] && extents.cols == shape[1] &&
+        !catching<std::invalid_argument>([&] { layout.add(name, extents.rows, extents.cols); });
   }
   if (!possible || layout.size() != size) keep.refuse("is damaged: its blocks do not make up x");
   return layout;

@@ -8,6 +8,7 @@
 
 #include "descent/linear/dispatch.hpp"
 #include "descent/linear/table.hpp"
+#include "descent/support/function_ref.hpp"
 
 // Passes over vectors. Entry i of a sum always goes to partial sum i % line_size, whatever the
 // width of the registers, so every instruction set gives the same bits.
@@ -27,8 +28,12 @@ struct At {
   Index index;
   Index count;
 
-  DESCENT_INLINE P operator()(const T* vector) const { return P::load(vector + index, count); }
-  DESCENT_INLINE void set(T* vector, const P& value) const { value.store(vector + index, count); }
+  DESCENT_INLINE P operator()(const T* vector) const {
+    return P::load(vector + index, P::width == 1 ? 1 : count);
+  }
+  DESCENT_INLINE void set(T* vector, const P& value) const {
+    value.store(vector + index, P::width == 1 ? 1 : count);
+  }
 };
 
 /// How many entries lie before the next address that is aligned for a P.
@@ -42,7 +47,7 @@ DESCENT_INLINE Index distance_to_alignment(const T* entries) {
 /// optimizes the visit once, and `dispatch` inlines the result, which compiles a fifth faster.
 template <class P, class Visit>
 DESCENT_INLINE void visit_pack(const Visit& visit, const At<P>& at) {
-#if defined(DESCENT_FLATTENS_DEEPLY) && defined(__OPTIMIZE__)
+#if defined(DESCENT_FLATTENS_DEEPLY) && defined(DESCENT_FAST_CODE)
   if constexpr (P::width > 1) return P::call(visit, at);
 #endif
   visit(at);
@@ -82,7 +87,7 @@ DESCENT_INLINE T product(T a, T b) {
 /// from the outset, which lets the arrays that it indexes live in registers.
 template <std::size_t Most, class Visit>
 DESCENT_INLINE void unrolled(std::size_t count, const Visit& visit) {
-#ifndef __OPTIMIZE__  // where the copies would only slow the build
+#ifndef DESCENT_FAST_CODE  // where the copies would only cost time to build, or space
   for (std::size_t k = 0; k < count; ++k) visit(k);
 #else
   [&]<std::size_t... K>(std::index_sequence<K...>) DESCENT_INLINE_LAMBDA {
@@ -116,6 +121,25 @@ DESCENT_INLINE T fold(const T* line, bool largest) {
   return total;
 }
 
+/// The results of `Passes::accumulate` from one loop that all passes share. It takes each partial
+/// sum in turn. `visit(i)` updates `running`, whose entries from `sums` on are maxima.
+template <Real T>
+void accumulate_by_lanes(T* totals, Single<T>* running, std::size_t used, std::size_t sums,
+                         Index size, bool backward, FunctionRef<void(Index)> visit) {
+  const Index lanes = size <= few_entries ? 1 : line_size<T>;
+  T* const lines = lanes == 1 ? totals : DESCENT_ON_STACK(T, used * line_size<T>);
+  for (Index first = 0; first < lanes; ++first) {
+    const auto entry = [&](Index k) { return backward ? size - 1 - k : k; };
+    std::fill_n(running, used, T{0});
+    for (Index k = first; k < size; k += lanes) visit(entry(k));
+    T* cell = lines + (entry(first) & (lanes - 1));
+    for (std::size_t k = 0; k < used; ++k, cell += lanes) running[k].store(cell);
+  }
+  for (std::size_t k = 0; k < used && lanes > 1; ++k) {
+    totals[k] = fold(lines + (k * line_size<T>), k >= sums);
+  }
+}
+
 /// The pack of a pass, and the number of its partial sums.
 template <class P, Index Lanes>
 struct Widths {};
@@ -137,7 +161,11 @@ class Passes {
   /// stored stalls the processor for longer than a short pass takes.
   template <class Body>
   DESCENT_INLINE void map(const Body& body) const {
+#ifdef DESCENT_SMALL_CODE
+    walk<Single<T>>(body);
+#else
     run([&]<class P, Index Lanes>(Widths<P, Lanes>) DESCENT_INLINE_LAMBDA { walk<P>(body); });
+#endif
   }
 
   /// Adds up the array of packs that `body(at)` returns. Its last `Maxima` entries, which must not
@@ -158,6 +186,11 @@ class Passes {
   /// The same, where `body(at, running)` updates the first `used` of `Count` packs in registers.
   template <std::size_t Count, std::size_t Maxima = 0, class Body>
   DESCENT_INLINE void accumulate(T* totals, std::size_t used, const Body& body) const {
+#ifdef DESCENT_SMALL_CODE
+    std::array<Single<T>, Count> running;
+    accumulate_by_lanes<T>(totals, running.data(), used, Count - Maxima, size(), Backward,
+                           [&](Index i) { body(At<Single<T>>{i, 1}, running); });
+#else
     alignas(cache_line) std::array<T, Count * line_size<T>> lines;
     run([&]<class P, Index Lanes>(Widths<P, Lanes>) DESCENT_INLINE_LAMBDA {
       constexpr std::size_t width = P::width;
@@ -182,6 +215,7 @@ class Passes {
     for (std::size_t k = 0; k < used && !is_short(); ++k) {
       totals[k] = fold(&lines[k * line_size<T>], k + Maxima >= Count);
     }
+#endif
   }
 
  private:

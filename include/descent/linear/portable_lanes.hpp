@@ -55,7 +55,7 @@ struct Portable {
 
   static void add(Register& a, const Register& b) { a = Eigen::internal::padd(a, b); }
   static void subtract(Register& a, const Register& b) { a = Eigen::internal::psub(a, b); }
-  static void multiply(Register& a, const Register& b) {
+  DESCENT_INSTRUCTION static void multiply(Register& a, const Register& b) {
     Register product = Eigen::internal::pmul(a, b);
     keep_rounded(product);
     a = product;
@@ -112,7 +112,7 @@ struct Portable {
 
  private:
   /// Stops the compiler from fusing a product into the sum that follows, or regrouping it.
-  static void keep_rounded([[maybe_unused]] Register& a) {
+  DESCENT_INSTRUCTION static void keep_rounded([[maybe_unused]] Register& a) {
     if constexpr (!std::is_same_v<T, long double>) {
 #if defined(__GNUC__) && defined(__x86_64__)
       asm("" : "+x"(a));
@@ -120,6 +120,14 @@ struct Portable {
       asm("" : "+w"(a));
 #elif defined(__GNUC__) && defined(__VSX__)
       asm("" : "+wa"(a));
+#elif defined(__GNUC__) && defined(__arm__) && defined(__ARM_FP)
+      if constexpr ((__ARM_FP & sizeof(T)) == 0) {  // the FPU lacks this type
+        asm("" : "+r"(a));
+      } else if constexpr (sizeof(T) == 4) {
+        asm("" : "+t"(a));
+      } else {
+        asm("" : "+w"(a));
+      }
 #elif defined(__GNUC__)
       asm("" : "+m"(a));
 #endif

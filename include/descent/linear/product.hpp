@@ -84,14 +84,15 @@ DESCENT_INLINE void multiply_tile(const MatrixView<T>& panel, const ConstView<T>
 template <Real T>
 void multiply_panel(const ConstView<T>& a, const ConstView<T>& b, const MatrixView<T>& c,
                     ProductUpdate update) {
-  alignas(cache_line) std::array<T, panel_rows<T> * panel_depth> cells;
+  T* cells = DESCENT_ON_STACK(T, (whole_lines<T>(a.rows) * a.cols) + line_size<T>);
+  cells += (0 - reinterpret_cast<std::uintptr_t>(cells)) % cache_line / sizeof(T);
   dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
     // As many sums as leave room for the operands, in 32 registers or in 16.
     constexpr bool widest = P::width == line_size<T>;
     constexpr std::size_t packs = widest ? 4 : 2;
     constexpr std::size_t columns = widest ? 6 : 5;
     constexpr Index tile_rows = Index{packs} * P::width;
-    const MatrixView<T> panel{cells.data(), a.rows, a.cols, 1, whole_lines<T>(a.rows)};
+    const MatrixView<T> panel{cells, a.rows, a.cols, 1, whole_lines<T>(a.rows)};
     pack_panel<P>(a, panel);
     for (Index j = 0; j < c.cols; j += Index{columns}) {
       Index i = 0;

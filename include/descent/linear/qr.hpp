@@ -73,7 +73,9 @@ class Triangle {
         // One pass applies the last reflection, and multiplies column k with those that follow.
         const Columns<P> columns{block[(std::max)(k - 1, Index{0})], block[k], block.padded_rows()};
         Index j = k;
-        for (; j + 4 <= size_ + 1; j += 4) columns.template reflect<4>(block[j], products + j);
+        for (; !small_code && j + 4 <= size_ + 1; j += 4) {
+          columns.template reflect<4>(block[j], products + j);
+        }
         for (; j <= size_; ++j) columns.template reflect<1>(block[j], products + j);
         find_reflection(k, products);
       }
@@ -121,7 +123,7 @@ class Triangle {
       unrolled<Count>(Count,
                       [&](std::size_t c) DESCENT_INLINE_LAMBDA { factors[c] = products[c]; });
       // As in Passes, entry i goes to partial sum i % line_size on every instruction set.
-      alignas(cache_line) std::array<T, Count * line_size<T>> lines;
+      alignas(array_alignment) std::array<T, Count * line_size<T>> lines;
       for (std::size_t group = 0; group < groups; ++group) {
         auto running = zeros<P>(std::make_index_sequence<Count>());
         for (Index i = static_cast<Index>(group) * P::width; i < rows; i += line_size<T>) {

@@ -27,7 +27,8 @@ struct ColumnView {
     return rows < line_size<T> ? rows : whole_lines<T>(rows);
   }
   static constexpr Index cells_for(Index rows, Index columns) {
-    return whole_lines<T>(stride_for(rows) * columns);
+    constexpr Index unit = array_alignment / sizeof(T);
+    return ((stride_for(rows) * columns) + unit - 1) / unit * unit;
   }
 
   /// The columns that start at `next`, which moves past them.
@@ -62,14 +63,14 @@ class StackWorkspace : public Workspace {
   ~StackWorkspace() = default;
 
  private:
-  alignas(cache_line) std::array<std::byte, Bytes> block_;
+  alignas(array_alignment) std::array<std::byte, Bytes> block_;
 };
 
 /// What a workspace needs for `columns` columns of `rows` numbers, divided among `tables` tables.
 template <Real T>
 constexpr std::size_t workspace_for(Index rows, Index columns, Index tables) {
   return static_cast<std::size_t>(ColumnView<T>::cells_for(rows, columns)) * sizeof(T) +
-         (static_cast<std::size_t>(tables) * cache_line);
+         (static_cast<std::size_t>(tables) * array_alignment);
 }
 
 /// Columns that are not initialized, from a workspace or else from the heap.
@@ -134,7 +135,7 @@ class Buffer {
     if (size_ > Inside) StateAllocator<T>().deallocate(cells_, static_cast<std::size_t>(size_));
   }
 
-  alignas(cache_line) std::array<T, static_cast<std::size_t>(Inside) + 1> inside_;
+  alignas(array_alignment) std::array<T, static_cast<std::size_t>(Inside) + 1> inside_;
   T* cells_ = inside_.data();
   Index size_ = 0;
 };

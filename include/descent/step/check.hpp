@@ -1,10 +1,9 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <cstring>
 #include <limits>
-#include <string>
 
 #include "descent/step/kernel.hpp"
 #include "descent/step/plan.hpp"
@@ -44,11 +43,13 @@ struct Refusal {
 };
 
 template <Real T>
-DESCENT_COLD std::string explain(Refusal refusal, const Plan<T>& plan) {
-  const std::string entry = plan.entry_name(refusal.index);
-  if (!refusal.overflow) return join({"the gradient is NaN or infinite at ", entry});
-  return join({"the step would overflow at ", entry,
-               "; clip the gradient with clip_norm or clip_value, or lower the rate"});
+auto explain(Refusal refusal, const Plan<T>& plan) {
+  return [refusal, &plan](TextSink out) {
+    out(refusal.overflow ? "the step would overflow at " : "the gradient is NaN or infinite at ");
+    plan.entry_name(refusal.index)(out);
+    if (refusal.overflow)
+      out("; clip the gradient with clip_norm or clip_value, or lower the rate");
+  };
 }
 
 /// Scans g. It sums the squares only if `with_squares`, and counts l1 in the residual only if
@@ -72,15 +73,14 @@ DESCENT_INLINE Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& oper
 /// The first entry of g that is NaN or infinite.
 template <Real T>
 DESCENT_COLD Refusal find_non_finite(Segments<T> segments, const Operands<T>& operands) {
-  Refusal first;
-  visit_runs<T>(operands, {segments}, 0, operands.shape.size(), [&](Runs<T> runs) {
+  return sum_over_runs<Extent::few>(operands, Traversal<T>{segments}, [](Runs<T> runs) {
     for (const Run<T>& run : runs) {
-      for (Index i = 0; i < run.count && !first; ++i) {
-        if (!is_finite(run.g[i])) first = {run.index + i};
+      for (Index i = 0; i < run.count; ++i) {
+        if (!is_finite(run.g[i])) return Refusal{run.index + i};
       }
     }
+    return Refusal{};
   });
-  return first;
 }
 DESCENT_COMPILED_FUNCTION(find_non_finite);
 
@@ -117,31 +117,14 @@ Wide<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands, const B
   return norm.unit * norm.multiple;
 }
 
-/// The scans that `clip_norm` and `l2` need. They are null in an optimizer that was given no
-/// StepOptions, so that a program without any does not compile them.
-template <Real T>
-struct OptionScans {
-  Magnitude<T> (*measure)(const Plan<T>&, const Operands<T>&, const Box<T>&) = nullptr;
-  Norm<T> (*norm)(const Plan<T>&, const Operands<T>&, const Box<T>&, const Magnitude<T>&) = nullptr;
-};
-
 template <Extent E, Real T>
-OptionScans<T> option_scans() {
-  return {[](const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box) {
-            return measure<E>(plan, operands, box, plan.needs_norm(), false);
-          },
-          &euclidean_norm<E, T>};
-}
-
-template <Real T>
-DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const OptionScans<T>& scans,
-                                        const Operands<T>& operands, const Box<T>& box,
-                                        const Magnitude<T>& size) {
+Clipping<T> clipping_for(const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box,
+                         const Magnitude<T>& size) {
   const StepOptions& options = plan.options();
   Clipping<T> clipping;
   double limit = options.clip_value.value_or(largest_finite<double>);
   if (options.clip_norm && size.finite()) {
-    const Norm<T> norm = scans.norm(plan, operands, box, size);
+    const Norm<T> norm = euclidean_norm<E>(plan, operands, box, size);
     if (norm.multiple > 0 && *options.clip_norm / norm.multiple < norm.unit) {
       // The type is named, since nvcc drops the designators of a bare list in an assignment.
       clipping = Clipping<T>{.coarse = 1 / norm.unit,
@@ -157,6 +140,24 @@ DESCENT_INLINE Clipping<T> clipping_for(const Plan<T>& plan, const OptionScans<T
       clipping.operations |= Operation::limit_gradient;
   }
   return clipping;
+}
+
+/// What `clip_norm`, `clip_value`, `l2` and groups need. They are null in an optimizer that was
+/// given no StepOptions, so that a program without any does not compile them.
+template <Real T>
+struct OptionScans {
+  Magnitude<T> (*measure)(const Plan<T>&, const Operands<T>&, const Box<T>&) = nullptr;
+  Clipping<T> (*clipping)(const Plan<T>&, const Operands<T>&, const Box<T>&,
+                          const Magnitude<T>&) = nullptr;
+  decltype(&visit_runs<T>) visit = nullptr;
+};
+
+template <Extent E, Real T>
+OptionScans<T> option_scans() {
+  return {[](const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box) {
+            return measure<E>(plan, operands, box, plan.needs_norm(), false);
+          },
+          &clipping_for<E, T>, &visit_runs<T>};
 }
 
 /// What the checks of g alone have found.
@@ -190,7 +191,8 @@ DESCENT_INLINE Inspection<T> inspect(const Plan<T>& plan, const OptionScans<T>& 
   const Magnitude<T> size =
       known != nullptr ? *known : measure_for_step<E>(plan, scans, operands, box);
   if (guarded && !size.finite()) return {guarded, size, find_non_finite(plan.segments(), operands)};
-  return {guarded, size, {}, clipping_for(plan, scans, operands, box, size)};
+  if (!plan.needs_norm() && !plan.options().clip_value) return {guarded, size};
+  return {guarded, size, {}, scans.clipping(plan, operands, box, size)};
 }
 
 /// Whether the rate and the gradient, after clipping, l2 and l1, are too small to overflow.
@@ -222,21 +224,26 @@ struct DryRun {
 /// Takes the step on copies of x and the state, a piece at a time. This works for any rule.
 template <Real T, Extent E = Extent::any>
 DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelArguments<T>& with) {
-  constexpr Index piece = E == Extent::few ? few_entries : tile_size<T> / (2 + most_slots);
-  alignas(cache_line) std::array<T, (1 + most_slots) * piece> buffer;
-  const Slots<T> copies{buffer.data() + piece, piece, with.state.count};
+  Index piece = 0;
+  for (const Run<T>& run : runs) piece = (std::max)(piece, run.count);
+  piece = (std::min)(piece, tile_size<T> / (2 + most_slots));
+  T* const buffer = DESCENT_ON_STACK(T, (1 + with.state.count) * piece);
+  const Slots<T> copies{buffer + piece, piece, with.state.count};
   DryRun<T> outcome;
   for (const Run<T>& run : runs) {
     for (Index at = 0; at < run.count; at += piece) {
-      Run<T> copy{run.segment->skipped, (std::min)(run.count - at, piece),
-                  buffer.data(),        run.g + at,
-                  run.segment,          nullptr};
-      std::copy_n(run.x + at, copy.count, copy.x);
-      for (Index k = 0; k < copies.count; ++k) {
-        std::copy_n(with.state.of(run)[k] + at, copy.count, copies[k]);
+      Run<T> copy{run.segment->skipped,
+                  (std::min)(run.count - at, piece),
+                  buffer,
+                  run.g + at,
+                  run.segment,
+                  nullptr};
+      for (Index k = -1; k < copies.count; ++k) {  // x, then each slot
+        std::memcpy(copies[k], (k < 0 ? run.x : with.state.of(run)[k]) + at,
+                    static_cast<std::size_t>(copy.count) * sizeof(T));
       }
       kernel({&copy, 1}, {with.rate, with.clipping, copies, no_driver_work<T>});
-      for (Index k = -1; k < copies.count; ++k) {  // x, then each slot
+      for (Index k = -1; k < copies.count; ++k) {
         copy.g = copies[k];
         const T largest = scan_gradient<T, E>({&copy, 1}).largest;
         if (k >= 0) outcome.largest_state = larger(outcome.largest_state, largest);

@@ -23,8 +23,11 @@ inline constexpr std::int64_t longest_run = std::int64_t{1} << 62U;
 
 [[noreturn]] DESCENT_COLD inline void reject_rate(std::string_view owner, double rate,
                                                   std::int64_t steps) {
-  reject({owner, ": learning_rate is ", rate, steps > 0 ? join({" after ", steps, " steps"}) : "",
-          ", but must be ", range::non_negative.description});
+  const auto when = [steps](TextSink out) {
+    if (steps > 0) write_to(out, {" after ", steps, " steps"});
+  };
+  reject({owner, ": learning_rate is ", rate, when, ", but must be ",
+          range::non_negative.description});
 }
 
 DESCENT_INLINE double checked_rate(std::string_view owner, double rate, std::int64_t steps) {

@@ -89,8 +89,9 @@ class CumulativePenalty {
       }
     });
     self.lister_.emplace(self);
-    self.operands_ =
-        Operands<T>{step.operands.x, step.operands.shape, nullptr, &*self.lister_, true};
+    self.commit_lazy_ = [](CumulativePenalty& penalty, double rate) { penalty.commit_lazy(rate); };
+    self.operands_ = step.operands;
+    self.operands_.list = &*self.lister_;
   }
 
   /// Of the prepared step, with a gradient that is clipped already.
@@ -109,15 +110,7 @@ class CumulativePenalty {
   void commit(double rate) {
     ++steps_;
     if (!operands_.lazy) return received_.swap(next_received_);
-    const std::int64_t now = ++lazy_steps_;
-    rate_sum_ += last_rate_ = rate;
-    for (const Listed& listed : listed_) {
-      if (!is_penalized(*listed.segment)) continue;
-      const Run<T> run = run_of(listed);
-      std::int64_t* const last = last_step_.data();
-      run.for_each_entry([=](Index /*k*/, Index entry) { last[entry] = now; });
-      if (run.segment->l1 != 0) run.scatter(listed_received_.data() + listed.at, received_.data());
-    }
+    commit_lazy_(*this, rate);
   }
 
   /// Whether lazy steps may have left some entries behind.
@@ -203,6 +196,18 @@ class CumulativePenalty {
   }
 
  private:
+  void commit_lazy(double rate) {
+    const std::int64_t now = ++lazy_steps_;
+    rate_sum_ += last_rate_ = rate;
+    for (const Listed& listed : listed_) {
+      if (!is_penalized(*listed.segment)) continue;
+      const Run<T> run = run_of(listed);
+      std::int64_t* const last = last_step_.data();
+      run.for_each_entry([=](Index /*k*/, Index entry) { last[entry] = now; });
+      if (run.segment->l1 != 0) run.scatter(listed_received_.data() + listed.at, received_.data());
+    }
+  }
+
   using Values = typename RuleGain<T>::Values;
 
   /// A run of a prepared lazy step.
@@ -354,7 +359,8 @@ class CumulativePenalty {
   std::vector<std::int64_t> last_step_;  // the last lazy one of each entry, counted from 1
 
   // The prepared step.
-  Operands<T> operands_{};
+  Operands<T> operands_{.x = {}, .shape = {}, .visit = nullptr};
+  void (*commit_lazy_)(CumulativePenalty&, double rate) = nullptr;  // as for PreparePenalty
   T largest_ = 0;
   std::vector<T> gradient_;
   std::vector<T> next_received_;  // of a dense step
@@ -367,7 +373,14 @@ class CumulativePenalty {
 
 template <Real T>
 Operands<T> lazy_operands(const View<T>& x, Shape shape, const GradientLister<T>& list) {
-  return {x, shape, nullptr, &list, true, CumulativePenalty<T>::prepare_lazy};
+  return {x,
+          shape,
+          nullptr,
+          &list,
+          true,
+          CumulativePenalty<T>::prepare_lazy,
+          visit_runs<T>,
+          step_lazily<T>};
 }
 
 }  // namespace descent::detail

@@ -23,6 +23,11 @@ concept Stored = Real<E> || (DenseExpression<E> && (E::Flags & Eigen::DirectAcce
 template <class E, class V>
 concept StoredAs = Stored<E> && (!Real<E> || std::same_as<E, V>);
 
+/// Whether the type shows that a step will see adjacent entries, in `E` or in a copy of it.
+template <class E, class V>
+concept Adjacent = !StoredAs<E, V> || std::same_as<E, V> ||
+                   (E::IsVectorAtCompileTime == 1 && E::InnerStrideAtCompileTime == 1);
+
 /// Whether a step can write to an argument of type `X&&`.
 template <class X, class E = std::remove_reference_t<X>>
 concept Writable = !std::is_const_v<E> &&

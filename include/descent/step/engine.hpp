@@ -86,7 +86,7 @@ class Engine {
   template <std::same_as<DriverWork<T>>... Work>
   DESCENT_INLINE bool try_plain_step(T* x, const T* g, Shape shape, bool checks,
                                      const Work&... work) {
-    if (!plan.plain() || !state_is_safe || !state.fits(shape)) return false;
+    if (small_code || !plan.plain() || !state_is_safe || !state.fits(shape)) return false;
     const Tick tick = next_tick();
     const PlainStep<T> plain{x, g, shape.size(), state.arrays(), checks};
     if (tick.rate > largest_safe_rate<T>) return false;
@@ -150,7 +150,7 @@ class Engine {
                            .gathers = is_uniform(work.box)};
     rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
       sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
-        operands.lazy ? step_lazily(kernel, runs, with) : kernel(runs, with);
+        operands.lazy ? operands.step_lazily(kernel, runs, with) : kernel(runs, with);
         return Refusal{};
       });
     });

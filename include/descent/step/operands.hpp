@@ -33,6 +33,18 @@ struct PenaltyStep;
 template <Real T>
 using PreparePenalty = void (*)(CumulativePenalty<T>&, const PenaltyStep<T>&);
 
+template <Real T>
+struct Operands;
+template <Real T>
+struct Traversal;
+template <Real T>
+struct KernelArguments;
+
+/// Calls `visit` with the runs of the entries from `begin` to `end`, several at a time.
+template <Real T>
+void visit_runs(const Operands<T>& operands, const Traversal<T>& how, Index begin, Index end,
+                FunctionRef<void(Runs<T>)> visit);
+
 /// The x and g of one step, borrowed.
 template <Real T>
 struct Operands {
@@ -42,6 +54,11 @@ struct Operands {
   const GradientLister<T>* list = nullptr;      ///< otherwise
   bool lazy = false;                            ///< entries that are not listed are left alone
   PreparePenalty<T> prepare_penalty = nullptr;  ///< set if the penalty is cumulative
+  /// Null if they are known to be one run within a tile, so that the program need not hold it.
+  decltype(&visit_runs<T>) visit = &visit_runs<T>;
+  /// `step_lazily`, if they are lazy. A pointer for the same reason.
+  void (*step_lazily)(FunctionRef<void(Runs<T>, const KernelArguments<T>&)>, Runs<T>,
+                      const KernelArguments<T>&) = nullptr;
 };
 
 /// How one phase of a step goes over its operands.
@@ -56,12 +73,14 @@ struct Traversal {
   bool gathers = false;  ///< whether the runs of a lazy step may be scattered
 };
 
-/// Calls `visit` with the runs of the entries from `begin` to `end`, several at a time.
 template <Real T>
 void visit_runs(const Operands<T>& operands, const Traversal<T>& how, Index begin, Index end,
                 FunctionRef<void(Runs<T>)> visit) {
+  const auto one_by_one = [visit](Runs<T> runs) {
+    for (const Run<T>& run : runs) visit({&run, 1});
+  };
   RunList<T> list(how.reads_x ? &operands.x : nullptr, how.writes_x, how.gathers && operands.lazy,
-                  how.segments, visit);
+                  how.segments, how.tiled && operands.lazy ? one_by_one : visit);
   for (Index count = 0; begin < end; begin += count) {
     count = how.tiled && !operands.lazy ? (std::min)(end - begin, tile_size<T>) : end - begin;
     if (operands.list != nullptr) {
@@ -79,11 +98,7 @@ template <Real T, class Sum>
 Sum sum_over_range(const Operands<T>& operands, const Traversal<T>& how, Index begin, Index end,
                    FunctionRef<Sum(Runs<T>)> work) {
   Sum total{};
-  visit_runs<T>(operands, how, begin, end, [&](Runs<T> runs) {
-    const std::size_t together = how.tiled && operands.lazy ? 1 : runs.size();
-    for (std::size_t k = 0; k < runs.size(); k += together)
-      total += work(runs.subspan(k, together));
-  });
+  operands.visit(operands, how, begin, end, [&](Runs<T> runs) { total += work(runs); });
   return total;
 }
 

@@ -191,8 +191,7 @@ class OptimizerBase {
   }
 
   [[noreturn]] DESCENT_COLD void throw_for(Refusal refusal) const {
-    raise(NonFiniteGradient(join({"descent: ", name(), ": ", explain(refusal, engine_.plan)}),
-                            refusal.index));
+    raise<NonFiniteGradient>({name(), ": ", explain(refusal, engine_.plan)}, refusal.index);
   }
 
   template <Operand X, Operand G>
@@ -211,7 +210,8 @@ class OptimizerBase {
     } else {
       const Shape shape = matching_shape(x, g);
       return with_view_of(x, [&](const View<T>& view) DESCENT_INLINE_LAMBDA {
-        return step_dense(view, view_of_gradient(g, view, shape), shape, prepare_penalty);
+        return step_dense<std::remove_cvref_t<X>, G>(
+            view, view_of_gradient<std::remove_cvref_t<X>>(g, view, shape), shape, prepare_penalty);
       });
     }
   }
@@ -227,21 +227,31 @@ class OptimizerBase {
     return step_by_list<Lazy>(x, shape, list);
   }
 
+  template <Operand X, Operand G>
   DESCENT_INLINE Refusal step_dense(const View<T>& x, const View<const T>& g, Shape shape,
                                     PreparePenalty<T> prepare_penalty) {
-    if (!g.contiguous()) {
-      const StridedGradient<T> strided{g};
-      const GradientLister<T> list = strided;
-      return engine_.step({x, shape, nullptr, &list, false, prepare_penalty});
+    if constexpr (!Adjacent<G, V>) {
+      if (!g.contiguous()) {
+        const StridedGradient<T> strided{g};
+        const GradientLister<T> list = strided;
+        return engine_.step({x, shape, nullptr, &list, false, prepare_penalty});
+      }
     }
     const bool scans = step_options().check_finite;
     if (x.contiguous() && engine_.try_plain_step(x.data, g.data, shape, scans)) return {};
-    return engine_.step({x, shape, g.data, nullptr, false, prepare_penalty});
+    // Then only the groups of StepOptions make several runs. An AnyOptimizer may have parts too.
+    if constexpr (Adjacent<X, V> && Adjacent<G, V> && fixed_size<V> > 0 &&
+                  fixed_size<V> <= tile_size<T> && Holder::fixed_slot_count != Eigen::Dynamic) {
+      return engine_.step({x, shape, g.data, nullptr, false, prepare_penalty, engine_.scans.visit});
+    } else {
+      return engine_.step({x, shape, g.data, nullptr, false, prepare_penalty});
+    }
   }
 
   /// Copies a g that is an expression, or that writing x would change.
-  template <Operand G>
+  template <Operand X, Operand G>
   DESCENT_INLINE View<const T> view_of_gradient(const G& g, const View<T>& x, Shape shape) {
+    if constexpr (std::same_as<X, V> && std::same_as<G, V>) return view_as<V>(g);
     if constexpr (StoredAs<G, V>) {
       const View<const T> stored = view_as<V>(g);
       if (!may_clobber(x, stored, shape.size())) return stored;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -131,7 +130,7 @@ class Plan {
   }
 
   void require_within(Index size) const {
-    for_each_block([size](const Block& block, const Group&) { block.require_within(size); });
+    if (blocks_ != nullptr) blocks_->require_within(*this, size);
   }
 
   /// Frozen entries cannot be projected, so they must be inside already.
@@ -145,10 +144,11 @@ class Plan {
   }
 
   /// An entry's index, with its place in the block of a group if one holds it.
-  [[nodiscard]] DESCENT_COLD std::string entry_name(Index index) const {
-    const Block* const block = block_holding(index);
-    if (block == nullptr) return join({"index ", index});
-    return join({"index ", index, " (", block->place_of(index), ")"});
+  [[nodiscard]] auto entry_name(Index index) const {
+    return [this, index](TextSink out) {
+      write_to(out, {"index ", index});
+      if (blocks_ != nullptr) blocks_->write_place(*this, index, out);
+    };
   }
 
   /// Of a group, or null.
@@ -174,6 +174,21 @@ class Plan {
   }
 
  private:
+  /// Pointers, so that a program without groups does not hold the code for their blocks.
+  struct BlockFunctions {
+    void (*require_within)(const Plan&, Index size);
+    void (*write_place)(const Plan&, Index index, TextSink out);
+  };
+
+  static void require_blocks_within(const Plan& plan, Index size) {
+    plan.for_each_block([size](const Block& block, const Group&) { block.require_within(size); });
+  }
+
+  static void write_place(const Plan& plan, Index index, TextSink out) {
+    const Block* const block = plan.block_holding(index);
+    if (block != nullptr) write_to(out, {" (", block->place_of(index), ")"});
+  }
+
   void for_each_block(const std::invocable<const Block&, const Group&> auto& visit) const {
     for (const Group& group : options_.groups) {
       visit(group.block, group);
@@ -199,6 +214,8 @@ class Plan {
   }
 
   DESCENT_COLD void split_by_groups(std::string_view owner) {
+    static constexpr BlockFunctions functions{require_blocks_within, write_place};
+    blocks_ = &functions;
     std::vector<std::pair<const Block*, const Group*>> blocks;
     for_each_block([&](const Block& block, const Group& group) {
       block.require_within(Block::most_entries);
@@ -226,6 +243,7 @@ class Plan {
   StepOptions options_;
   Segment<T> ungrouped_;
   std::vector<Segment<T>> grouped_;
+  const BlockFunctions* blocks_ = nullptr;  // with groups
   double largest_rate_scale_ = 0;
   double largest_decay_ = 0;
   double largest_l2_ = 0;

@@ -105,11 +105,11 @@ class RunList {
 
   /// The same for a gradient that `source.read(index, count, buffer)` must copy first.
   void add_copies(Index begin, Index end, const auto& source) {
-    std::array<T, std::size_t{tile_size<T>}> buffer;
+    T* const buffer = DESCENT_ON_STACK(T, (std::min)(end - begin, tile_size<T>));
     for (; begin < end; begin += tile_size<T>) {
       const Index count = (std::min)(end - begin, tile_size<T>);
-      source.read(begin, count, buffer.data());
-      add(begin, count, buffer.data());
+      source.read(begin, count, buffer);
+      add(begin, count, buffer);
       flush();
     }
   }
@@ -140,9 +140,8 @@ class RunList {
   }
 
   DESCENT_NOINLINE Index consume_on_copy_of_x(Run<T> run) {
-    std::array<T, std::size_t{tile_size<T>}> buffer;
-    run.x = buffer.data();
     run.count = (std::min)(run.count, tile_size<T>);
+    run.x = DESCENT_ON_STACK(T, run.count);
     x_->read(run.index, run.count, run.x);
     consume_({&run, 1});
     if (writes_x_) x_->write(run.index, run.count, run.x);

@@ -8,11 +8,20 @@
 #include <sys/mman.h>
 #endif
 
+#include "descent/support/compiler.hpp"
 #include "descent/support/real.hpp"
 
 namespace descent::detail {
 
 inline constexpr std::size_t cache_line = 64;
+
+/// Of arrays on the stack and in objects. Bare metal has little memory, and seldom a cache.
+/// It is at least the size of the widest pack.
+#if defined(DESCENT_OPERATING_SYSTEM) || defined(DESCENT_X86_DISPATCH)
+inline constexpr std::size_t array_alignment = cache_line;
+#else
+inline constexpr std::size_t array_alignment = alignof(std::max_align_t);
+#endif
 
 inline constexpr std::size_t huge_page = std::size_t{2} << 20U;
 

@@ -2,26 +2,44 @@
 
 // Everything that depends on the compiler rather than on the language.
 
+#include "descent/support/platform.hpp"
+
 // Without optimization, forced inlining would only slow the build.
-#if defined(__GNUC__) && defined(__OPTIMIZE_SIZE__) && !defined(__x86_64__)
-#define DESCENT_INLINE inline
-#define DESCENT_INLINE_LAMBDA
-#define DESCENT_FLATTEN
-#define DESCENT_NOINLINE __attribute__((noinline))
-#define DESCENT_COLD __attribute__((cold, noinline))
-#elif defined(__GNUC__) && defined(__OPTIMIZE__)
+#if defined(__GNUC__) && defined(DESCENT_FAST_CODE)
 /// Inlines a function into the kernel, so that it is compiled for the kernel's instruction set.
 #define DESCENT_INLINE __attribute__((always_inline)) inline
 #define DESCENT_INLINE_LAMBDA __attribute__((always_inline))
 #define DESCENT_FLATTEN __attribute__((flatten))
-#define DESCENT_NOINLINE __attribute__((noinline))
-#define DESCENT_COLD __attribute__((cold, noinline))
 #else
 #define DESCENT_INLINE inline
 #define DESCENT_INLINE_LAMBDA
 #define DESCENT_FLATTEN
+#endif
+
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
+#define DESCENT_NOINLINE __attribute__((noinline))
+#define DESCENT_COLD __attribute__((cold, noinline))
+#else
 #define DESCENT_NOINLINE
 #define DESCENT_COLD
+#endif
+
+/// For a function of one instruction, which -Os would call since it takes references.
+#ifdef DESCENT_SMALL_CODE
+#define DESCENT_INSTRUCTION __attribute__((always_inline))
+#else
+#define DESCENT_INSTRUCTION
+#endif
+
+/// Points to `count` numbers on the stack, which are not initialized and last until the function
+/// returns. An array of the largest count would cost a small problem as much stack as a large one.
+#ifdef __GNUC__
+#define DESCENT_ON_STACK(T, count) \
+  static_cast<T*>(__builtin_alloca(static_cast<std::size_t>(count) * sizeof(T)))
+#else
+#include <malloc.h>
+#define DESCENT_ON_STACK(T, count) \
+  static_cast<T*>(_alloca(static_cast<std::size_t>(count) * sizeof(T)))
 #endif
 
 /// Makes a function or class a template. Otherwise every file that includes it would instantiate
@@ -45,7 +63,7 @@
 #endif
 
 // nvcc warns about this pragma.
-#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__NVCC__)
+#if defined(__GNUC__) && defined(DESCENT_FAST_CODE) && !defined(__NVCC__)
 #define DESCENT_UNROLL _Pragma("GCC unroll 32")
 #define DESCENT_UNROLL_BY_FOUR _Pragma("GCC unroll 4")
 #else
@@ -60,14 +78,4 @@
 
 #if defined(__cpp_exceptions) || defined(_CPPUNWIND)
 #define DESCENT_EXCEPTIONS
-#endif
-
-// Bare metal has no files and no terminal, and without threads no thread-local storage to link to.
-#if defined(__unix__) || defined(__APPLE__) || defined(_WIN32) || defined(__HAIKU__)
-#define DESCENT_OPERATING_SYSTEM
-#endif
-#if defined(DESCENT_OPERATING_SYSTEM) || defined(__STDCPP_THREADS__)
-#define DESCENT_THREAD_LOCAL thread_local
-#else
-#define DESCENT_THREAD_LOCAL
 #endif

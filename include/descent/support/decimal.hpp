@@ -151,13 +151,12 @@ char* write_decimal(char* out, N number) {
 template <Number N>
 std::string_view decimal(NumberBuffer& buffer, N number) {
   char* const first = buffer.data();
-#ifdef DESCENT_OPERATING_SYSTEM  // where speed counts for more than size
-  if constexpr (requires { std::to_chars(first, first, number); }) {
+  if constexpr (has_operating_system && requires { std::to_chars(first, first, number); }) {
     const char* const end = std::to_chars(first, first + buffer.size(), number).ptr;
     return {first, static_cast<std::size_t>(end - first)};
-  } else
-#endif
+  } else {
     return {first, static_cast<std::size_t>(write_decimal(first, number) - first)};
+  }
 }
 
 }  // namespace descent::detail

@@ -66,7 +66,7 @@ using TextSink = FunctionRef<void(std::string_view)>;
 class Phrase {
  public:
   Phrase(std::string_view text) : kind_(Kind::text), words(text) {}
-  Phrase(const char* text) : kind_(Kind::literal), literal(text) {}
+  Phrase(const char* text) : Phrase(std::string_view(text)) {}
   Phrase(const std::string& text) : Phrase(std::string_view(text)) {}
   template <std::integral N>
   Phrase(N number) : kind_(Kind::integer), integer(static_cast<std::int64_t>(number)) {}
@@ -80,7 +80,6 @@ class Phrase {
   DESCENT_COLD void write_to(TextSink out) const {
     NumberBuffer buffer{};
     if (kind_ == Kind::text) out(words);
-    if (kind_ == Kind::literal) out(literal);
     if (kind_ == Kind::integer) out(decimal(buffer, integer));
     if (kind_ == Kind::single) out(decimal(buffer, single));
     if (kind_ == Kind::real) out(decimal(buffer, real));
@@ -88,11 +87,10 @@ class Phrase {
   }
 
  private:
-  enum class Kind : std::uint8_t { text, literal, integer, single, real, function };
+  enum class Kind : std::uint8_t { text, integer, single, real, function };
   Kind kind_;
   union {
     std::string_view words;
-    const char* literal;
     std::int64_t integer;
     float single;
     double real;
@@ -112,7 +110,7 @@ DESCENT_COLD inline std::string join(std::initializer_list<Phrase> phrases) {
 
 #ifndef DESCENT_EXCEPTIONS
 /// Prints a line on standard error, and aborts. Newlib's stdio would take a heap and 3 kB.
-[[noreturn]] DESCENT_COLD inline void abort_with(const char* prefix,
+[[noreturn]] DESCENT_COLD inline void abort_with(std::string_view prefix,
                                                  std::initializer_list<Phrase> message) {
   const auto print = [](std::string_view piece) {
 #ifdef __NEWLIB__

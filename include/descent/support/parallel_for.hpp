@@ -2,18 +2,18 @@
 
 #include <cstddef>
 
-#ifdef __STDCPP_THREADS__
+#include "descent/support/compiler.hpp"
+#include "descent/support/function_ref.hpp"
+
+#ifdef DESCENT_THREADS
 #include <atomic>
 #include <exception>
 #include <thread>
 #endif
 
-#include "descent/support/compiler.hpp"
-#include "descent/support/function_ref.hpp"
-
 namespace descent::detail {
 
-#ifdef __STDCPP_THREADS__
+#ifdef DESCENT_THREADS
 /// Hands out numbered jobs to threads, until none is left or one has thrown.
 DESCENT_ON_DEMAND struct JobQueue {
   struct Failure {

@@ -44,19 +44,28 @@ struct Setting {
 
 namespace detail {
 
+[[noreturn]] DESCENT_COLD inline void reject_setting(std::string_view owner,
+                                                     const Setting& setting) {
+  reject({owner, ": ", setting.name, " is ", setting.value, ", but must be ",
+          setting.allowed.description});
+}
+
+[[noreturn]] DESCENT_COLD inline void reject_count(std::string_view owner, std::string_view name,
+                                                   std::int64_t count, std::int64_t minimum) {
+  reject({owner, ": ", name, " is ", count, ", but must be at least ", minimum});
+}
+
 /// Returns the value, or rejects it in the name of `owner`.
 inline double checked(std::string_view owner, const Setting& setting) {
   if (is_nan(setting.value) || !setting.allowed.contains(setting.value)) {
-    reject({owner, ": ", setting.name, " is ", setting.value, ", but must be ",
-            setting.allowed.description});
+    reject_setting(owner, setting);
   }
   return setting.value;
 }
 
 inline std::int64_t at_least(std::string_view owner, std::string_view name, std::int64_t count,
                              std::int64_t minimum) {
-  if (count < minimum)
-    reject({owner, ": ", name, " is ", count, ", but must be at least ", minimum});
+  if (count < minimum) reject_count(owner, name, count, minimum);
   return count;
 }
 

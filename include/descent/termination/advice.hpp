@@ -69,8 +69,11 @@ constexpr std::string_view advice_for(Stop stop, Diagnosis diagnosis, const Advi
     case Stop::plateau:
       return "f has ceased to depend on that, and may have no minimum. Start nearer to the answer, "
              "or add bounds or a penalty.";
+    case Stop::infeasible:
+      return "No point nearby comes closer. Check that they agree with each other and with the "
+             "bounds, or try another start.";
     default:
-      return text_of(stop).advice.substr(text_of(stop).advice.empty() ? 0 : 1);  // after its space
+      return {};
   }
 }
 

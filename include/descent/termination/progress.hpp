@@ -77,12 +77,13 @@ class RunProgress {
   /// Neither has fallen for a third of the run, or Newton's steps only move within the noise.
   [[nodiscard]] bool is_stuck() const {
     const std::int64_t idle = steps_ - (std::max)(value_fell_at_, gradient_fell_at_);
-    return idle > (2 * patience) + (steps_ / 3) || tests_in_noise_ > most_newton_steps;
+    return 3 * (idle - (2 * patience)) > steps_ || tests_in_noise_ > most_newton_steps;
   }
 
   /// True now and then in a run that takes far more steps than a quadratic would.
   [[nodiscard]] bool is_overdue(Index size) const {
-    return steps_ > 0 && steps_ % (patience * (patience + size)) == 0;
+    return steps_ > 0 &&
+           static_cast<Index>(steps_) % (Index{patience} * (Index{patience} + size)) == 0;
   }
 
   [[nodiscard]] bool is_above_start() const {

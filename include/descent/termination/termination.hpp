@@ -44,7 +44,7 @@ class Method : public Preconditioner<T> {
 };
 
 template <Real T>
-Assessment<T> Method<T>::assess(Evaluator<T>& f, const RunState<T>& run, T* step) {
+DESCENT_NOINLINE Assessment<T> Method<T>::assess(Evaluator<T>& f, const RunState<T>& run, T* step) {
   return StoppingTest<T>(f, run, step).apply(this);
 }
 
@@ -58,7 +58,7 @@ class Termination {
   /// The workspace for `size` variables, with the test's.
   static constexpr std::size_t workspace_bytes(Index size) {
     constexpr Index tables = 8;
-    return workspace_for<W>(size + 1, 2 + Regularizer<T>::columns + StoppingTest<T>::columns(size),
+    return workspace_for<T>(size, 2 + Regularizer<T>::columns + StoppingTest<T>::columns(size),
                             tables);
   }
 

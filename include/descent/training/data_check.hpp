@@ -164,7 +164,7 @@ class DataCheck {
       const Place& place = run_.state.place;
       if (place.epochs == 0 && place.position == 0) return 0;
       if (place.epochs == 0 && run_.options.sampling_weights.values().empty())
-        return updates_per_epoch(place.position, batch_size());
+        return updates_per_epoch(static_cast<Index>(place.position), batch_size());
     }
     return most_draws();
   }

@@ -99,6 +99,26 @@ struct FailedBatch {
   }
 };
 
+namespace detail {
+
+/// It starts with a space, unless it is empty.
+constexpr std::string_view training_advice(Stop stop) {
+  switch (stop) {
+    case Stop::non_finite:
+      return " Check the data and where the objective is defined. If the run diverged, try a lower "
+             "rate, clip_norm or bounds.";
+    case Stop::out_of_data:
+      return " The source gave no batch. For several epochs it must start again after each end.";
+    case Stop::stalled:
+      return " The loss did not move x: check that it writes g, and that the rate is not 0, as it "
+             "is after a schedule's end.";
+    default:
+      return {};
+  }
+}
+
+}  // namespace detail
+
 /// The end of a run of `train`. Its counts include the runs that it resumed.
 template <Parameter V>
 struct TrainResult {
@@ -113,8 +133,7 @@ struct TrainResult {
   std::int64_t resumed_iterations = 0;  ///< the updates that came from a checkpoint
 
   friend std::ostream& operator<<(std::ostream& out, const TrainResult& result) {
-    const detail::StopText text = detail::text_of(result.stop);
-    out << text.outcome;
+    out << detail::text_of(result.stop).outcome;
     if (result.failed) out << " in " << *result.failed;
     if (result.stop == Stop::non_finite && !result.failed) out << " in the validation loss";
     out << " after " << detail::counted(result.epochs, "epoch") << " and "
@@ -129,10 +148,7 @@ struct TrainResult {
     if (!detail::is_nan(result.value)) out << ", with a mean loss of " << result.value;
     if (result.skipped > 0) out << "; non-finite batches skipped: " << result.skipped;
     if (result.failed) out << "; " << result.failed->cause;
-    if (result.stop != Stop::stalled) return out << '.' << text.advice;
-    return out
-           << ". The loss did not move x: check that it writes g, and that the rate is not 0, as "
-              "it is after a schedule's end.";
+    return out << '.' << detail::training_advice(result.stop);
   }
 };
 

@@ -16,6 +16,9 @@ void check_options(const TrainOptions<V>& options) {
   at_least("train", "epochs", options.epochs, 0);
   at_least("train", "checkpoint_every", options.checkpoint_every, 0);
   checked("train", {"average", options.average, range::below_one});
+  if (!has_operating_system && !options.checkpoint.empty()) {
+    reject({"train: a checkpoint is named, but this system has no files"});
+  }
   if (options.checkpoint_every > 0 && options.checkpoint.empty()) {
     reject(
         {"train: checkpoint_every is ", options.checkpoint_every, ", but no checkpoint is named"});

@@ -67,7 +67,7 @@ class TrainCheckpoint {
 
   /// Continues from the file if there is one. A refusal leaves everything as it was.
   void resume() {
-    if (path_.empty()) return;
+    if (!is_named()) return;
     layout_ = run_.options.layout;
     if (checks_all_samples()) data_check_.start(*this);
     std::error_code error;
@@ -84,7 +84,7 @@ class TrainCheckpoint {
   }
 
   void request() {
-    if (path_.empty()) return;
+    if (!is_named()) return;
     if constexpr (can_redraw) {
       if (checks_all_samples() && !data_check_.extend(*this)) return;
     }
@@ -96,7 +96,7 @@ class TrainCheckpoint {
 
   /// `sum` is finite, and was evaluated at x.
   DESCENT_INLINE void confirm(const BatchSum<T>& sum) {
-    if (path_.empty()) return;
+    if (!is_named()) return;
     data_check_.note_gradient(static_cast<double>(sum.size.largest));
     if (due_) write({{due_->place, sum.loss}}, false);
     last_known_ = {{run_.state.place, sum.loss}};
@@ -105,13 +105,14 @@ class TrainCheckpoint {
   /// Writes a checkpoint that is due after an exception. An error in writing is dropped, so that
   /// the first exception is the one reported.
   void save_if_due() {
-    if (due_) catching<CheckpointError>([this] { write(loss_at_last_good_point(), true); });
+    if (is_named() && due_)
+      catching<CheckpointError>([this] { write(loss_at_last_good_point(), true); });
   }
 
   /// Checks x on the next batches and saves it. Returns `stop`, or `non_finite` if that check
   /// fails.
   Stop finish(Stop stop) {
-    if (path_.empty() || stop == Stop::non_finite) return stop;
+    if (!is_named() || stop == Stop::non_finite) return stop;
     const bool stopped_early = stop == Stop::early_stopping;
     if (resumed_evaluations_ == run_.state.evaluations &&
         resumed_epochs_ == run_.state.place.epochs)
@@ -148,6 +149,9 @@ class TrainCheckpoint {
   }
 
  private:
+  /// Never on bare metal, whose programs then hold no code for files.
+  [[nodiscard]] bool is_named() const { return has_operating_system && !path_.empty(); }
+
   using Known = std::optional<KnownLoss<Wide<T>>>;
 
   [[nodiscard]] bool checks_all_samples() const {

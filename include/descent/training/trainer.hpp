@@ -142,7 +142,8 @@ struct Trainer {
   DESCENT_COLD Stop fail(const BatchSum<T>& sum, Refusal refusal = {}) {
     if (!refusal) refusal = update.refusal_of_batch(x);
     failed = batches.describe(sum.last);
-    failed->cause = refusal ? explain(refusal, update.plan()) : "the loss is NaN or infinite";
+    failed->cause =
+        refusal ? join({explain(refusal, update.plan())}) : "the loss is NaN or infinite";
     x = last_good_point();
     steps_undone_ = x_is_checked ? 0 : 1;
     return Stop::non_finite;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "descent/linear/qr.hpp"
@@ -106,8 +105,7 @@ class LinearModel {
     std::copy_n(at.r + first, count, block_[size_]);
     if (at.is_plain()) return;
 
-    std::array<T, RowBlock<T>::most_rows> storage;  // NOLINT(*-member-init): written next
-    T* const factors = storage.data();
+    T* const factors = DESCENT_ON_STACK(T, count);
     for (Index i = 0; i < count; ++i) {
       const auto [for_jacobian, for_residual] = at.row_factors(first + i, least_curvature);
       factors[i] = for_jacobian;

@@ -69,16 +69,16 @@ struct Residuals {
 
   /// Writes the gradient of that sum.
   void gradient(T* g) const {
-    std::array<T, chunk> storage;  // NOLINT(*-member-init): written before it is read
+    T* const storage = DESCENT_ON_STACK(T, (std::min)(rows, chunk));
     std::fill_n(g, columns, T{0});
     const Index stride = is_plain() ? rows : chunk;
     for (Index first = 0; first < rows; first += stride) {
       const Index count = (std::min)(stride, rows - first);
       for (Index i = first; i < first + count && !is_plain(); ++i) {
-        storage.data()[i - first] =
+        storage[i - first] =
             weight(i) == 0 ? 0 : static_cast<T>(weight(i) * terms(i).weight * r[i]);
       }
-      const T* const half_slopes = is_plain() ? r : storage.data();
+      const T* const half_slopes = is_plain() ? r : storage;
       for (Index j = 0; j < columns; ++j)
         g[j] += static_cast<T>(2 * column_product(j, first, count, half_slopes));
     }

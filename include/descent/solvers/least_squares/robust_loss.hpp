@@ -23,7 +23,9 @@ class RobustLoss {
 
   RobustLoss() = default;
   RobustLoss(Kind kind, double scale)
-      : kind_(kind), scale_(detail::checked("loss", {"scale", scale, range::positive})) {}
+      : kind_(kind), scale_(detail::checked("loss", {"scale", scale, range::positive})) {
+    if (kind == Kind::cauchy) log1p_ = [](double x) { return std::log1p(x); };
+  }
 
   [[nodiscard]] bool is_robust() const { return kind_ != Kind::squared; }
 
@@ -38,14 +40,24 @@ class RobustLoss {
     }
     if (kind_ == Kind::cauchy) {
       const T weight = 1 / (1 + detail::product(z, z));
-      return {scale * scale * std::log1p(z * z), weight, weight * ((2 * weight) - 1)};
+      return {scale * scale * log1p(z * z), weight, weight * ((2 * weight) - 1)};
     }
     return {r * r, 1, 1};
   }
 
  private:
+  template <Real T>
+  [[nodiscard]] T log1p(T x) const {
+    if constexpr (std::same_as<T, double>) {
+      return log1p_(x);
+    } else {
+      return std::log1p(x);
+    }
+  }
+
   Kind kind_ = Kind::squared;
   double scale_ = 1;
+  double (*log1p_)(double) = nullptr;  // so that a program with another loss does not link it
 };
 
 /// `scale` is the size of residual at which a point begins to count as an outlier.
