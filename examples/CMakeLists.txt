@@ -62,6 +62,7 @@ add_custom_target(demo
   DEPENDS ${examples} COMMENT "Running the examples"
   WORKING_DIRECTORY "${output}" USES_TERMINAL VERBATIM)
 
+add_subdirectory(device)
 add_subdirectory(fine_tune)
 
 # Left out of `all`, because it is tuned to the machine that builds it.
