@@ -46,7 +46,7 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   descent::minimize(adam, objective, std::vector<double>(3));
 #elif defined(AUTODIFF_NOT_GENERIC)           // must be generic
   descent::minimize(adam, descent::autodiff([](const V& at) { return at.squaredNorm(); }), x);
-#elif defined(AUTODIFF_RETURNS_VECTOR)        // one such number
+#elif defined(AUTODIFF_RETURNS_VECTOR)        // must return one real number
   descent::minimize(adam, descent::autodiff([](const auto& at) { return at.eval(); }), x);
 #elif defined(RESIDUALS_BY_VALUE)             // write the residuals as void f
   descent::least_squares([](const V&, V, Eigen::MatrixXd) {}, x);
@@ -69,6 +69,12 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
   const Eigen::MatrixXd h = Eigen::MatrixX<Duals::Scalar>() * Eigen::MatrixXd();
 #elif defined(AUTODIFF_INTO_PLAIN_SUM)        // plain numbers cannot hold it
   x[0] += Duals::Scalar();
+#elif defined(AUTODIFF_INTO_PLAIN_ENTRIES)    // plain numbers cannot hold it
+  x.array() += Duals::Scalar();
+#elif defined(AUTODIFF_ADDED_TO_PLAIN)        // plain numbers cannot hold it
+  x += Duals().col(0);
+#elif defined(AUTODIFF_CAST_TO_PLAIN)         // plain numbers cannot hold it
+  x = Duals().col(0).cast<double>();
 #elif defined(AUTODIFF_MATRIX_EXPONENTIAL)    // for a function of each entry write
   static_cast<void>(Duals().exp().sum());
 #elif defined(CONST_X)                        // x must be a variable

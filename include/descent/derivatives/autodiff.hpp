@@ -81,10 +81,20 @@ class AutoDiffObjective : public detail::ValueWrapper<Value> {
           requires !Number<std::remove_cvref_t<decltype(value(duals, rest...))>>;
           { value(duals, rest...) } -> std::convertible_to<Dual<V>>;
         };
-    static_assert(generic,
-                  "descent: the functor of autodiff must be generic in its scalar type, and return "
-                  "one such number: write [](const auto& x) with no `-> double`, or use "
-                  "descent::finite_difference");
+    constexpr bool other_result =
+        !generic && requires(Value& value, const DualParameters<V>& duals, Batch&... rest) {
+          requires !Number<std::remove_cvref_t<decltype(value(duals, rest...))>>;
+        };
+    static_assert(
+        !other_result,
+        "descent: the functor of autodiff must return one real number: reduce a vector "
+        "with sum() or squaredNorm(), or pass it to descent::least_squares, and a complex "
+        "number with real() or norm(z)");
+    static_assert(
+        generic || other_result,
+        "descent: the functor of autodiff must be generic in its scalar type: write "
+        "[](const auto& x) with no `-> double`, or use descent::finite_difference. If its "
+        "body has an error, fix that first");
     if constexpr (generic) {
       const auto f = [&](const DualParameters<V>& duals) DESCENT_INLINE_LAMBDA -> Dual<V> {
         return this->functor()(duals, batch...);

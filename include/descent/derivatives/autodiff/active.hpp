@@ -17,13 +17,6 @@ concept Passive = std::is_arithmetic_v<N>;
 template <class D>
 concept Differential = requires { D::is_taped; };
 
-template <class Plain>
-void refuse_plain_result() {
-  static_assert(std::is_void_v<Plain>,
-                "descent: this depends on x, so plain numbers cannot hold it: declare it with x's "
-                "scalar type T, as T or Eigen::MatrixX<T>, or take descent::value_of");
-}
-
 /// A number with its derivative D. It is a plain value, and it
 /// does not convert to a floating-point type, which would lose the derivative.
 template <class D>
@@ -115,11 +108,7 @@ class Active {
 
 #define DESCENT_COMPOUND_ASSIGNMENT(op)                                                   \
   DESCENT_INLINE Active& operator op## = (const Active& b) { return *this = *this op b; } \
-  DESCENT_INLINE Active& operator op## = (Passive auto b) { return *this = *this op b; }  \
-  template <Real N>                                                                       \
-  friend N& operator op## = (N & a, const Active& /*b*/) {                                \
-    return refuse_plain_result<N>(), a;                                                   \
-  }
+  DESCENT_INLINE Active& operator op## = (Passive auto b) { return *this = *this op b; }
   DESCENT_COMPOUND_ASSIGNMENT(+)
   DESCENT_COMPOUND_ASSIGNMENT(-)
   DESCENT_COMPOUND_ASSIGNMENT(*)

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <type_traits>
+#include <utility>
 
 #include "descent/derivatives/autodiff/traits.hpp"
 
@@ -8,6 +10,29 @@
 // fails to compile, so no other error follows.
 
 namespace descent::detail::ad {
+
+template <class Plain>
+void refuse_plain_result() {
+  static_assert(std::is_void_v<Plain>,
+                "descent: this depends on x, so plain numbers cannot hold it: declare it with x's "
+                "scalar type T, as T or Eigen::MatrixX<T>, or take descent::value_of");
+}
+
+/// A plain number, real or complex, or an Eigen expression of them.
+template <class P>
+concept PlainValues = PlainScalar<P> || PlainScalar<typename P::Scalar>;
+
+#define DESCENT_REFUSE_ASSIGNMENT(op)                        \
+  template <class P, ActiveScalar S>                         \
+    requires PlainValues<std::remove_reference_t<P>>         \
+  P&& operator op(P&& plain, const S& /*active*/) {          \
+    return refuse_plain_result<P>(), std::forward<P>(plain); \
+  }
+DESCENT_REFUSE_ASSIGNMENT(+=)
+DESCENT_REFUSE_ASSIGNMENT(-=)
+DESCENT_REFUSE_ASSIGNMENT(*=)
+DESCENT_REFUSE_ASSIGNMENT(/=)
+#undef DESCENT_REFUSE_ASSIGNMENT
 
 template <class E>
 constexpr bool refuse_matrix_function() {
@@ -60,6 +85,21 @@ struct assign_op<To, From> {
   void assignCoeff(To& /*to*/, const From& /*from*/) const {
     descent::detail::ad::refuse_plain_result<To>();
   }
+};
+
+/// Eigen 5's += and its kin.
+template <class To, class From, class Operation>
+struct compound_assign_op;
+
+template <descent::detail::ad::PlainScalar To, descent::detail::ad::ActiveScalar From,
+          class Operation>
+struct compound_assign_op<To, From, Operation> : assign_op<To, From> {
+  using traits = functor_traits<assign_op<To, From>>;
+};
+
+template <descent::detail::ad::ActiveScalar From, descent::Real To>
+struct cast_impl<From, To> {
+  static To run(const From& /*from*/) { return descent::detail::ad::refuse_plain_result<To>(), 0; }
 };
 
 template <class Coefficients, class Scalar, bool IsComplex>
