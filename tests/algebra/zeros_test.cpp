@@ -85,6 +85,46 @@ TEST_CASE("Arrays and reductions have the right derivatives at zeros and ties") 
   });
 }
 
+TEST_CASE("Stable norms have the right gradient where squares overflow or underflow") {
+  const std::array<std::function<T(const Vector<T>&)>, 3> norms{
+      [](const Vector<T>& v) { return v.stableNorm(); },
+      [](const Vector<T>& v) { return Matrix(v.reshaped(2, 2)).stableNorm(); },
+      [](const Vector<T>& v) { return v.stableNormalized().dot(v); }};
+  const VectorXd unit{{0.6, 0, 0, -0.8}};
+  for (const auto& norm : norms) {
+    for (const double length : {1e-200, 1.0, 1e200}) {
+      VectorXd g;
+      CAPTURE(length);
+      CHECK_THAT(descent::autodiff(norm)(VectorXd(length * unit), g), WithinRel(length, 1e-15));
+      CHECK(g.isApprox(unit));
+    }
+  }
+}
+
+TEST_CASE("A selection may have data as either choice") {
+  const VectorXd data{{1, -1}};
+  VectorXd g;
+  const auto f = descent::autodiff([&](const Vector<T>& x) {
+    return (data.array() > 0).select(data, x).sum() +
+           (3 * (data.array() > 0).select(x, data).sum());
+  });
+  CHECK(f(VectorXd{{10, 100}}, g) == 128);
+  CHECK(g == VectorXd{{3, 1}});
+}
+
+TEST_CASE("A solve may have one real side and one complex side") {
+  const Eigen::MatrixXcd data = regular(Eigen::MatrixXcd::Constant(size, size, {1, 2}).eval());
+  const auto check_solve = [](const auto& a, const auto& b) {
+    const ComplexMatrix x = a.lu().solve(b);
+    CHECK(descent::value_of(split(ComplexMatrix(a * x) - b)).norm() < 1e-13);
+    return split(x);
+  };
+  check_operation("complex data", [&](M, M b) { return check_solve(data, b); });
+  check_operation("complex right side", [&](M a, M) { return check_solve(regular(a), data); });
+  check_operation("triangle",
+                  [&](M, M b) { return split(data.triangularView<Eigen::Lower>().solve(b)); });
+}
+
 TEST_CASE("Determinants have the right derivatives at any rank") {
   check_operation("determinant", [](M a, M) { return single(a.determinant()); });
   check_operation("full LU", [](M a, M) { return single(a.fullPivLu().determinant()); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <concepts>
 
 #include "descent/derivatives/autodiff/traits.hpp"
 
@@ -9,7 +10,16 @@
 namespace descent::detail::ad {
 
 template <class Solver, class Rhs>
-concept DataOnLeft = PlainScalar<typename Solver::Scalar> && ActiveEntries<Rhs>;
+using SolutionScalar = decltype(typename Solver::Scalar() * typename Rhs::Scalar());
+
+/// The solution is active or complex, and the right side is not.
+template <class Solver, class Rhs>
+concept NarrowRightSide = (ActiveScalar<typename Solver::Scalar> || ActiveEntries<Rhs>) &&
+                          !std::same_as<SolutionScalar<Solver, Rhs>, typename Rhs::Scalar>;
+
+template <class Solver, class Rhs>
+concept DataOnLeft =
+    PlainScalar<typename Solver::Scalar> && ActiveEntries<Rhs> && !NarrowRightSide<Solver, Rhs>;
 
 template <class Solver, class Rhs>
 concept DataSparseLu =

@@ -13,9 +13,6 @@
 namespace descent::detail::ad {
 
 template <class Solver, class Rhs>
-concept DataOnRight = ActiveScalar<typename Solver::Scalar> && PlainScalar<typename Rhs::Scalar>;
-
-template <class Solver, class Rhs>
 concept DataReflections =
     DataQr<Solver, Rhs> && Real<typename Solver::Scalar> && ActiveExpression<Rhs> &&
     requires(const Solver& qr) { qr.householderQ(), qr.matrixQR(); };
@@ -25,8 +22,8 @@ concept DataIterations =
     DataOnLeft<Solver, Rhs> && requires(const Solver& solver) { solver.preconditioner(); };
 
 template <class Solver, class Rhs>
-concept MixedSolve = DataOnRight<Solver, Rhs> || DataQr<Solver, Rhs> || DataSparseLu<Solver, Rhs> ||
-                     DataIterations<Solver, Rhs>;
+concept MixedSolve = NarrowRightSide<Solver, Rhs> || DataQr<Solver, Rhs> ||
+                     DataSparseLu<Solver, Rhs> || DataIterations<Solver, Rhs>;
 
 template <class Solver, class Rhs, class Solution>
   requires DataIterations<Solver, Rhs>
@@ -35,9 +32,9 @@ void solve_into(Solution& /*solution*/, const Solver& /*solver*/, const Rhs& /*r
 }
 
 template <class Solver, class Rhs, class Solution>
-  requires DataOnRight<Solver, Rhs>
+  requires NarrowRightSide<Solver, Rhs>
 void solve_into(Solution& solution, const Solver& solver, const Rhs& rhs) {
-  solution = solver.solve(rhs.template cast<typename Solver::Scalar>().eval());
+  solution = solver.solve(rhs.template cast<SolutionScalar<Solver, Rhs>>().eval());
 }
 
 /// x = P R⁻¹ Qᵀ b
@@ -73,19 +70,19 @@ void solve_into(Solution& solution, const Solver& qr, const Rhs& rhs) {
 namespace Eigen::internal {
 
 template <class Solver, class Rhs>
-  requires descent::detail::ad::DataOnRight<Solver, Rhs>
+  requires descent::detail::ad::NarrowRightSide<Solver, Rhs>
 struct solve_traits<Solver, Rhs, Dense>
-    : solve_traits<
-          Solver,
-          descent::detail::ad::WithScalar<typename Rhs::PlainObject, typename Solver::Scalar>,
-          Dense> {};
+    : solve_traits<Solver,
+                   descent::detail::ad::WithScalar<
+                       typename Rhs::PlainObject, descent::detail::ad::SolutionScalar<Solver, Rhs>>,
+                   Dense> {};
 
 template <int Side, class Triangle, class Rhs>
-  requires descent::detail::ad::DataOnRight<Triangle, Rhs>
+  requires descent::detail::ad::NarrowRightSide<Triangle, Rhs>
 struct traits<triangular_solve_retval<Side, Triangle, Rhs>> {
   using ReturnType =
       descent::detail::ad::WithScalar<typename plain_matrix_type_column_major<Rhs>::type,
-                                      typename Triangle::Scalar>;
+                                      descent::detail::ad::SolutionScalar<Triangle, Rhs>>;
 };
 
 template <class Solver, class Rhs>

@@ -105,6 +105,12 @@ struct scalar_boolean_select_op<A, B, Condition> {
     return condition == Condition(0) ? b : a;
   }
 };
+#else
+/// Eigen 3.4 gives a selection the scalar type of its first choice.
+template <class Condition, class A, class B>
+  requires descent::detail::ad::PlainScalar<typename traits<A>::Scalar> &&
+           descent::detail::ad::ActiveScalar<typename traits<B>::Scalar>
+struct traits<Select<Condition, A, B>> : traits<Select<Condition, B, A>> {};
 #endif
 
 }  // namespace internal
@@ -148,6 +154,15 @@ bool passes_through_zero(const E& vector) {
     any_varies = any_varies || varies(entry);
   }
   return any_varies;
+}
+
+/// Eigen's stableNorm, which is scale √sum, finds this step by its arguments. Its own multiplies by
+/// 1 / scale, whose derivative overflows or underflows where the squares do.
+template <class Vector, class D>
+void stable_norm_impl_inner_step(const Vector& vector, Active<D>& sum, Active<D>& scale,
+                                 Active<D>& /*inverse_scale*/) {
+  scale = hypot(scale, vector.blueNorm());
+  sum = 1;
 }
 
 }  // namespace descent::detail::ad
