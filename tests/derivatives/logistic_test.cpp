@@ -51,6 +51,18 @@ TEST_CASE("Cross-entropies of arrays have the right gradient, at ties too") {
   }
 }
 
+TEST_CASE("log_sum_exp reduces each row or each column") {
+  const Eigen::Array<double, 2, 3> counts{{1, 2, 3}, {4, 9, 5}};
+  CHECK(descent::log_sum_exp(counts.log().rowwise()).exp().isApprox(Eigen::Array2d(6, 18)));
+  CHECK(descent::log_sum_exp(counts.log().colwise())
+            .exp()
+            .isApprox(Eigen::Array<double, 1, 3>(5, 11, 8)));
+  const auto f = [](const auto& x) { return descent::log_sum_exp(x.reshaped(2, 2).colwise())[1]; };
+  VectorXd g;
+  descent::autodiff(f)(VectorXd{{5, 7, 1000, 1000 + std::log(3.0)}}, g);
+  CHECK(g.isApprox(Eigen::Vector4d(0, 0, 0.25, 0.75)));
+}
+
 TEST_CASE("log_sum_exp neither overflows nor loses a small term") {
   CHECK_THAT(descent::log_sum_exp(1000, 1000), WithinRel(1000 + std::log(2.0), 1e-15));
   CHECK_THAT(descent::log_sum_exp(0, -50), WithinRel(std::exp(-50.0), 1e-15));

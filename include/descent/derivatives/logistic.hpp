@@ -88,6 +88,20 @@ detail::ad::Fractional<typename E::Scalar> log_sum_exp(const Eigen::DenseBase<E>
   return shift + log1p(sum);
 }
 
+/// Of each column for `scores.colwise()`, and of each row for `scores.rowwise()`.
+template <class E, int Direction>
+auto log_sum_exp(const Eigen::VectorwiseOp<E, Direction>& vectors) {
+  constexpr auto direction = static_cast<Eigen::DirectionType>(Direction);
+  const auto& scores = vectors._expression().eval();
+  using Sums = typename decltype(vectors.sum())::PlainObject;
+  detail::ad::WithScalar<Sums, detail::ad::Fractional<typename E::Scalar>> result;
+  result.resize(scores.template subVectors<direction>());
+  for (Index k = 0; k < result.size(); ++k) {
+    result[k] = log_sum_exp(scores.template subVector<direction>(k));
+  }
+  return result;
+}
+
 template <detail::ad::AnyNumber... N>
   requires(sizeof...(N) > 0)
 auto log_sum_exp(const N&... numbers) {
