@@ -18,7 +18,7 @@ std::string first_difference(std::initializer_list<N> numbers) {
     const std::string ours(buffer.data(), descent::detail::write_decimal(buffer.data(), number));
     const std::string standard(buffer.data(),
                                std::to_chars(buffer.data(), &buffer.back(), number).ptr);
-    if (ours != standard) return ours + " for " + standard;
+    if (ours != standard) return std::string(ours).append(" for ").append(standard);
   }
   return "";
 }

@@ -93,8 +93,8 @@ struct Norm {
 
 /// The norm of a finite g, given its magnitude with squares.
 template <Extent E, Real T>
-Norm<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box,
-                       const Magnitude<T>& size) {
+DESCENT_INLINE Norm<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands,
+                                      const Box<T>& box, const Magnitude<T>& size) {
   const T largest = box && !plan.has_penalty() ? size.residual : size.largest;
   if (largest < smallest_normal<T>) return {1, 0};
   if (is_overflow_safe(largest) && largest >= 1 / largest_safe_entry<T>) {
@@ -221,6 +221,15 @@ struct DryRun {
   }
 };
 
+/// Copies x to the array before the first slot of `to`, and the state to its slots.
+template <Real T>
+void copy_x_and_state(const Run<T>& run, const Slots<T>& state, const Slots<T>& to) {
+  for (Index k = -1; k < to.count; ++k) {
+    std::memcpy(to[k], k < 0 ? run.x : state.of(run)[k],
+                static_cast<std::size_t>(run.count) * sizeof(T));
+  }
+}
+
 /// Takes the step on copies of x and the state, a piece at a time. This works for any rule.
 template <Real T, Extent E = Extent::any>
 DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelArguments<T>& with) {
@@ -238,12 +247,9 @@ DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelA
                   run.g + at,
                   run.segment,
                   nullptr};
-      for (Index k = -1; k < copies.count; ++k) {  // x, then each slot
-        std::memcpy(copies[k], (k < 0 ? run.x : with.state.of(run)[k]) + at,
-                    static_cast<std::size_t>(copy.count) * sizeof(T));
-      }
+      copy_x_and_state(run.part(at, piece), with.state, copies);
       kernel({&copy, 1}, {with.rate, with.clipping, copies, no_driver_work<T>});
-      for (Index k = -1; k < copies.count; ++k) {
+      for (Index k = -1; k < copies.count; ++k) {  // x, then each slot
         copy.g = copies[k];
         const T largest = scan_gradient<T, E>({&copy, 1}).largest;
         if (k >= 0) outcome.largest_state = larger(outcome.largest_state, largest);

@@ -33,6 +33,7 @@
 
 /// Points to `count` numbers on the stack, which are not initialized and last until the function
 /// returns. An array of the largest count would cost a small problem as much stack as a large one.
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type.
 #ifdef __GNUC__
 #define DESCENT_ON_STACK(T, count) \
   static_cast<T*>(__builtin_alloca(static_cast<std::size_t>(count) * sizeof(T)))
@@ -41,6 +42,7 @@
 #define DESCENT_ON_STACK(T, count) \
   static_cast<T*>(_alloca(static_cast<std::size_t>(count) * sizeof(T)))
 #endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// Makes a function or class a template. Otherwise every file that includes it would instantiate
 /// the standard containers and algorithms that it uses.
