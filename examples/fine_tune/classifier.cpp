@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
+#include <cstdint>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -39,8 +41,29 @@ VectorXf finite_values(const File& file, const std::string& name) {
   return values;
 }
 
+/// A model that is one Linear layer has no name for it.
+std::string tensor_name(const std::string& layer, const char* kind) {
+  return layer.empty() ? kind : layer + '.' + kind;
+}
+
+/// In a Sequential every module has a number, so there is no ReLU between 0 and 1. A ModuleList is
+/// numbered alike, and may well have one.
+void require_room_for_relu(const std::string& layer, const std::string& next) {
+  const std::size_t start = layer.rfind('.') + 1;
+  int number = 0;
+  const char* const end = layer.data() + layer.size();
+  const auto [rest, error] = std::from_chars(layer.data() + start, end, number);
+  if (error != std::errc{} || rest != end) return;
+  if (next != fmt::format("{}{}", layer.substr(0, start), std::int64_t{number} + 1)) return;
+  throw std::runtime_error(fmt::format(
+      R"(no module lies between "{}" and "{}"; if your forward applies a ReLU there, list all )"
+      "layers with --layers",
+      layer, next));
+}
+
 /// The file does not keep the order of the layers, so it must follow from their names.
 std::vector<std::string> numbered_layers(const File& model) {
+  if (model.tensors.contains("weight")) return {""};
   constexpr std::string_view suffix = ".weight";
   std::vector<std::string> layers;
   for (const auto& [name, tensor] : model.tensors) {
@@ -64,21 +87,24 @@ std::vector<std::string> numbered_layers(const File& model) {
 }  // namespace
 
 Classifier::Classifier(const File& model, std::vector<std::string> layers) {
-  if (layers.empty()) layers = numbered_layers(model);
+  const bool are_listed = !layers.empty();
+  if (!are_listed) layers = numbered_layers(model);
   if (layers.empty()) throw std::runtime_error("the model has no tensor named LAYER.weight");
   for (const std::string& name : layers) {
-    const auto& shape = tensor_in(model, name + ".weight", 2).shape;
+    const std::string weight = tensor_name(name, "weight");
+    const std::string bias = tensor_name(name, "bias");
+    const auto& shape = tensor_in(model, weight, 2).shape;
     if (!layers_.empty() && layers_.back().weight.rows != shape[1]) {
       throw std::runtime_error(
           fmt::format(R"(layer "{}" has {} inputs, but the one before gives {})", name, shape[1],
                       layers_.back().weight.rows));
     }
-    layers_.push_back({layout_.add(name + ".weight", shape[0], shape[1])});
-    if (!model.tensors.contains(name + ".bias")) continue;
-    if (tensor_in(model, name + ".bias", 1).shape[0] != shape[0]) {
-      throw std::runtime_error(fmt::format("\"{}.bias\" must have {} entries", name, shape[0]));
+    layers_.push_back({layout_.add(weight, shape[0], shape[1])});
+    if (!model.tensors.contains(bias)) continue;
+    if (tensor_in(model, bias, 1).shape[0] != shape[0]) {
+      throw std::runtime_error(fmt::format("\"{}\" must have {} entries", bias, shape[0]));
     }
-    layers_.back().bias = layout_.add(name + ".bias", shape[0]);
+    layers_.back().bias = layout_.add(bias, shape[0]);
   }
   for (const auto& entry : model.tensors) {
     const auto is_this = [&](const descent::Block& block) { return block.name == entry.first; };
@@ -87,6 +113,9 @@ Classifier::Classifier(const File& model, std::vector<std::string> layers) {
       throw std::runtime_error(fmt::format(
           "\"{}\" is no floating-point weight or bias of one of the Linear layers", entry.first));
     }
+  }
+  for (std::size_t k = 1; k < layers.size() && !are_listed; ++k) {
+    require_room_for_relu(layers[k - 1], layers[k]);
   }
 }
 

@@ -96,6 +96,9 @@ void run(const Options& options) {
   for (const std::string& name : options.frozen) {
     step_options.groups.push_back({.block = classifier.layout()[name], .frozen = true});
   }
+  if (step_options.groups.size() >= classifier.layout().blocks().size()) {
+    throw std::runtime_error("--freeze leaves no tensor to train");
+  }
   const auto loss = [&](const VectorXf& x, const descent::Batch& batch, VectorXf& g) {
     return classifier.loss(x, samples, batch, g);
   };

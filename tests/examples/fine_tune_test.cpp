@@ -103,12 +103,22 @@ TEST_CASE("layers go by their numbers, and a model of another kind is refused") 
   CHECK(Classifier(renamed("10")).layout().blocks().back().name == "10.bias");
   CHECK_THROWS_WITH(Classifier(renamed("head")), ContainsSubstring("--layers"));
   CHECK(Classifier(renamed("head"), {"0", "2", "head"}).layout().size() == 36 + 36 + 21);
-  CHECK_THROWS_WITH(Classifier(renamed("1")), ContainsSubstring("the one before gives 3"));
+  CHECK_THROWS_WITH(Classifier(model, {"0", "4", "2"}), ContainsSubstring("one before gives 3"));
+  CHECK_THROWS_WITH(Classifier(renamed("3")), ContainsSubstring(R"(between "2" and "3")"));
+  CHECK(Classifier(renamed("3"), {"0", "2", "3"}).layout().size() == 36 + 36 + 21);
   CHECK_THROWS_WITH(Classifier(model, {"0", "4"}), ContainsSubstring("\"2.weight\" is no"));
 
   File data = safetensors::read(fixture);
   data.tensors.at("labels").set_values(VectorXf::Constant(40, 3));
   CHECK_THROWS_WITH(Classifier(model).samples_in(data), ContainsSubstring("classes are 0 to 2"));
+}
+
+TEST_CASE("a model may be one Linear layer") {
+  File model{{{"weight", {"F32", {2, 2}}}, {"bias", {"F32", {2}}}}};
+  model.tensors.at("weight").set_values(VectorXf{{1, 2, 3, 4}});
+  model.tensors.at("bias").set_values(VectorXf{{-30, 5}});
+  const fine_tune::Classifier classifier(model);
+  CHECK(classifier.logits(classifier.weights_in(model), VectorXf{{1, 10}}) == VectorXf{{-9, 48}});
 }
 
 }  // namespace fine_tune_test
