@@ -289,4 +289,59 @@ TEST_CASE("EarlyStopping leaves the loss's state as it was at the best point") {
   }
 }
 
+// With the loss (w - target)² / 2, the optimum is the target moved towards 0 by l1.
+TEST_CASE("l1 on new data does not depend on the old data") {
+  const support::Scratch folder;
+  double target = 0;
+  const Loss loss = [&](const Vector& x, const Batch& /*batch*/, Gradient& g) {
+    g.add(0, x[0] - target);
+    return (x[0] - target) * (x[0] - target) / 2;
+  };
+  Descent optimizer({.learning_rate = 0.5}, {.l1 = 1});
+  Options options{.epochs = 20, .batch_size = 1};
+  const bool resumes = GENERATE(false, true);
+  if (resumes) options.checkpoint = folder / "run";
+  const Vector x = run(optimizer, loss, Vector::Ones(1), 2, options);
+  CHECK(x[0] == 0);
+  target = -1.25;
+  options.epochs = resumes ? 40 : 20;
+  options.resume_on_new_data = resumes;
+  CHECK_THAT(run(optimizer, loss, x, 2, options)[0], WithinRel(-0.25, 1e-9));
+}
+
+TEST_CASE("resume_on_new_data changes nothing in l1 if the data is the same") {
+  const support::Scratch folder;
+  const auto end_of = [](const Options& options) {
+    Descent optimizer = elastic();
+    return run(optimizer, sparse_loss, words::start(), words::sample_count, options);
+  };
+  end_of({.epochs = 2, .batch_size = 1, .checkpoint = folder / "run"});
+  CHECK(same(
+      end_of(
+          {.epochs = 4, .batch_size = 1, .checkpoint = folder / "run", .resume_on_new_data = true}),
+      end_of({.epochs = 4, .batch_size = 1})));
+}
+
+TEST_CASE("a run that l1 holds at 0 is complete, unless its rate is 0") {
+  const auto stop_at = [](double rate) {
+    return descent::train(Descent({.learning_rate = rate}, {.l1 = 10}), dense_loss,
+                          Vector(Vector::Zero(words::size)), words::sample_count)
+        .stop;
+  };
+  CHECK(stop_at(0.1) == descent::Stop::completed);
+  CHECK(stop_at(0) == descent::Stop::stalled);
+}
+
+TEST_CASE("the rate finder takes a sparse loss") {
+  const auto test_on = [](const auto& loss) {
+    return descent::find_learning_rate(Descent(), loss, words::start(), words::sample_count);
+  };
+  const descent::RangeTest sparse = test_on(Loss(sparse_loss));
+  REQUIRE(sparse.suggestion);
+  CHECK(sparse.suggestion == test_on(dense_loss).suggestion);
+  CHECK(test_on(Loss([](const Vector& /*x*/, const Batch& /*batch*/, Gradient& g) {
+          return g.add(1, support::nan()), 1.0;
+        })).failed);
+}
+
 }  // namespace penalty_test

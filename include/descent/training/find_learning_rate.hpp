@@ -76,10 +76,26 @@ DESCENT_ON_DEMAND std::optional<double> suggest_rate(const RangeTest& test,
   return (std::min)(rate_at(lowest) / 3, rate_at(nearly));
 }
 
+/// Calls a dense loss or a sparse one.
+template <class F, Parameter V>
+auto evaluate_densely(F& loss, const V& x, Batch batch, V& g) {
+  if constexpr (SparseLoss<F, V>) {
+    SparseGradient<V> sparse(x);
+    const auto value = loss(x, batch, sparse);
+    std::fill_n(data_of(g), size_of(g), ScalarOf<V>{0});
+    Access::pieces(sparse).merge();
+    Access::pieces(sparse).write_to(data_of(g));
+    return value;
+  } else {
+    return loss(x, batch, g);
+  }
+}
+
 }  // namespace detail
 
 /// Suggests a rate for `train`. It works on copies, so the optimizer and `start` stay as they are.
-template <Optimizer O, Loss<ParametersOf<O>> F, detail::Like<ParametersOf<O>> X = ParametersOf<O>>
+template <Optimizer O, class F, detail::Like<ParametersOf<O>> X = ParametersOf<O>>
+  requires Loss<F, ParametersOf<O>> || SparseLoss<F, ParametersOf<O>>
 RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index sample_count,
                              const RangeTestOptions& options = {}) {
   constexpr const char* name = "find_learning_rate";
@@ -126,7 +142,7 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
   if (run.failed) {
     // Most range tests end by diverging. A batch that also fails at the start is bad data.
     const auto again = [&](const ParametersOf<O>& x, ParametersOf<O>& g) {
-      return loss(x, Batch(run.failed->samples), g);
+      return detail::evaluate_densely(loss, x, Batch(run.failed->samples), g);
     };
     if (minimize(trial, again, start, {.max_iterations = 0}).stop == Stop::non_finite)
       test.failed = run.failed;

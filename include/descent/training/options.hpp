@@ -110,8 +110,8 @@ constexpr std::string_view training_advice(Stop stop) {
     case Stop::out_of_data:
       return " The source gave no batch. For several epochs it must start again after each end.";
     case Stop::stalled:
-      return " The loss did not move x: check that it writes g, and that the rate is not 0, as it "
-             "is after a schedule's end.";
+      return " The loss did not move x: check that it writes g, that the rate is not 0, as it is "
+             "after a schedule's end, and that x is not frozen or held by its bounds.";
     default:
       return {};
   }

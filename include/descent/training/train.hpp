@@ -52,7 +52,7 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
     Trainer<O, Update, F, Batches, List, std::remove_reference_t<P>> trainer(
         processes, optimizer, loss, batches, callbacks, options, box, std::move(x));
     TrainCheckpoint checkpoint(trainer, data);
-    checkpoint.resume();
+    if (!checkpoint.resume()) trainer.restart_cumulative_l1();
     result.resumed_iterations = trainer.state.place.iterations;
     on_exception(
         [&] {

@@ -65,9 +65,10 @@ class TrainCheckpoint {
   TrainCheckpoint(Trainer& trainer, Data& data)
       : run_(trainer), path_(trainer.options.checkpoint), data_check_(trainer, data) {}
 
-  /// Continues from the file if there is one. A refusal leaves everything as it was.
-  void resume() {
-    if (!is_named()) return;
+  /// Continues from the file if there is one. A refusal leaves everything as it was. Returns
+  /// whether the run goes on from a file, with the same data as far as is known.
+  [[nodiscard]] bool resume() {
+    if (!is_named()) return false;
     layout_ = run_.options.layout;
     if (checks_all_samples()) data_check_.start(*this);
     std::error_code error;
@@ -81,6 +82,15 @@ class TrainCheckpoint {
     const bool finished =
         run_.state.stopped_early || run_.state.place.epochs >= run_.options.epochs;
     if (is_root && !(present && finished)) AtomicFile<>{path_};
+    if (resumed_epochs_ < 0) return false;
+    if constexpr (can_redraw) {
+      // Only a cumulative l1 needs to know, so no other run evaluates the batch.
+      if (run_.options.resume_on_new_data && !finished && last_known_ &&
+          run_.update.plan().largest_l1() > 0) {
+        return is_same(evaluate_again(*last_known_), *last_known_);
+      }
+    }
+    return true;
   }
 
   void request() {
@@ -289,12 +299,21 @@ class TrainCheckpoint {
     }
   }
 
-  void require_same_loss(const StateVisitor& keep, const KnownLoss<Wide<T>>& known) {
+  BatchSum<T> evaluate_again(const KnownLoss<Wide<T>>& known) {
     const BatchSum<T> sum =
         evaluate_next_update(run_.fallback ? *run_.fallback : run_.x, known.place);
     run_.processes.agree({});
+    return sum;
+  }
+
+  [[nodiscard]] bool is_same(const BatchSum<T>& sum, const KnownLoss<Wide<T>>& known) const {
     const Wide<T> allowed = rounding_error_of<T>(known.value, run_.state.first_loss);
-    if (sum.is_usable() && std::abs(sum.loss - known.value) <= allowed) return;
+    return sum.is_usable() && std::abs(sum.loss - known.value) <= allowed;
+  }
+
+  void require_same_loss(const StateVisitor& keep, const KnownLoss<Wide<T>>& known) {
+    const BatchSum<T> sum = evaluate_again(known);
+    if (is_same(sum, known)) return;
     keep.refuse(join({"is for other data or another loss: the loss of update ",
                       known.place.iterations + 1, " is ", known.value, " there, but ",
                       sum.is_usable() ? Phrase(sum.loss) : "missing or not finite",

@@ -175,14 +175,28 @@ struct Trainer {
   /// Leaves the optimizer and the loss as they belong with the result.
   /// It comes after the last checkpoint, which holds the run as it would go on.
   void finish() {
-    if constexpr (Update::is_sparse) {
-      if (auto& engine = Access::engine(optimizer); engine.owes_penalty()) {
-        engine.pay_penalty(data_of(x), shape_as<V>(x));
-        project(box, x);
-      }
-    }
+    pay_penalty();
     if constexpr (Stateful<F>) {
       if (state.loss_at_best) state.loss_at_best->restore(loss);
+    }
+  }
+
+  /// The sums of a cumulative l1 describe the data so far. On other data they would hold an entry
+  /// at 0 for longer than all earlier runs took.
+  void restart_cumulative_l1() {
+    if constexpr (BuiltInOptimizer<O>) {
+      if (update.plan().largest_l1() == 0) return;
+      pay_penalty();
+      const auto restart = [](auto& engine) {
+        if (!engine.owes_penalty()) engine.penalty.restart();
+      };
+      auto& whole = Access::engine(optimizer);
+      if constexpr (requires { whole.parts; }) {
+        if (whole.parts) {
+          for (auto& part : *whole.parts) restart(part.engine);
+        }
+      }
+      restart(whole);
     }
   }
 
@@ -193,6 +207,15 @@ struct Trainer {
   }
 
  private:
+  void pay_penalty() {
+    if constexpr (Update::is_sparse) {
+      if (auto& engine = Access::engine(optimizer); engine.owes_penalty()) {
+        engine.pay_penalty(data_of(x), shape_as<V>(x));
+        project(box, x);
+      }
+    }
+  }
+
   /// A step never writes the frozen entries of its second buffer, and an epoch's callback may have
   /// assigned an optimizer that freezes more.
   void refresh_frozen_entries() {
@@ -206,7 +229,21 @@ struct Trainer {
 
   /// For a run that has finished its epochs.
   [[nodiscard]] Stop verdict() const {
-    return state.stalled() && size_of(x) > 0 ? Stop::stalled : Stop::completed;
+    return state.stalled() && size_of(x) > 0 && !is_held_by_l1() ? Stop::stalled : Stop::completed;
+  }
+
+  /// Whether x never moved because l1 outweighs every gradient at 0, which is then the optimum.
+  [[nodiscard]] bool is_held_by_l1() const {
+    if (state.moved || !state.had_gradient || state.active_epoch == 0) return false;
+    bool any = false;
+    bool all = true;
+    update.plan().for_each_segment(0, size_of(x), [&](Index i, Index end, const auto& segment) {
+      for (; i < end && !segment.frozen; ++i) {
+        any = true;
+        all = all && segment.l1 > 0 && data_of(x)[i] == 0;
+      }
+    });
+    return any && all;
   }
 
   DESCENT_INLINE Wide<T> evaluate(V& point, auto& batch, bool first) {
