@@ -344,4 +344,37 @@ TEST_CASE("the rate finder takes a sparse loss") {
         })).failed);
 }
 
+// From the loss's own minimum at 1, the loss rises all the way to the optimum at (1 - l1) / (1 +
+// l2).
+TEST_CASE("KeepBest and ReduceOnPlateau count the penalty") {
+  const support::Scratch folder;
+  const auto f = [](const Vector& x, Vector& g) {
+    g = x.array() - 1;
+    return g.squaredNorm() / 2;
+  };
+  const Descent optimizer({.learning_rate = 0.02}, {.l2 = 1, .l1 = 0.5});
+  descent::KeepBest<Vector> best;
+  SECTION("in train") {
+    const auto end_of = [&](const Options& options) {
+      return descent::train(
+                 Descent(optimizer), [&](const Vector& x, Batch, Vector& g) { return f(x, g); },
+                 Vector::Ones(1), 2, options, best = {}, descent::ReduceOnPlateau<Vector>())
+          .x[0];
+    };
+    Options options{.epochs = 30, .batch_size = GENERATE(1, 2), .checkpoint = folder / "run"};
+    end_of(options);
+    options.epochs = 200;
+    const double resumed = end_of(options);
+    CHECK_THAT(resumed, WithinAbs(0.25, 0.02));
+    options.checkpoint.clear();
+    CHECK(end_of(options) == resumed);
+  }
+  SECTION("in minimize") { descent::minimize(Descent(optimizer), f, Vector::Ones(1), {}, best); }
+  SECTION("under LBFGS") {
+    descent::minimize(descent::LBFGS<Vector>({.l1 = 0.75}), f, Vector::Ones(1), {}, best);
+  }
+  CHECK_THAT(best.x()[0], WithinAbs(0.25, 0.02));
+  CHECK_THAT(best.value(), WithinRel((best.x()[0] - 1) * (best.x()[0] - 1) / 2));
+}
+
 }  // namespace penalty_test

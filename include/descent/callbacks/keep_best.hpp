@@ -7,8 +7,8 @@
 
 namespace descent {
 
-/// Holds the point with the lowest value that it has seen, over any number of runs. The loss of
-/// one batch is not that of a point, so with batches it looks at the end of each epoch.
+/// Holds the point with the lowest value plus penalty that it has seen, over any number of runs.
+/// The loss of one batch is not that of a point, so with batches it looks at the end of each epoch.
 template <Parameter V>
 class KeepBest {
  public:
@@ -17,15 +17,19 @@ class KeepBest {
   static constexpr bool needs_loss_at_x = true;
 
   void operator()(const Iterate<V>& at) {
-    if (at.covers_all_samples) offer(at.x, at.value, at.iteration);
+    if (at.covers_all_samples) offer(at.x, at.value, at.iteration, at.penalties);
   }
   void on_epoch(const Epoch<V>& epoch) {
-    if (epoch.loss_at_x) offer(epoch.x, *epoch.loss_at_x, epoch.iteration);
+    if (epoch.loss_at_x) offer(epoch.x, *epoch.loss_at_x, epoch.iteration, epoch.penalties);
   }
 
   /// Keeps the point if it is the best so far, and says whether it was.
-  bool offer(const V& point, Value point_value, std::int64_t point_iteration) {
-    if (!detail::is_finite(point_value) || (!empty() && point_value >= value_)) return false;
+  bool offer(const V& point, Value point_value, std::int64_t point_iteration,
+             const detail::Penalties<ScalarOf<V>>& penalties = {}) {
+    if (!detail::is_finite(point_value)) return false;
+    if (!empty() && point_value + penalties.at(point) >= value_ + penalties.at(x_)) {
+      return false;
+    }
     detail::resize(x_, detail::shape_as<V>(point));
     x_ = point;
     value_ = point_value;

@@ -11,7 +11,8 @@
 namespace descent {
 
 /// Scales the rate down when a loss has stopped falling, as PyTorch's ReduceLROnPlateau does. It
-/// watches its own validation loss, else that of the run, else each epoch's mean training loss.
+/// watches its own validation loss, else that of the run, else each epoch's mean training loss
+/// with the penalty at its end, since that loss alone may have to rise.
 template <Parameter V>
 class ReduceOnPlateau {
  public:
@@ -46,8 +47,13 @@ class ReduceOnPlateau {
   static constexpr Stop stop_reason() { return Stop::non_finite; }
 
   Control on_epoch(const Epoch<V>& epoch, Optimizer auto& optimizer) {
-    const Value loss = validation_ ? validation_(epoch.x) : epoch.validation.value_or(epoch.value);
+    Value loss = validation_ ? validation_(epoch.x) : epoch.validation.value_or(epoch.value);
     if (!detail::is_finite(loss)) return Control::stop;
+    const bool is_penalized = !validation_ && !epoch.validation && epoch.penalties.any();
+    if (is_penalized) loss += epoch.penalties.at(epoch.x);
+    if (std::exchange(is_penalized_, is_penalized) != is_penalized) {
+      to_beat_ = detail::largest_finite<Value>;
+    }
     if (loss < to_beat_) {
       to_beat_ = loss - (options_.threshold * std::abs(loss));
       waited_ = 0;
@@ -72,7 +78,11 @@ class ReduceOnPlateau {
     if (options_.epsilon != Options{}.epsilon)
       keep.setting("ReduceOnPlateau's epsilon", options_.epsilon);
     keep(to_beat_);
-    keep(waited_);
+    // Release 0.2.0 left the penalty out of `to_beat_`. A negative count says that it is in.
+    std::int64_t count = is_penalized_ ? -1 - waited_ : waited_;
+    keep(count);
+    is_penalized_ = count < 0;
+    waited_ = is_penalized_ ? -1 - count : count;
   }
 
  private:
@@ -84,6 +94,7 @@ class ReduceOnPlateau {
   Value to_beat_ = detail::largest_finite<Value>;
   std::int64_t waited_ = 0;
   bool watches_validation_ = false;
+  bool is_penalized_ = false;  // whether `to_beat_` includes a penalty
 };
 
 }  // namespace descent

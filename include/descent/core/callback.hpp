@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "descent/core/parameters.hpp"
+#include "descent/core/penalties.hpp"
 #include "descent/core/result.hpp"
 #include "descent/support/function_ref.hpp"
 
@@ -45,6 +46,7 @@ struct Iterate {
   std::int64_t epoch = 0;          ///< in `train`, counted from 1
   bool covers_all_samples = true;  ///< false if the value is that of a batch alone
   std::optional<detail::FunctionRef<Wide<ScalarOf<V>>()>> compute_norm{};
+  detail::Penalties<ScalarOf<V>> penalties{};  ///< the `l1` and `l2` that `value` leaves out
 
   /// The norm that `clip_norm` uses: without frozen entries, and those that a bound blocks. It is
   /// computed on request.
@@ -65,6 +67,7 @@ struct Epoch {
   /// The loss at x over all samples. It costs an epoch's evaluations, so it is set only for a
   /// callback with a constant `needs_loss_at_x`, and only if no update covers all samples.
   std::optional<Wide<ScalarOf<V>>> loss_at_x{};
+  detail::Penalties<ScalarOf<V>> penalties{};  ///< the `l1` and `l2` that the losses leave out
 };
 
 /// The loss of x on data that is not trained on.

@@ -31,7 +31,7 @@ namespace detail {
 /// `advance` is called only while an evaluation is left. It either moves the iterate and returns
 /// nothing, or leaves it and returns why the run ends. The optional members are `stop_at_limit`,
 /// which may give a better reason than a limit, `value`, if callbacks are not to see the iterate's,
-/// `euclidean_norm`, and `finish`, which comes last.
+/// `euclidean_norm`, `segments` with the penalties, and `finish`, which comes last.
 template <class S>
 concept Search = requires(S& search) {
   { search.converged() } -> std::same_as<bool>;
@@ -75,6 +75,11 @@ DESCENT_INLINE std::optional<Stop> show(S& search, const TypedEvaluator<V>& f,
                 f.iterate.gradient_norm,
                 max_iterations};
   if constexpr (requires { search.value(); }) at.value = search.value();
+  const auto segments = [&]() -> Segments<ScalarOf<V>> {
+    if constexpr (requires { search.segments(); }) return search.segments();
+    return {};
+  };
+  at.penalties.segments = segments;
   if constexpr (requires { search.euclidean_norm(); }) {
     const auto norm = [&] { return search.euclidean_norm(); };
     at.compute_norm = norm;

@@ -270,14 +270,23 @@ struct Trainer {
   std::optional<Stop> show_iterate([[maybe_unused]] const BatchSum<T>& sum) {
     if constexpr (Callbacks::watches_iterates) {
       const auto norm = [this] { return update.euclidean_norm(x); };
+      const auto segments = [this] { return update.plan().segments(); };
       const bool is_whole = batches.covers_all_samples(sum.samples);
       // Settling takes a pass over x, which is made only where an update is a whole epoch.
       const bool settles = is_whole && write_settled<Update::is_sparse>(optimizer, x, averaged_x_);
       if (settles) project(box, averaged_x_);
       return update.with_dense_gradient(x, [&](const V& g) {
-        return callbacks.on_iterate({state.place.iterations, settles ? averaged_x_ : x, sum.loss, g,
-                                     learning_rate_of(optimizer), sum.size.largest, total_updates(),
-                                     state.place.epochs + 1, is_whole, norm});
+        return callbacks.on_iterate({state.place.iterations,
+                                     settles ? averaged_x_ : x,
+                                     sum.loss,
+                                     g,
+                                     learning_rate_of(optimizer),
+                                     sum.size.largest,
+                                     total_updates(),
+                                     state.place.epochs + 1,
+                                     is_whole,
+                                     norm,
+                                     {segments}});
       });
     } else {
       return std::nullopt;
@@ -308,6 +317,8 @@ struct Trainer {
 
     Epoch<V> epoch{state.place.epochs, state.place.iterations, weights(), state.last_mean,
                    learning_rate_of(optimizer)};
+    const auto segments = [this] { return update.plan().segments(); };
+    epoch.penalties.segments = segments;
     if (options.validation) epoch.validation = options.validation(epoch.x);
     if constexpr (Callbacks::needs_loss_at_x)
       epoch.loss_at_x = loss_over_all_samples(&epoch.x == &x ? x : averaged_x_);

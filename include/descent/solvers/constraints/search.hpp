@@ -57,6 +57,7 @@ class MultiplierSearch {
   [[nodiscard]] bool has_rate() const { return inner_->has_rate(); }
   [[nodiscard]] double learning_rate() const { return inner_->learning_rate(); }
   [[nodiscard]] W value() const { return state_.current.value; }
+  [[nodiscard]] Segments<T> segments() const { return inner_->segments(); }
 
   std::optional<Stop> advance() {
     while (f_.can_evaluate()) {

@@ -38,6 +38,7 @@ class QuasiNewtonSearch final : public Method<T> {
   Diagnosis diagnose(Stop stop) { return termination_.diagnose(stop); }
   [[nodiscard]] bool converged() const { return termination_.converged(); }
   [[nodiscard]] bool has_rate() const { return false; }
+  [[nodiscard]] Segments<T> segments() const { return segments_; }
   /// Each line search tries the whole quasi-Newton step first.
   [[nodiscard]] double learning_rate() const { return 1; }
 
@@ -137,6 +138,7 @@ class QuasiNewtonSearch final : public Method<T> {
   QuasiNewtonState<T, Size>& state_;
   InverseHessian<T, Size>& hessian_;
   typename Evaluator<T>::Regularization regularization_;
+  Segments<T> segments_;
   Direction<T, Size> direction_;
   Termination<T> termination_;
   T slope_ = 0;  // g'd
@@ -149,6 +151,7 @@ QuasiNewtonSearch<T, Size>::QuasiNewtonSearch(Evaluator<T>& f, QuasiNewtonState<
       state_(state),
       hessian_(state.hessian),
       regularization_(f, segments),
+      segments_(segments),
       direction_(f.workspace, state.hessian, state.subspace, f.box),
       termination_(f, {.uses_test_steps = true}) {
   const bool continues = std::exchange(state.keeps_curvature, false) ||
