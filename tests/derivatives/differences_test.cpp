@@ -209,6 +209,42 @@ TEST_CASE("A PID loop is tuned through a simulation with sensor noise") {
   CHECK(result.converged());
 }
 
+TEST_CASE("The shape of f at a large offset is not taken for noise") {
+  // A position from its distances to six beacons, in the metres of a map.
+  const VectorXd origin = point({5e5, 4e6});
+  support::Random random;
+  for (int round = 0; round < 40; ++round) {
+    const Eigen::ArrayXd east = 100 * random.filled<Eigen::ArrayXd>(6);
+    const Eigen::ArrayXd north = 100 * random.filled<Eigen::ArrayXd>(6);
+    const auto distances = [&](const VectorXd& p) -> Eigen::ArrayXd {
+      return ((east - p[0]).square() + (north - p[1]).square()).sqrt();
+    };
+    const VectorXd truth = 5 * random.filled<VectorXd>(2);
+    const Eigen::ArrayXd measured = distances(truth);
+    const auto result = run(
+        [&](const VectorXd& x) { return 1 + (distances(x - origin) - measured).square().sum(); },
+        origin);
+    CAPTURE(round, result);
+    CHECK(result.converged());
+    CHECK((result.x - origin - truth).norm() < 1e-3);
+  }
+}
+
+TEST_CASE("Differences confirm a minimum in a valley that bends") {
+  support::Random random;
+  for (int round = 0; round < 8; ++round) {
+    // Any ratio of the first two variables with the right product leaves the constant.
+    const double target = random.between(1, 3);
+    const auto f = [&](const VectorXd& x) {
+      return 8 + std::pow((x[0] * x[1]) - target, 2) + std::pow(x[2] - 1, 2);
+    };
+    const auto result = run(f, 2 * random.filled<VectorXd>(3));
+    CAPTURE(round, result);
+    CHECK(result.converged());
+    CHECK(result.value < 8 + 1e-10);
+  }
+}
+
 TEST_CASE("Fine ripples count as noise") {
   const auto result =
       run([](const VectorXd& x) { return std::pow(x[0] - 3, 2) + (1e-3 * std::sin(1e8 * x[0])); },

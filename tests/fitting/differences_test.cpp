@@ -37,6 +37,22 @@ TEST_CASE("a parameter that is large for its scale is fitted at an inflection of
   CHECK(error(fit.standard_errors, {1 / t.matrix().norm()}) < 1e-6);
 }
 
+TEST_CASE("the stairs of a model in float on a large baseline hide no parameter") {
+  const ArrayXd t = ArrayXd::LinSpaced(50, 0, 6);
+  for (int round = 0; round < 40; ++round) {
+    const Eigen::ArrayXf y =
+        (1e5 + (5 * (-0.7 * t).exp()) + (0.05 * (round + (40 * t)).sin())).cast<float>();
+    const auto decay = [&](const Eigen::VectorXf& p) -> Eigen::ArrayXf {
+      return p[0] + (p[1] * (-p[2] * t.cast<float>()).exp()) - y;
+    };
+    const auto fit =
+        descent::least_squares(descent::finite_difference(decay), Eigen::VectorXf{{1e5F, 4, 1}});
+    CAPTURE(round, fit);
+    CHECK_FALSE(fit.undetermined.any());
+    CHECK(std::abs(fit.x[2] - 0.7F) < 0.03F);
+  }
+}
+
 TEST_CASE("a fit counts its calls, which threads change no more than its bits") {
   const Decay data;
   std::atomic<int> calls = 0;

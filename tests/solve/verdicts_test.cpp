@@ -124,6 +124,41 @@ TEST_CASE("An infimum that no point attains is a plateau, and a penalty that is 
   CHECK(run(sum_of(hinge), point({-4, 0.5})).converged());
 }
 
+TEST_CASE("A run leaves the saddle of a product for a minimum nearby") {
+  const Function<double> f = [](const Vector<double>& x, Vector<double>& g) {
+    const double error = (x[0] * x[1]) - 2;
+    g = 2 * error * x.reverse();
+    return error * error;
+  };
+  support::Random random;
+  for (int round = 0; round < 50; ++round) {
+    const auto result = run(f, point({random.between(-2, 0), random.between(0, 2)}));
+    CAPTURE(round, result, result.x);
+    CHECK(result.converged());
+    CHECK(result.value < 1e-12);
+    CHECK(result.x.norm() < 100);
+  }
+}
+
+TEST_CASE("Squared hinges that are all met are a minimum") {
+  support::Random random;
+  for (int round = 0; round < 60; ++round) {
+    const int size = 2 + (round % 6);
+    auto samples = random.filled<Eigen::MatrixXd>(10 * Eigen::Index{size}, size);
+    const Vector<double> labels = (samples * random.filled<Vector<double>>(size)).cwiseSign();
+    samples = labels.asDiagonal() * samples;
+    const Function<double> f = [&](const Vector<double>& x, Vector<double>& g) {
+      const Vector<double> shortfall = (1 - (samples * x).array()).max(0);
+      g = -2 * samples.transpose() * shortfall;
+      return shortfall.squaredNorm();
+    };
+    const auto result = run(f, Vector<double>::Zero(size));
+    CAPTURE(round, result);
+    CHECK(result.converged());
+    CHECK(result.value < 1e-12);
+  }
+}
+
 TEST_CASE("The result names the variables that run away") {
   const auto text = [](const Function<double>& f) {
     std::ostringstream out;

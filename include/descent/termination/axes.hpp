@@ -63,19 +63,20 @@ class Axes {
   /// Whether the run has come along d, from a start that is small beside that way. A run meets a
   /// valley of minima from its side.
   [[nodiscard]] DESCENT_COLD bool has_run_along(const T* d) const {
-    constexpr W factor = 16;  // of the way over the start, and over its part that is not along d
+    constexpr W factor = 16;  // of the way over its part across d, squared, and the test's reach
     W way = 0;
     W along = 0;
-    W largest_start = 0;
+    W largest_start = 1;  // a smaller start says nothing of the unit
+    int senses = 0;  // a bit for the variables that d moves onward, and one for those it moves back
     for (Index i = 0; i < size_; ++i) {
       const W move = W{x_[i]} - start_[i];
       way += product(move, move);
       along += product<W>(move, d[i]);
+      if (takes_part(i, d[i])) senses |= move * d[i] > 0 ? 1 : 2;
       largest_start = (std::max<W>)(largest_start, std::abs(start_[i]));
     }
     const W across = way - product(along, along / dot(d, d, size_));
-    return way > factor * across &&
-           std::sqrt(way) > factor * (largest_start > 0 ? largest_start : 1);
+    return senses != 3 && way > factor * across && std::sqrt(way) > 2 * factor * largest_start;
   }
 
  private:

@@ -24,9 +24,14 @@ class Bracket {
     [[nodiscard]] bool is_level() const { return level_to >= neighbourhood<T>; }
   };
 
-  explicit Bracket(T reach) : reach_(reach) {}
+  /// A side is followed to this many times the size of x.
+  static constexpr T reach = 16;
 
-  /// f has risen if it is above `ceiling`. A probe that `is_lowest` is followed to any distance.
+  /// `size` is the length that moves x by its size.
+  explicit Bracket(T size) : size_(size) {}
+
+  /// f has risen if it is above `ceiling`. From a probe that `is_lowest` the method goes on, so it
+  /// is not followed far: beside a saddle, a line may fall without end.
   DESCENT_COLD void record(const LinePoint<T>& at, W ceiling, bool is_lowest) {
     Side& side = sides_[at.length > 0 ? 0 : 1];
     if (!side.is_open) return;
@@ -35,7 +40,7 @@ class Bracket {
     const bool is_shown =
         side.distance() >= neighbourhood<T> || probe_growth<T> * at.end_slope > at.rise;
     const bool goes_on = at.finite && !(at.rise > ceiling && is_shown);
-    side.is_open = goes_on && side.distance() < (is_lowest ? 1 / epsilon_of<T> : reach_);
+    side.is_open = goes_on && side.distance() < (is_lowest ? size_ : reach * size_);
     if (goes_on && !at.is_clipped) side.level_to = side.distance();
     if (is_lowest) sides_[at.length > 0 ? 1 : 0].is_open = false;
   }
@@ -48,7 +53,7 @@ class Bracket {
   }
 
  private:
-  T reach_;
+  T size_;
   std::array<Side, 2> sides_{};
 };
 

@@ -51,7 +51,7 @@ class ClosedLine {
   /// Far out in a valley that bends, its fall is lost in rounding, and only the way of the run
   /// tells it from a valley of minima. Nothing unless the run has come along the line.
   [[nodiscard]] std::optional<LineShape> judge_long_way() const {
-    if (!model_.is_near() || !axes_.has_run_along(d_)) return std::nullopt;
+    if (!model_.is_near() || !has_gradient() || !axes_.has_run_along(d_)) return std::nullopt;
     if (is_off_floor(ahead_) || is_off_floor(behind_)) return LineShape::tail;
     // Among many variables the probes do not follow the floor, so a bend looks like a rise.
     if (model_.is_dense() || (ahead_.is_level() && ahead_.distance() > 1)) return std::nullopt;
@@ -84,7 +84,10 @@ class ClosedLine {
 
   [[nodiscard]] bool rises_from_tail(const Side& level, const Side& other) const {
     constexpr T furthest = 64;  // scales; beyond, rounding x raises f
-    const auto probe = [&](T length) { return probes_.along(d_, length); };
+    const auto probe = [&](T length) {
+      const bool is_needed = has_gradient() || length * other.last.length > 0;
+      return is_needed ? probes_.along(d_, length) : Probe<T>{.finite = true};
+    };
     return stays_level(level) && other.level_to < other.distance() &&
            other.distance() <= furthest &&
            TailTest<T>(probe, model_.negligible()).rises_from_tail(other.last.length);
@@ -105,12 +108,18 @@ class ClosedLine {
     if (model_.has_cancelled() &&
         (side.is_level() || (at.finite && at.rise < margin<T> * model_.noise())))
       return true;
-    if (!f_.estimates_gradient() || !at.finite || at.is_clipped || side.is_level()) return false;
-    const T distance = (std::max)(side.distance() / size_, neighbourhood<T>);
-    const bool matters = model_.negligible() > 2 * model_.goal() * distance;
+    if (!f_.estimates_gradient() || !at.finite || at.is_clipped) return false;
+    // Level over many difference steps, the line has shown that the estimate finds the floor.
+    if (side.is_level() || side.level_to * axes_.length_in_steps(d_) > margin<T> * margin<T>)
+      return false;
+    const bool matters = model_.negligible() > 2 * model_.goal() * neighbourhood<T>;
     const bool fits_power = at.end_slope >= at.rise && at.end_slope <= margin<T> * at.rise;
-    return is_off_floor(side) || (matters && at.slope != 0 && !fits_power);
+    if (is_off_floor(side)) return matters || has_gradient();
+    return matters && at.slope != 0 && !fits_power;
   }
+
+  /// It is exactly 0 where a hinge is met. Then d has no error, and a rise is from another edge.
+  [[nodiscard]] bool has_gradient() const { return f_.iterate.gradient_norm > 0; }
 
   const Evaluator<T>& f_;
   const Axes<T>& axes_;

@@ -131,8 +131,8 @@ class LineTest {
   DESCENT_COLD LineShape step_out(const Point& first, const Point& second) {
     // A scale may be small by accident, so here it counts as at least 1.
     longest_ = axes_.length_to_size(d(), 1);
-    Bracket<T> bracket(growth * growth * longest_);
-    Misfits<T> misfits(model_, f_.estimates_gradient() ? 0 : growth * growth * shortest_);
+    Bracket<T> bracket(longest_);
+    Misfits<T> misfits(model_, smooth_length());
     record(bracket, first);
     Point shorter = first;
     Point longer = second;
@@ -140,8 +140,7 @@ class LineTest {
     constexpr int most_probes = 128;  // they span any range of lengths in which x is finite
     for (int k = 0, agreements = 0; k < most_probes && !probes_.exhausted(); ++k) {
       agreements = longer.agrees_with(shorter) ? agreements + 1 : 0;
-      is_blocked_ = is_blocked_ || (agreements > 0 && longer.is_clipped &&
-                                    -longer.curvature > margin<T> * longer.error);
+      is_blocked_ = is_blocked_ || (agreements > 0 && curves_down_into_bound(longer));
       misfits.record(shorter, longer);
       if (misfits.is_gradient_wrong() && !trusts_gradient_) return LineShape::wrong_gradient;
       if (is_confirmed(longer, agreements) && !misfits.contradicts() &&
@@ -149,22 +148,40 @@ class LineTest {
         return LineShape::curved;
 
       const bool is_promising = misfits.is_linear() || agreements > 0;
-      if (is_quick() && !misfits.is_linear() &&
-          !(is_promising && (is_candidate(longer) || longer.curvature <= 0)))
+      if (is_quick() && !misfits.is_linear() && !(is_promising && may_curve(longer)))
         return LineShape::flat;
       record(bracket, longer);
       if (is_far_on_floor(longer)) line_.follow_latest();
       if (!bracket.is_open() &&
           !(is_promising && is_candidate(longer) && std::abs(longer.length) < 1)) {
-        // Noise may keep the probes of a parabola from agreeing to better than a half.
-        if (is_candidate(longer) && longer.agrees_with(shorter, 2) && is_roughly_shown(longer))
-          keep(longer);
+        keep_rough_parabola(shorter, longer);
         return classify(bracket, first, second, is_falling);
       }
       const bool stays = !misfits.is_linear() && bracket.is_alone(longer.length);
       shorter = std::exchange(longer, line_.at((stays ? 1 : -1) * next_length(shorter, longer)));
     }
     return LineShape::undecided;
+  }
+
+  /// For `Misfits`. The misfit of differences is their own error, and that in a level region is
+  /// from its edge.
+  [[nodiscard]] T smooth_length() const {
+    const bool shows_noise = !f_.estimates_gradient() && f_.iterate.gradient_norm > 0;
+    return shows_noise ? growth * growth * shortest_ : 0;
+  }
+
+  static bool curves_down_into_bound(const Point& at) {
+    return at.is_clipped && -at.curvature > margin<T> * at.error;
+  }
+
+  [[nodiscard]] bool may_curve(const Point& at) const {
+    return is_candidate(at) || at.curvature <= 0;
+  }
+
+  /// Noise may keep the last probes of a parabola from agreeing to better than a half.
+  void keep_rough_parabola(const Point& shorter, const Point& longer) {
+    if (is_candidate(longer) && longer.agrees_with(shorter, 2) && is_roughly_shown(longer))
+      keep(longer);
   }
 
   /// It grows faster where f is level and its slope cannot show, and beyond the scale of x.
@@ -183,9 +200,12 @@ class LineTest {
                    has_found_lower() && -at.rise >= probes_.fall());
   }
 
-  /// Whether the probe may give the line its curvature.
+  /// Whether the probe may give the line its curvature, and with that a Newton step.
   [[nodiscard]] bool is_candidate(const Point& at) const {
-    return kept_.curvature == 0 && at.is_convex() && std::abs(at.length) <= longest_ &&
+    const bool is_in_reach =
+        std::abs(at.slope * at.length) <= Bracket<T>::reach * longest_ * at.curvature;
+    return kept_.curvature == 0 && at.is_convex() && is_in_reach &&
+           std::abs(at.length) <= longest_ &&
            (!options_.is_krylov || !has_risen_ || shows_in_values(at));
   }
 

@@ -14,8 +14,8 @@ class Misfits {
   using W = Wide<T>;
 
  public:
-  /// The model receives the noise. Up to `short_length`, f is taken to be smooth. That is 0 for an
-  /// estimated gradient, whose misfit is its own error.
+  /// The model receives the noise. Up to `short_length`, f is taken to be smooth. If that is 0, no
+  /// misfit is noise.
   Misfits(LocalModel<T>& model, T short_length) : model_(model), short_length_(short_length) {}
 
   DESCENT_COLD void record(const LinePoint<T>& shorter, const LinePoint<T>& longer) {

@@ -164,7 +164,7 @@ class StoppingTest {
     test_.clear();
     AxisLines<T> lines(f_, axes_, test_);
     lines.examine(response);
-    if (lines.count() > 1 && is_open())
+    if (lines.count() > 0 && is_open())
       examine_way_back([&](Index i) { return lines.lacks_curvature(i); });
   }
 

@@ -16,9 +16,10 @@ struct Difference {
   W step = 0;  ///< 0 if the bounds leave no room
   W a = 0;
   W b = 0;
-  W slope = 0;      ///< its norm
-  W curvature = 0;  ///< its norm, but signed for one row
-  W error = 0;      ///< the most that noise, and truncation if measured, do to the slope
+  W slope = 0;            ///< its norm
+  W curvature = 0;        ///< its norm, but signed for one row
+  W error = 0;            ///< the most that noise, and truncation if measured, do to the slope
+  bool is_level = false;  ///< f is, on one side
 
   [[nodiscard]] bool finite() const { return is_finite(slope) && is_finite(curvature); }
 
@@ -44,7 +45,7 @@ class Differences {
       : f_(f),
         least_effect_(least_effect),
         table_(f.workspace, f.rows, 4),
-        error_((std::max<W>)(noise.deviation, epsilon_of<T> * f.norm_of(f.value))),
+        error_((std::max<W>)(noise.deviation, epsilon_of<T> * least_magnitude(f, noise))),
         magnitude_((std::max<W>)(error_ / epsilon_of<T>, f.rows > 1 ? noise.size : 0)) {
     while (64 * relative_step_ * relative_step_ * relative_step_ <= noise.relative())
       relative_step_ *= 2;
@@ -67,6 +68,10 @@ class Differences {
     const bool is_central = f_.box.contains(i, f_.x[i] - toward);
     const W a = rise(i, toward, table_[0]);
     const W b = rise(i, is_central ? -toward : 2 * toward, table_[1]);
+    if (f_.rows == 1 && is_central && is_beside_edge(i, toward)) {
+      table_[3][0] = 0;
+      return {std::abs(a), a, b, 0, 0, 2 * error_ / std::abs(a), true};
+    }
     W* const slopes = table_[3];  // at first, by how much the two chords differ
     for (Index k = 0; k < f_.rows; ++k) slopes[k] = (table_[1][k] / b) - (table_[0][k] / a);
     const W curvature = 2 * (f_.rows == 1 ? slopes[0] : f_.norm_of(slopes)) / (b - a);
@@ -134,8 +139,14 @@ class Differences {
   /// No step is longer than this times the variable's scale.
   static constexpr W longest = 64;
 
+  /// Residuals are rounded as their model is, though the samples of the noise may all lie on its
+  /// stairs. A rounding errs by about an eighth of epsilon.
+  static W least_magnitude(const Samples<T>& f, const Noise& noise) {
+    return (std::max<W>)(f.norm_of(f.value), f.rows > 1 ? noise.size / 8 : 0);
+  }
+
   Trial judge(Index i, Difference<T>& d, bool is_strict) {
-    if (d.step == 0) return {1, 0};
+    if (d.step == 0 || d.is_level) return {1, 0};
     if (!d.finite()) return {1 / much, 3};
     // The usual step suits the distance in which f changes by its magnitude.
     const W curvature = (std::max<W>)(std::abs(d.curvature) - (4 * d.error / d.step), 0);
@@ -162,6 +173,15 @@ class Differences {
     const bool is_hidden =
         d.effect() <= least_effect_ * error_ && reach * d.step <= longest * scale;
     return {is_hidden ? reach : 1, error};
+  }
+
+  /// Whether f has risen clearly on one side and is level on the other, as beside a hinge.
+  bool is_beside_edge(Index i, T toward) {
+    const W first = table_[0][0];
+    const W second = table_[1][0];
+    if ((first != 0 && second != 0) || first + second <= least_effect_ * error_) return false;
+    rise(i, (first == 0 ? toward : -toward) / 2, table_[2]);
+    return table_[2][0] == 0;
   }
 
   /// What the cubic term adds to the last parabola's slope, times its step.

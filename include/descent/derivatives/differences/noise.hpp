@@ -37,6 +37,11 @@ class NoiseEstimator {
     if (!noise ||
         (*noise > 0 ? !varies_beyond(*noise, change) : change > far_more * f_.norm_of(f_.value))) {
       noise = at_unit(finest_unit).value_or(0);
+    } else if (*noise > 0 && may_have_offset()) {
+      // The points may have been so far apart that the shape of f looked rough.
+      ignores_offsets_ = true;
+      const W nearer = at_unit(usual_unit).value_or(*noise);
+      if (far_more * far_more * nearer < *noise) noise = nearer;
     }
     return {static_cast<double>(*noise),
             is_finite(size) ? static_cast<double>((std::max)(size, f_.norm_of(f_.value))) : 0};
@@ -56,6 +61,12 @@ class NoiseEstimator {
 
   /// A ratio that chance does not give.
   static constexpr W far_more = 32;
+
+  /// A large variable may be mostly offset, like a date. In float the points cannot get nearer.
+  [[nodiscard]] bool may_have_offset() const {
+    return usual_unit > far_more * finest_unit &&
+           std::any_of(f_.x, f_.x + f_.size, [](T x) { return std::abs(x) > far_more; });
+  }
 
   /// Nothing if the differences still fall at the highest order.
   DESCENT_NOINLINE std::optional<W> at_unit(T unit) {
@@ -112,7 +123,10 @@ class NoiseEstimator {
     const auto shift = [&](Index i) {
       const auto weight = static_cast<T>(1 + (random.next() % 3));
       const T x = f_.x[i];
-      const T wanted = (is_zero_ ? 1 : std::abs(x)) * unit_ * (x > 0 ? -1 : 1);
+      const T size = ignores_offsets_ && std::abs(x) > 1
+                         ? (std::max)(T{1}, std::abs(x) * (finest_unit / usual_unit))
+                         : std::abs(x);
+      const T wanted = (is_zero_ ? 1 : size) * unit_ * (x > 0 ? -1 : 1);
       const T reach = 4 * static_cast<T>(places.back());
       const T unit = f_.box.contains(i, x + product(reach, wanted))
                          ? wanted
@@ -168,6 +182,7 @@ class NoiseEstimator {
   Table<W> table_;
   Index count_ = 1;
   T unit_ = 0;
+  bool ignores_offsets_ = false;
   bool is_zero_ = std::all_of(f_.x, f_.x + f_.size, [](T x) { return x == 0; });
 };
 
