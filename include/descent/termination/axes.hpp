@@ -67,16 +67,24 @@ class Axes {
     W way = 0;
     W along = 0;
     W largest_start = 1;  // a smaller start says nothing of the unit
-    int senses = 0;  // a bit for the variables that d moves onward, and one for those it moves back
     for (Index i = 0; i < size_; ++i) {
       const W move = W{x_[i]} - start_[i];
       way += product(move, move);
       along += product<W>(move, d[i]);
-      if (takes_part(i, d[i])) senses |= move * d[i] > 0 ? 1 : 2;
       largest_start = (std::max<W>)(largest_start, std::abs(start_[i]));
     }
     const W across = way - product(along, along / dot(d, d, size_));
-    return senses != 3 && way > factor * across && std::sqrt(way) > 2 * factor * largest_start;
+    return way > factor * across && std::sqrt(way) > 2 * factor * largest_start;
+  }
+
+  /// Whether d takes some variables further from their starts, and others back.
+  [[nodiscard]] bool has_mixed_senses(const T* d) const {
+    bool goes_on = false;
+    bool goes_back = false;
+    for (Index i = 0; i < size_; ++i) {
+      if (takes_part(i, d[i])) ((x_[i] > start_[i]) == (d[i] > 0) ? goes_on : goes_back) = true;
+    }
+    return goes_on && goes_back;
   }
 
  private:

@@ -52,7 +52,12 @@ class ClosedLine {
   /// tells it from a valley of minima. Nothing unless the run has come along the line.
   [[nodiscard]] std::optional<LineShape> judge_long_way() const {
     if (!model_.is_near() || !has_gradient() || !axes_.has_run_along(d_)) return std::nullopt;
-    if (is_off_floor(ahead_) || is_off_floor(behind_)) return LineShape::tail;
+    const bool is_mixed = axes_.has_mixed_senses(d_);
+    if (is_mixed && !f_.estimates_gradient()) return std::nullopt;  // an estimate may give a poor d
+    if (is_off_floor(ahead_) || is_off_floor(behind_)) {
+      const bool is_tail = !is_mixed && (ahead_.is_level() || behind_.is_level());
+      return is_tail ? LineShape::tail : LineShape::undecided;
+    }
     // Among many variables the probes do not follow the floor, so a bend looks like a rise.
     if (model_.is_dense() || (ahead_.is_level() && ahead_.distance() > 1)) return std::nullopt;
     return LineShape::undecided;
@@ -115,7 +120,8 @@ class ClosedLine {
     const bool matters = model_.negligible() > 2 * model_.goal() * neighbourhood<T>;
     const bool fits_power = at.end_slope >= at.rise && at.end_slope <= margin<T> * at.rise;
     if (is_off_floor(side)) return matters || has_gradient();
-    return matters && at.slope != 0 && !fits_power;
+    return matters && at.slope != 0 && !fits_power &&
+           (side.distance() < neighbourhood<T> || at.rise > 2 * model_.noise());
   }
 
   /// It is exactly 0 where a hinge is met. Then d has no error, and a rise is from another edge.

@@ -132,7 +132,7 @@ class LineTest {
     // A scale may be small by accident, so here it counts as at least 1.
     longest_ = axes_.length_to_size(d(), 1);
     Bracket<T> bracket(longest_);
-    Misfits<T> misfits(model_, smooth_length());
+    Misfits<T> misfits(model_, f_.estimates_gradient() ? 0 : growth * growth * shortest_);
     record(bracket, first);
     Point shorter = first;
     Point longer = second;
@@ -161,13 +161,6 @@ class LineTest {
       shorter = std::exchange(longer, line_.at((stays ? 1 : -1) * next_length(shorter, longer)));
     }
     return LineShape::undecided;
-  }
-
-  /// For `Misfits`. The misfit of differences is their own error, and that in a level region is
-  /// from its edge.
-  [[nodiscard]] T smooth_length() const {
-    const bool shows_noise = !f_.estimates_gradient() && f_.iterate.gradient_norm > 0;
-    return shows_noise ? growth * growth * shortest_ : 0;
   }
 
   static bool curves_down_into_bound(const Point& at) {

@@ -14,8 +14,8 @@ class Misfits {
   using W = Wide<T>;
 
  public:
-  /// The model receives the noise. Up to `short_length`, f is taken to be smooth. If that is 0, no
-  /// misfit is noise.
+  /// The model receives the noise. Up to `short_length`, f is taken to be smooth. That is 0 for an
+  /// estimated gradient, whose misfit is its own error.
   Misfits(LocalModel<T>& model, T short_length) : model_(model), short_length_(short_length) {}
 
   DESCENT_COLD void record(const LinePoint<T>& shorter, const LinePoint<T>& longer) {
@@ -33,7 +33,10 @@ class Misfits {
     const bool is_unexplained = std::abs(longer.length) <= short_length_ &&
                                 longer.is_dwarfed_by(longer.misfit) &&
                                 longer.is_dwarfed_by(shorter.misfit);
-    if (is_linear || short_length_ == 0 || (!is_unexplained && !longer.agrees_with(shorter)))
+    // Beyond a region in which f and g are exactly level, a misfit comes from its edges.
+    is_level_ = is_level_ || (shorter.rise == 0 && shorter.curvature == 0 && shorter.slope == 0);
+    if (is_linear || is_level_ || short_length_ == 0 ||
+        (!is_unexplained && !longer.agrees_with(shorter)))
       return;
     for (const LinePoint<T>& at : {shorter, longer}) {
       // A misfit that still agrees with the curvature, as in `is_shown_by_values`, is no noise.
@@ -55,6 +58,7 @@ class Misfits {
   T short_length_;
   int linear_ = 0;  // pairs of probes in a row
   bool contradicts_ = false;
+  bool is_level_ = false;
 };
 
 }  // namespace descent::detail

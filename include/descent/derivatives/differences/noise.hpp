@@ -37,8 +37,8 @@ class NoiseEstimator {
     if (!noise ||
         (*noise > 0 ? !varies_beyond(*noise, change) : change > far_more * f_.norm_of(f_.value))) {
       noise = at_unit(finest_unit).value_or(0);
-    } else if (*noise > 0 && may_have_offset()) {
-      // The points may have been so far apart that the shape of f looked rough.
+    } else if (*noise > root_of_epsilon<T>(2) * change && may_have_offset()) {
+      // That is more than cancellation gives. The points may be so far apart that f looks rough.
       ignores_offsets_ = true;
       const W nearer = at_unit(usual_unit).value_or(*noise);
       if (far_more * far_more * nearer < *noise) noise = nearer;
