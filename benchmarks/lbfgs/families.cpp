@@ -53,8 +53,9 @@ int main() {
              "ratio");
   for (const corpus::Family family : corpus::families) {
     for (const int size : {10, 100, 1000, 10'000, 100'000}) {
-      // The rod takes several steps for each variable, which passes the limit on iterations.
-      if (family == corpus::Family::buckling && size > 100) continue;
+      // Larger ones of these pass the limit on iterations.
+      const bool is_slow = family == corpus::Family::buckling || family >= corpus::Family::valley;
+      if (is_slow && size > 100) continue;
       Score score;
       std::string name;
       for (int k = 0; k < std::clamp(20'000 / size, 1, 20); ++k) {

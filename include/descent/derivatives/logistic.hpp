@@ -67,7 +67,7 @@ detail::ad::Fractional<typename E::Scalar> log_sum_exp(const Eigen::DenseBase<E>
   using std::exp, std::log1p;
   if (v.size() == 0) return -detail::hidden_infinity<T>();
   // An expression is evaluated once, and a block of a matrix is read in place.
-  typename Eigen::internal::nested_eval<E, Eigen::Dynamic>::type nested(v.derived());
+  const typename Eigen::internal::nested_eval<E, Eigen::Dynamic>::type& nested = v.derived();
   const Eigen::internal::evaluator<std::remove_cvref_t<decltype(nested)>> entries(nested);
   const auto entry = [&](Index k) {
     const Index column = E::ColsAtCompileTime == 1 ? 0 : k / v.rows();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <type_traits>
 
@@ -19,9 +20,8 @@ struct MatrixView {
   DESCENT_INLINE Entry& operator()(Index i, Index j) const {
     return data[(i * row_step) + (j * column_step)];
   }
-  operator MatrixView<const Entry>() const
-    requires(!std::is_const_v<Entry>)
-  {
+  template <std::same_as<const Entry> Constant>
+  operator MatrixView<Constant>() const {
     return {data, rows, cols, row_step, column_step};
   }
 

@@ -85,7 +85,9 @@ template <Real T>
 void multiply_panel(const ConstView<T>& a, const ConstView<T>& b, const MatrixView<T>& c,
                     ProductUpdate update) {
   T* cells = DESCENT_ON_STACK(T, (whole_lines<T>(a.rows) * a.cols) + line_size<T>);
-  cells += (0 - reinterpret_cast<std::uintptr_t>(cells)) % cache_line / sizeof(T);
+  const std::size_t to_line =
+      (0 - reinterpret_cast<std::uintptr_t>(cells)) % cache_line / sizeof(T);
+  cells += to_line;
   dispatch<T>([&]<class P>() DESCENT_INLINE_LAMBDA {
     // As many sums as leave room for the operands, in 32 registers or in 16.
     constexpr bool widest = P::width == line_size<T>;

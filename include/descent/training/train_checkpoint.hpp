@@ -85,10 +85,10 @@ class TrainCheckpoint {
     if (resumed_epochs_ < 0) return false;
     if constexpr (can_redraw) {
       // Only a cumulative l1 needs to know, so no other run evaluates the batch.
-      if (run_.options.resume_on_new_data && !finished && last_known_ &&
-          run_.update.plan().largest_l1() > 0) {
-        return is_same(evaluate_again(*last_known_), *last_known_);
-      }
+      const bool must_know =
+          run_.options.resume_on_new_data && !finished && run_.update.plan().largest_l1() > 0;
+      if (const Known known = last_known_; must_know && known)
+        return is_same(evaluate_again(*known), *known);
     }
     return true;
   }

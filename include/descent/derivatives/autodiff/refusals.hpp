@@ -12,27 +12,35 @@
 namespace descent::detail::ad {
 
 template <class Plain>
-void refuse_plain_result() {
+constexpr bool refuse_plain_result() {
   static_assert(std::is_void_v<Plain>,
                 "descent: this depends on x, so plain numbers cannot hold it: declare it with x's "
                 "scalar type T, as T or Eigen::MatrixX<T>, or take descent::value_of");
+  return true;
 }
 
 /// A plain number, real or complex, or an Eigen expression of them.
 template <class P>
-concept PlainValues = PlainScalar<P> || PlainScalar<typename P::Scalar>;
+concept PlainValues = PlainScalar<std::remove_reference_t<P>> ||
+                      PlainScalar<typename std::remove_reference_t<P>::Scalar>;
 
-#define DESCENT_REFUSE_ASSIGNMENT(op)                        \
-  template <class P, ActiveScalar S>                         \
-    requires PlainValues<std::remove_reference_t<P>>         \
-  P&& operator op(P&& plain, const S& /*active*/) {          \
-    return refuse_plain_result<P>(), std::forward<P>(plain); \
-  }
-DESCENT_REFUSE_ASSIGNMENT(+=)
-DESCENT_REFUSE_ASSIGNMENT(-=)
-DESCENT_REFUSE_ASSIGNMENT(*=)
-DESCENT_REFUSE_ASSIGNMENT(/=)
-#undef DESCENT_REFUSE_ASSIGNMENT
+// A macro for these would add its own lines to the error.
+template <PlainValues P, ActiveScalar S>
+P&& operator+=(P&& plain, const S& /*active*/) {
+  return refuse_plain_result<P>(), std::forward<P>(plain);
+}
+template <PlainValues P, ActiveScalar S>
+P&& operator-=(P&& plain, const S& /*active*/) {
+  return refuse_plain_result<P>(), std::forward<P>(plain);
+}
+template <PlainValues P, ActiveScalar S>
+P&& operator*=(P&& plain, const S& /*active*/) {
+  return refuse_plain_result<P>(), std::forward<P>(plain);
+}
+template <PlainValues P, ActiveScalar S>
+P&& operator/=(P&& plain, const S& /*active*/) {
+  return refuse_plain_result<P>(), std::forward<P>(plain);
+}
 
 template <class E>
 constexpr bool refuse_matrix_function() {
@@ -95,6 +103,14 @@ template <descent::detail::ad::PlainScalar To, descent::detail::ad::ActiveScalar
           class Operation>
 struct compound_assign_op<To, From, Operation> : assign_op<To, From> {
   using traits = functor_traits<assign_op<To, From>>;
+};
+
+/// This gives the error at the call of cast(), and not from deep within an assignment.
+template <descent::detail::ad::ActiveEntries From, class To>
+  requires descent::Real<typename To::Scalar>
+struct cast_return_type<From, To> {
+  static_assert(descent::detail::ad::refuse_plain_result<typename To::Scalar>());
+  using type = To;
 };
 
 template <descent::detail::ad::ActiveScalar From, descent::Real To>
