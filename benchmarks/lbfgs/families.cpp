@@ -23,7 +23,7 @@ struct Score {
 void run(const corpus::Draw& drawn, Score& score) {
   const corpus::Problem& problem = drawn.problem;
   const auto view = [](const corpus::Numbers& v) { return VectorXd::Map(v.data(), std::ssize(v)); };
-  descent::MinimizeOptions<VectorXd> options;
+  descent::MinimizeOptions<VectorXd> options{.max_evaluations = 20'000};
   if (!problem.lower.empty()) options.bounds = {view(problem.lower), view(problem.upper)};
   corpus::Numbers values;
   const auto f = [&](const VectorXd& x, VectorXd& g) {

@@ -110,8 +110,8 @@ class ConjugateGradients {
       constexpr int longest_peak = 2;
       least_norm = (std::min)(least_norm, norm);
       peak = rounding_error<T>(norm) > least_norm ? peak + 1 : 0;
-      if (peak > longest_peak) return test_.record((std::max)(test_.examine(), LineShape::level));
-      if (k == most_steps()) return test_.record(LineShape::undecided);
+      if (k == most_steps() || peak > longest_peak)
+        return test_.record((std::max)(test_.examine(), LineShape::level));
       const LineShape shape = examine(norm);
       if (shape != LineShape::curved) return shape;
       if (k == 0) leave_out_unused();
