@@ -15,7 +15,7 @@ struct Limit {
   DESCENT_INLINE T operator[](Index i) const { return entries[i & mask]; }
 
   template <class P>
-  DESCENT_INLINE P operator()(const At<P>& at) const {
+  DESCENT_ALWAYS_INLINE P operator()(const At<P>& at) const {
     return P::load(entries + (at.index & mask), at.count);
   }
 };
@@ -26,7 +26,7 @@ struct Box {
   Limit<T> lower{};
   Limit<T> upper{};
 
-  DESCENT_INLINE explicit operator bool() const { return lower.entries != nullptr; }
+  DESCENT_ALWAYS_INLINE explicit operator bool() const { return lower.entries != nullptr; }
 
   /// The box of the entries from `index` on.
   [[nodiscard]] DESCENT_INLINE Box from(Index index) const {

@@ -28,10 +28,10 @@ struct At {
   Index index;
   Index count;
 
-  DESCENT_INLINE P operator()(const T* vector) const {
+  DESCENT_ALWAYS_INLINE P operator()(const T* vector) const {
     return P::load(vector + index, P::width == 1 ? 1 : count);
   }
-  DESCENT_INLINE void set(T* vector, const P& value) const {
+  DESCENT_ALWAYS_INLINE void set(T* vector, const P& value) const {
     value.store(vector + index, P::width == 1 ? 1 : count);
   }
 };
@@ -46,7 +46,7 @@ DESCENT_INLINE Index distance_to_alignment(const T* entries) {
 /// `visit(at)`. GCC optimizes a forced inline function again in each caller. Through `P::call` it
 /// optimizes the visit once, and `dispatch` inlines the result, which compiles a fifth faster.
 template <class P, class Visit>
-DESCENT_INLINE void visit_pack(const Visit& visit, const At<P>& at) {
+DESCENT_ALWAYS_INLINE void visit_pack(const Visit& visit, const At<P>& at) {
 #if defined(DESCENT_FLATTENS_DEEPLY) && defined(DESCENT_FAST_CODE)
   if constexpr (P::width > 1) return P::call(visit, at);
 #endif
@@ -79,14 +79,14 @@ DESCENT_INLINE P quotient(const P& a, const P& b) {
 
 /// a * b, rounded. The compiler cannot fuse it into a sum, so its bits do not depend on -march.
 template <Real T>
-DESCENT_INLINE T product(T a, T b) {
+DESCENT_ALWAYS_INLINE T product(T a, T b) {
   return Portable<T, 1>::multiply(a, b), a;
 }
 
 /// Calls `visit(k)` for k from 0 to below `count`, which is at most `Most`. Each k is a constant
 /// from the outset, which lets the arrays that it indexes live in registers.
 template <std::size_t Most, class Visit>
-DESCENT_INLINE void unrolled(std::size_t count, const Visit& visit) {
+DESCENT_ALWAYS_INLINE void unrolled(std::size_t count, const Visit& visit) {
 #ifndef DESCENT_FAST_CODE  // where the copies would only cost time to build, or space
   for (std::size_t k = 0; k < count; ++k) visit(k);
 #else
@@ -122,16 +122,17 @@ DESCENT_INLINE T fold(const T* line, bool largest) {
 }
 
 /// The results of `Passes::accumulate` from one loop that all passes share. It takes each partial
-/// sum in turn. `visit(i)` updates `running`, whose entries from `sums` on are maxima.
+/// sum in turn. `visit(i, running)` adds entry i. The results from `sums` on are maxima.
 template <Real T>
-void accumulate_by_lanes(T* totals, Single<T>* running, std::size_t used, std::size_t sums,
-                         Index size, bool backward, FunctionRef<void(Index)> visit) {
+void accumulate_by_lanes(T* totals, std::size_t used, std::size_t sums, Index size, bool backward,
+                         FunctionRef<void(Index, Single<T>*)> visit) {
+  Single<T>* const running = DESCENT_ON_STACK(Single<T>, used);
   const Index lanes = size <= few_entries ? 1 : line_size<T>;
   T* const lines = lanes == 1 ? totals : DESCENT_ON_STACK(T, used * line_size<T>);
   for (Index first = 0; first < lanes; ++first) {
     const auto entry = [&](Index k) { return backward ? size - 1 - k : k; };
     std::fill_n(running, used, T{0});
-    for (Index k = first; k < size; k += lanes) visit(entry(k));
+    for (Index k = first; k < size; k += lanes) visit(entry(k), running);
     T* cell = lines + (entry(first) & (lanes - 1));
     for (std::size_t k = 0; k < used; ++k, cell += lanes) running[k].store(cell);
   }
@@ -160,7 +161,7 @@ class Passes {
   /// Calls `body(at)` for each pack. Bodies should capture by reference: copying what was only just
   /// stored stalls the processor for longer than a short pass takes.
   template <class Body>
-  DESCENT_INLINE void map(const Body& body) const {
+  DESCENT_ALWAYS_INLINE void map(const Body& body) const {
 #ifdef DESCENT_SMALL_CODE
     walk<Single<T>>(body);
 #else
@@ -171,7 +172,7 @@ class Passes {
   /// Adds up the array of packs that `body(at)` returns. Its last `Maxima` entries, which must not
   /// be negative, are maximised instead.
   template <std::size_t Count, std::size_t Maxima = 0, class Body>
-  [[nodiscard]] DESCENT_INLINE std::array<T, Count> reduce(const Body& body) const {
+  [[nodiscard]] DESCENT_ALWAYS_INLINE std::array<T, Count> reduce(const Body& body) const {
     std::array<T, Count> totals;
     accumulate<Count, Maxima>(
         totals.data(), Count, [&](const auto& at, auto& running) DESCENT_INLINE_LAMBDA {
@@ -185,11 +186,11 @@ class Passes {
 
   /// The same, where `body(at, running)` updates the first `used` of `Count` packs in registers.
   template <std::size_t Count, std::size_t Maxima = 0, class Body>
-  DESCENT_INLINE void accumulate(T* totals, std::size_t used, const Body& body) const {
+  DESCENT_ALWAYS_INLINE void accumulate(T* totals, std::size_t used, const Body& body) const {
 #ifdef DESCENT_SMALL_CODE
-    std::array<Single<T>, Count> running;
-    accumulate_by_lanes<T>(totals, running.data(), used, Count - Maxima, size(), Backward,
-                           [&](Index i) { body(At<Single<T>>{i, 1}, running); });
+    accumulate_by_lanes<T>(
+        totals, used, Count - Maxima, size(), Backward,
+        [&](Index i, Single<T>* running) { body(At<Single<T>>{i, 1}, running); });
 #else
     alignas(cache_line) std::array<T, Count * line_size<T>> lines;
     run([&]<class P, Index Lanes>(Widths<P, Lanes>) DESCENT_INLINE_LAMBDA {
@@ -232,7 +233,7 @@ class Passes {
   }
 
   template <class P, class Visit>
-  DESCENT_INLINE void walk(const Visit& visit) const {
+  DESCENT_ALWAYS_INLINE void walk(const Visit& visit) const {
     const Index size = this->size();
     const Index whole = size - (size & (P::width - 1));
     if constexpr (P::width > 1 && Backward) {

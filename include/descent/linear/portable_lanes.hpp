@@ -39,9 +39,15 @@ struct Portable {
   DESCENT_FLATTEN DESCENT_NOCLONE static auto call(const Function& f, Packs&... packs) {
     return f(packs...);
   }
-  static void fill(Register& a, T number) { a = Eigen::internal::pset1<Register>(number); }
-  static void load(Register& a, const T* from) { a = Eigen::internal::ploadu<Register>(from); }
-  static void store(const Register& a, T* to) { Eigen::internal::pstoreu(to, a); }
+  DESCENT_ALWAYS_INLINE static void fill(Register& a, T number) {
+    a = Eigen::internal::pset1<Register>(number);
+  }
+  DESCENT_ALWAYS_INLINE static void load(Register& a, const T* from) {
+    a = Eigen::internal::ploadu<Register>(from);
+  }
+  DESCENT_ALWAYS_INLINE static void store(const Register& a, T* to) {
+    Eigen::internal::pstoreu(to, a);
+  }
   static void load_first(Register& a, const T* from, Index count) {
     Buffer buffer{};
     for (Index i = 0; i < width; ++i) buffer.data()[i] = i < count ? from[i] : 0;
@@ -53,17 +59,27 @@ struct Portable {
     for (Index i = 0; i < width && i < count; ++i) to[i] = buffer.data()[i];
   }
 
-  static void add(Register& a, const Register& b) { a = Eigen::internal::padd(a, b); }
-  static void subtract(Register& a, const Register& b) { a = Eigen::internal::psub(a, b); }
-  DESCENT_INSTRUCTION static void multiply(Register& a, const Register& b) {
+  DESCENT_ALWAYS_INLINE static void add(Register& a, const Register& b) {
+    a = Eigen::internal::padd(a, b);
+  }
+  DESCENT_ALWAYS_INLINE static void subtract(Register& a, const Register& b) {
+    a = Eigen::internal::psub(a, b);
+  }
+  DESCENT_ALWAYS_INLINE static void multiply(Register& a, const Register& b) {
     Register product = Eigen::internal::pmul(a, b);
     keep_rounded(product);
     a = product;
   }
-  static void divide(Register& a, const Register& b) { a = Eigen::internal::pdiv(a, b); }
-  static void minimum(Register& a, const Register& b) { a = Eigen::internal::pmin(a, b); }
-  static void maximum(Register& a, const Register& b) { a = Eigen::internal::pmax(a, b); }
-  static void magnitude(Register& a) { a = Eigen::internal::pabs(a); }
+  DESCENT_ALWAYS_INLINE static void divide(Register& a, const Register& b) {
+    a = Eigen::internal::pdiv(a, b);
+  }
+  DESCENT_ALWAYS_INLINE static void minimum(Register& a, const Register& b) {
+    a = Eigen::internal::pmin(a, b);
+  }
+  DESCENT_ALWAYS_INLINE static void maximum(Register& a, const Register& b) {
+    a = Eigen::internal::pmax(a, b);
+  }
+  DESCENT_ALWAYS_INLINE static void magnitude(Register& a) { a = Eigen::internal::pabs(a); }
   static void larger(Register& a, const Register& b) {
     std::array<Buffer, 2> both{};
     store(a, both[0].data());
@@ -78,8 +94,8 @@ struct Portable {
     largest = buffer[0];
     for (std::size_t k = 1; k < buffer.size(); ++k) largest = detail::larger(largest, buffer[k]);
   }
-  static void take_if_less(Register& a, const Register& b, const Register& smaller,
-                           const Register& larger) {
+  DESCENT_ALWAYS_INLINE static void take_if_less(Register& a, const Register& b,
+                                                 const Register& smaller, const Register& larger) {
     if constexpr (width == 1) {
       a = smaller < larger ? b : a;
     } else {
@@ -112,7 +128,7 @@ struct Portable {
 
  private:
   /// Stops the compiler from fusing a product into the sum that follows, or regrouping it.
-  DESCENT_INSTRUCTION static void keep_rounded([[maybe_unused]] Register& a) {
+  DESCENT_ALWAYS_INLINE static void keep_rounded([[maybe_unused]] Register& a) {
     if constexpr (!std::is_same_v<T, long double>) {
 #if defined(__GNUC__) && defined(__x86_64__)
       asm("" : "+x"(a));

@@ -34,10 +34,12 @@ inline void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] st
 #endif
 }
 
-/// Aligns to cache lines, and puts large arrays on huge pages where the system has them.
+/// Aligns to `array_alignment`, and puts large arrays on huge pages where the system has them.
 template <Real T>
 struct StateAllocator {
   using value_type = T;  // NOLINT(readability-identifier-naming): the standard's name
+
+  static constexpr bool aligns = array_alignment == cache_line;
 
   StateAllocator() = default;
   template <Real Other>
@@ -49,11 +51,14 @@ struct StateAllocator {
   }
 
   T* allocate(std::size_t count) {
+    if constexpr (!aligns) return static_cast<T*>(::operator new(count * sizeof(T)));
     void* memory = ::operator new(count * sizeof(T), alignment(count));
     prefer_huge_pages(memory, count * sizeof(T));
     return static_cast<T*>(memory);
   }
-  void deallocate(T* memory, std::size_t count) { ::operator delete(memory, alignment(count)); }
+  void deallocate(T* memory, std::size_t count) {
+    aligns ? ::operator delete(memory, alignment(count)) : ::operator delete(memory);
+  }
   bool operator==(const StateAllocator&) const = default;
 };
 

@@ -10,6 +10,10 @@
 #define DESCENT_INLINE __attribute__((always_inline)) inline
 #define DESCENT_INLINE_LAMBDA __attribute__((always_inline))
 #define DESCENT_FLATTEN __attribute__((flatten))
+#elif defined(DESCENT_SMALL_CODE)
+#define DESCENT_INLINE inline
+#define DESCENT_INLINE_LAMBDA __attribute__((always_inline))
+#define DESCENT_FLATTEN
 #else
 #define DESCENT_INLINE inline
 #define DESCENT_INLINE_LAMBDA
@@ -24,11 +28,11 @@
 #define DESCENT_COLD
 #endif
 
-/// For a function of one instruction, which -Os would call since it takes references.
+/// DESCENT_INLINE for a function whose body is smaller than the call that -Os would make.
 #ifdef DESCENT_SMALL_CODE
-#define DESCENT_INSTRUCTION __attribute__((always_inline))
+#define DESCENT_ALWAYS_INLINE __attribute__((always_inline)) inline
 #else
-#define DESCENT_INSTRUCTION
+#define DESCENT_ALWAYS_INLINE DESCENT_INLINE
 #endif
 
 /// Points to `count` numbers on the stack, which are not initialized and last until the function

@@ -11,13 +11,18 @@
 #include "descent/support/real.hpp"
 
 // A number as the shortest text that reads back as the same number, in any locale.
+//
+// That is std::to_chars where there is an operating system. On a Cortex-M4 it takes 115 kB of
+// flash, and newlib's snprintf 17 kB and a heap, where a whole step has 16 kB. Scaling to an
+// integer would give other digits, and checkpoints compare settings as text. The code here
+// takes 1.2 kB.
 
 namespace descent::detail {
 
 using NumberBuffer = std::array<char, 48>;  // a long double of 128 bits takes 44
 
 /// The digits of significand · 2^exponent, which is above 0, by the method of Steele and White
-/// (1990). It needs no tables, where those of std::to_chars take 115 kB.
+/// (1990).
 DESCENT_ON_DEMAND class DecimalDigits {
  public:
   /// They identify the number among those within `below` and `above` quarters of its last bit.

@@ -78,12 +78,12 @@ class Phrase {
   Phrase(const F& write) : kind_(Kind::function), function(write) {}
 
   DESCENT_COLD void write_to(TextSink out) const {
-    NumberBuffer buffer{};
-    if (kind_ == Kind::text) out(words);
-    if (kind_ == Kind::integer) out(decimal(buffer, integer));
-    if (kind_ == Kind::single) out(decimal(buffer, single));
-    if (kind_ == Kind::real) out(decimal(buffer, real));
-    if (kind_ == Kind::function) function(out);
+    if (kind_ == Kind::function) return function(out);
+    NumberBuffer buffer;
+    out(kind_ == Kind::text      ? words
+        : kind_ == Kind::integer ? decimal(buffer, integer)
+        : kind_ == Kind::single  ? decimal(buffer, single)
+                                 : decimal(buffer, real));
   }
 
  private:
