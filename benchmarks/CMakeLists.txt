@@ -56,6 +56,7 @@ if(DESCENT_PEERS)
   target_link_libraries(bench_peers PRIVATE bench_support peers)
 endif()
 
+add_subdirectory(constraints)
 add_subdirectory(derivatives)
 add_subdirectory(fitting)
 add_subdirectory(lbfgs)

@@ -3,9 +3,6 @@ find_package(Ceres REQUIRED)
 add_executable(fitting_nist nist.cpp)
 target_link_libraries(fitting_nist PRIVATE bench_support CLI11::CLI11)
 
-add_library(fitting_bridge MODULE bridge.cpp)
-target_link_libraries(fitting_bridge PRIVATE descent::descent descent_warnings)
-
 # A library of its own, so that its Eigen, built for this CPU, never mixes with ours. Every solver
 # calls the residuals in it.
 add_library(fitting_peers SHARED race_peers.cpp race_problems.cpp)

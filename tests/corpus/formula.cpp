@@ -12,12 +12,7 @@ std::vector<Formula::Node>& recording() {
   return nodes;
 }
 
-template <class T>
-struct Partials {
-  T value;
-  T by_a;
-  T by_b;
-};
+}  // namespace
 
 template <class T>
 Partials<T> apply(const Formula::Node& node, T a, T b) {
@@ -52,7 +47,7 @@ Partials<T> apply(const Formula::Node& node, T a, T b) {
   return {};
 }
 
-}  // namespace
+template Partials<double> apply(const Formula::Node&, double, double);
 
 Term::Term(double constant) : node(recording().size()) {
   recording().push_back({Operation::constant, node, node, constant});

@@ -75,9 +75,22 @@ class Formula {
   template <class T>
   T evaluate(const T* x, T* gradient) const;
 
+  [[nodiscard]] const std::vector<Node>& nodes() const { return nodes_; }
+
  private:
   std::size_t size_;
   std::vector<Node> nodes_;  // the variables first, the result last
 };
+
+template <class T>
+struct Partials {
+  T value;
+  T by_a;
+  T by_b;
+};
+
+/// A node's value and first derivatives, from the values of its operands.
+template <class T>
+Partials<T> apply(const Formula::Node& node, T a, T b);
 
 }  // namespace corpus

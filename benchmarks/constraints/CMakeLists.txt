@@ -1,0 +1,25 @@
+set(DESCENT_IPOPT "" CACHE PATH "A prefix that holds Ipopt")
+include(${PROJECT_SOURCE_DIR}/tests/constrained/library.cmake)
+
+set(modules corpus lbfgs)
+if(EXISTS ${PROJECT_SOURCE_DIR}/include/descent/solvers/constraints/sqp_search.hpp)
+  list(APPEND modules sqp)
+endif()
+if(DESCENT_IPOPT)
+  add_library(ipopt_peer INTERFACE)
+  target_include_directories(ipopt_peer SYSTEM INTERFACE ${DESCENT_IPOPT}/include/coin-or)
+  # Ipopt needs the C++ runtime that comes with it.
+  target_link_options(ipopt_peer INTERFACE -L${DESCENT_IPOPT}/lib -Wl,-rpath,${DESCENT_IPOPT}/lib)
+  target_link_libraries(ipopt_peer INTERFACE ipopt)
+  list(APPEND modules ipopt)
+endif()
+
+foreach(module IN LISTS modules)
+  add_library(constraints_${module} MODULE ${module}.cpp)
+  target_link_libraries(constraints_${module} PRIVATE
+    descent::descent descent_constrained descent_warnings)
+endforeach()
+
+if(DESCENT_IPOPT)
+  target_link_libraries(constraints_ipopt PRIVATE ipopt_peer)
+endif()
