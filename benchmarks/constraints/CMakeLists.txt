@@ -23,3 +23,8 @@ endforeach()
 if(DESCENT_IPOPT)
   target_link_libraries(constraints_ipopt PRIVATE ipopt_peer)
 endif()
+if(DESCENT_IPOPT AND sqp IN_LIST modules)
+  add_executable(constraints_timing timing.cpp pendulum_ipopt.cpp
+    ${PROJECT_SOURCE_DIR}/tests/support/allocations.cpp)
+  target_link_libraries(constraints_timing PRIVATE bench_support descent_constrained ipopt_peer)
+endif()
