@@ -145,8 +145,15 @@ ConstrainedResult<ParametersOf<M>> minimize(M&& optimizer, F&& f, const X& start
                                             const MinimizeOptions<ParametersOf<M>>& options = {},
                                             Callbacks&&... callbacks) {
   if constexpr (detail::are_sound_callbacks<ParametersOf<M>, Callbacks...>()) {
-    return detail::run_constrained(optimizer, detail::unwrapped(f), start, options,
-                                   detail::unwrapped(callbacks)...);
+    const auto run = [&](const MinimizeOptions<ParametersOf<M>>& own) {
+      return detail::run_constrained(optimizer, detail::unwrapped(f), start, own,
+                                     detail::unwrapped(callbacks)...);
+    };
+    if constexpr (detail::Like<X, ParametersOf<M>>) {
+      return detail::with_fixed_as_bounds(options, start, run);
+    } else {
+      return run(options);  // which explains the mistake
+    }
   } else {
     return {};
   }

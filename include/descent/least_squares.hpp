@@ -31,6 +31,7 @@ struct LeastSquaresOptions {
   bool absolute_sigma = false;
   std::vector<std::string> names{};     ///< of the parameters, for the printed table
   std::optional<double> x_tolerance{};  ///< as in MinimizeOptions
+  Indices fixed{};                      ///< the parameters that keep their values from the start
 };
 
 namespace detail {
@@ -65,8 +66,10 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
   }
   check_limits("least_squares", options.max_iterations, options.max_evaluations,
                options.gradient_tolerance, options.x_tolerance);
-  const MinimizeOptions<V> limits{options.max_iterations, options.max_evaluations,
-                                  options.gradient_tolerance, options.bounds, options.x_tolerance};
+  const MinimizeOptions<V> limits{
+      options.max_iterations, options.max_evaluations, options.gradient_tolerance,
+      options.fixed.empty() ? options.bounds : options.bounds.fixing(options.fixed, start),
+      options.x_tolerance};
   SumOfSquares<F, V> sum(f, options.loss, options.weights);
   FitResult<V> fit;
   fit.names = options.names;
@@ -87,6 +90,8 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
     fit.advice = "The residuals are noisy: compute them more precisely, or start nearer.";
   }
   for (const Index j : fit.runaway) mark_as_undetermined(method.report, j);
+  fit.fixed = options.fixed;
+  for (const Index j : fit.fixed) mark_as_fixed(method.report, j, size);
   fit.calls = calls_of(f, fit.evaluations);
   fit.degrees_of_freedom = method.report.degrees_of_freedom;
   fit.non_finite_residual = method.report.non_finite_residual;

@@ -207,6 +207,23 @@ TEST_CASE("a constrained run has the limits and callbacks of minimize") {
   CHECK(descent::minimize(Solver(), problem, vector({3, 1}), {}, stop).stop == Stop::callback);
 }
 
+TEST_CASE("minimize keeps fixed entries, with constraints and without") {
+  const VectorXd start = vector({0.6, 0});
+  const Scalar f = distance_from(vector({2, 3}));
+  const auto plain = descent::minimize(Solver(), f, start, {.fixed = {0}});
+  CHECK((plain.converged() && plain.x[0] == 0.6));
+  CHECK_THAT(plain.x[1], WithinAbs(3, 1e-6));
+  std::ostringstream text;
+  text << plain;
+  CHECK_THAT(text.str(), ContainsSubstring("x[0] is fixed."));
+
+  const Problem in_circle = subject_to(f, at_most(radius_squared, 1), at_most(sum, 9));
+  const auto result = solve(in_circle, start, {.fixed = {0}});
+  CHECK((result.converged() && result.x[0] == 0.6));
+  CHECK_THAT(result.x[1], WithinAbs(0.8, 1e-6));
+  CHECK_REJECTED("x[0] is fixed at 0.6", solve(in_circle, start, {.bounds = {1, 2}, .fixed = {0}}));
+}
+
 TEST_CASE("multi_start puts feasible ends first") {
   // x³ - 3x has a local maximum of 2 at -1, and reaches 18 only at 3.
   const Scalar cubic = [](const VectorXd& x, VectorXd& g) {

@@ -237,6 +237,27 @@ TEST_CASE("multi_start sorts fits, and keeps their errors") {
   CHECK(fits.back().value > 1);
 }
 
+TEST_CASE("a fixed parameter takes no degree of freedom, and has no error") {
+  // SciPy's curve_fit of a exp(-t) + c.
+  const auto fit = fit_of(Decay{}, decay_start, {.names = {"a", "rate", "c"}, .fixed = {1}});
+  CHECK(fit.converged());
+  CHECK(fit.x[1] == 1);
+  CHECK(error(fit.x, {2.4011279985, 1, 0.4202647767}) < 1e-6);
+  CHECK(error(vector({fit.standard_errors[0], fit.standard_errors[2]}),
+              {0.0754885549, 0.0269092012}) < 1e-6);
+  CHECK(fit.degrees_of_freedom == 18);
+  CHECK((fit.standard_errors[1] == 0 && fit.covariance.row(1).norm() == 0 && !fit.at_bound.any()));
+  CHECK_THAT(printed(fit), ContainsSubstring(" fixed\nc "));
+
+  const auto none_free = fit_of(Decay{}, decay_start, {.fixed = std::vector<int>{2, 0, 1, 0}});
+  CHECK((none_free.converged() && none_free.x == decay_start));
+  CHECK(none_free.degrees_of_freedom == 20);
+
+  const auto bounded = fit_of(Decay{}, decay_start, {.bounds = {0, 2}, .fixed = {2}});
+  CHECK((bounded.converged() && bounded.x[0] == 2 && bounded.x[2] == 0));
+  CHECK((bounded.at_bound[0] && !bounded.at_bound[2]));
+}
+
 TEST_CASE("every instruction set gives the same fit") {
   const descent::InstructionSet before = descent::instruction_set();
   const VectorXd first = fit_of(Decay{}).x;
@@ -257,6 +278,9 @@ TEST_CASE("mistakes in a fit are rejected by name") {
   CHECK_REJECTED("3 weights for 20", fit_of(Decay{}, p, {.weights = VectorXd::Ones(3)}));
   CHECK_REJECTED("weight 1 is -1", fit_of(Decay{}, p, {.weights = vector({1, -1})}));
   CHECK_REJECTED("1 names for 3", fit_of(Decay{}, p, {.names = {"a"}}));
+  CHECK_REJECTED("fixed has 3, but x has 3", fit_of(Decay{}, p, {.fixed = {3}}));
+  CHECK_REJECTED("fixed has -1", fit_of(Decay{}, p, {.fixed = {0, -1}}));
+  CHECK_REJECTED("x[2] is fixed at 0", fit_of(Decay{}, p, {.bounds = {1, 2}, .fixed = {2}}));
   CHECK_REJECTED("scale is 0", descent::loss::huber(0));
   CHECK_REJECTED("no residuals", fit_of([](auto&...) {}));
   CHECK_REJECTED("must be 2 x 3", fit_of([](auto&, auto& r, auto&) { r.setOnes(2); }));

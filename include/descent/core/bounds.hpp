@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include "descent/core/indices.hpp"
 #include "descent/core/parameters.hpp"
 #include "descent/linear/box.hpp"
 
@@ -57,6 +58,28 @@ class Bounds {
     return given_ ? checked_box(x) : detail::Box<T>{};
   }
   detail::Box<T> box_for(const V& x) const&& = delete;
+
+  /// These bounds, with both limits of the chosen entries at their values in x.
+  [[nodiscard]] DESCENT_COLD Bounds fixing(const Indices& chosen, const V& x) const {
+    const detail::Box<T> box = box_for(x);
+    const Index size = detail::size_of(x);
+    Bounds result(0, 0);
+    result.lower_.each_ = result.upper_.each_ = x;
+    result.lower_.is_scalar_ = result.upper_.is_scalar_ = false;
+    T* const lower = detail::data_of(result.lower_.each_);
+    T* const upper = detail::data_of(result.upper_.each_);
+    for (Index i = 0; i < size; ++i) {
+      lower[i] = box ? box.lower[i] : -detail::hidden_infinity<T>();
+      upper[i] = box ? box.upper[i] : detail::hidden_infinity<T>();
+    }
+    for (const Index i : chosen) {
+      if (i < 0 || i >= size) detail::reject({"fixed has ", i, ", but x has ", size, " entries"});
+      const T value = lower[i] = upper[i] = detail::data_of(x)[i];
+      if (!box.contains(i, value))
+        detail::reject({"x[", i, "] is fixed at ", value, ", which is outside the bounds"});
+    }
+    return result;
+  }
 
  private:
   [[nodiscard]] DESCENT_NOINLINE detail::Box<T> checked_box(const V& x) const {

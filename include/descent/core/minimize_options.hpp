@@ -24,6 +24,7 @@ struct MinimizeOptions {
   Bounds<V> bounds{};
   /// The accuracy wanted in each variable, relative to its scale. Unset, it suits the scalar type.
   std::optional<double> x_tolerance{};
+  Indices fixed{};  ///< the entries that keep their values from the start, in x's storage order
 };
 
 }  // namespace descent

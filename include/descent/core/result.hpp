@@ -61,14 +61,16 @@ inline std::string counted(std::int64_t count, std::string_view noun) {
   return join({count, " ", noun, count == 1 ? "" : "s"});
 }
 
-DESCENT_COLD inline void print_runaway(std::ostream& out, const Indices& indices) {
+/// A sentence about these variables, which ends in `one` or in `several`.
+DESCENT_COLD inline void print_indices(std::ostream& out, const Indices& indices, const char* one,
+                                       const char* several) {
   constexpr std::size_t most_shown = 5;
   const std::size_t count = indices.size();
   for (std::size_t k = 0; k < count && k < most_shown; ++k) {
     out << (k == 0 ? " x[" : k + 1 == count ? " and x[" : ", x[") << indices[k] << ']';
   }
   if (count > most_shown) out << " and " << count - most_shown << " more";
-  if (count > 0) out << (count == 1 ? " runs away." : " run away.");
+  if (count > 0) out << (count == 1 ? one : several);
 }
 
 }  // namespace detail
@@ -116,6 +118,7 @@ struct Result {
   std::int64_t calls = 0;     ///< of the function in `finite_difference`, or else `evaluations`
   /// The variables that have left for a plateau, or for an f without a minimum.
   Indices runaway{};
+  Indices fixed{};  ///< as in the options
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
 
@@ -123,7 +126,8 @@ struct Result {
     out << detail::text_of(result.stop).outcome << " after "
         << detail::counted(result.iterations, "iteration") << ", at f = " << result.value
         << " with a largest gradient entry of " << result.gradient_norm << '.';
-    detail::print_runaway(out, result.runaway);
+    detail::print_indices(out, result.fixed, " is fixed.", " are fixed.");
+    detail::print_indices(out, result.runaway, " runs away.", " run away.");
     return out << (result.advice.empty() ? "" : " ") << result.advice;
   }
 };

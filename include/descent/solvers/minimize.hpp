@@ -166,6 +166,20 @@ Result<V> run_minimize(P&& processes, M& method, F& f, const X& start,
   return result;
 }
 
+/// The result of `run(options)`. To a solver, an entry is fixed by bounds that are equal.
+template <Parameter V, class X, std::invocable<const MinimizeOptions<V>&> Run>
+DESCENT_INLINE auto with_fixed_as_bounds(const MinimizeOptions<V>& options, const X& start,
+                                         const Run& run) {
+  const auto run_fixed = [&]() DESCENT_NOINLINE {
+    auto result =
+        run({options.max_iterations, options.max_evaluations, options.gradient_tolerance,
+             options.bounds.fixing(options.fixed, checked_start<V>(start)), options.x_tolerance});
+    result.fixed = options.fixed;
+    return result;
+  };
+  return options.fixed.empty() ? run(options) : run_fixed();
+}
+
 template <Parameter V, class... Callbacks>
 constexpr bool are_sound_callbacks() {
   constexpr bool callbacks_fit = (Callback<Callbacks, V> && ...);
@@ -186,9 +200,12 @@ Result<ParametersOf<M>> minimize(M&& optimizer, F&& f, const X& start,
                                  Callbacks&&... callbacks) {
   constexpr bool callbacks_fit = detail::are_sound_callbacks<ParametersOf<M>, Callbacks...>();
   if constexpr (detail::is_sound_call<M, detail::Callable<F>, X>() && callbacks_fit) {
-    return detail::run_minimize(detail::processes_of(detail::unwrapped(f)), optimizer,
-                                detail::unwrapped(f), start, options,
-                                detail::unwrapped(callbacks)...);
+    const auto run = [&](const MinimizeOptions<ParametersOf<M>>& own) DESCENT_INLINE_LAMBDA {
+      return detail::run_minimize(detail::processes_of(detail::unwrapped(f)), optimizer,
+                                  detail::unwrapped(f), start, own,
+                                  detail::unwrapped(callbacks)...);
+    };
+    return detail::with_fixed_as_bounds(options, start, run);
   } else {
     return {};
   }

@@ -50,6 +50,7 @@ class CurvatureCheck {
   bool confirms_jacobian() {
     W weakest = largest_finite<W>;
     for (Index j = 0; j < f_.size; ++j) {
+      if (f_.bounds.lowest(j) == f_.bounds.highest(j)) continue;
       weakest = (std::min<W>)(weakest, steps_.model().norm(j) * std::abs(step_[j]));
     }
     return weakest > 0 && latest_.misfit(at_x_[0], step_) <= column_tolerance<W> * weakest;

@@ -17,7 +17,7 @@ struct FitResult : Result<V> {
 
   /// The row and the column of a parameter that has no standard error hold no finite number.
   SquareMatrix<V> covariance = detail::blank<SquareMatrix<V>>();
-  V standard_errors = detail::blank<V>();  ///< infinite if undetermined, and NaN on a bound
+  V standard_errors = detail::blank<V>();  ///< infinite if undetermined, NaN on a bound, 0 if fixed
   Flags undetermined{};
   Flags at_bound{};
   Index degrees_of_freedom = 0;    ///< the residuals that have weight, less the Jacobian's rank
@@ -55,12 +55,16 @@ struct FitResult : Result<V> {
     };
     start_row("parameter", "estimate");
     out << "standard error";
-    for (Eigen::Index j = 0; j < covariance.rows() && j < at_bound.size(); ++j) {
+    std::vector<bool> is_fixed(static_cast<std::size_t>(at_bound.size()));
+    for (const Index j : this->fixed) is_fixed[static_cast<std::size_t>(j)] = true;
+    for (Eigen::Index j = 0; j < at_bound.size(); ++j) {
       const auto index = static_cast<std::size_t>(j);
       start_row(index < names.size() ? names[index] : detail::join({"x[", j, "]"}),
                 detail::data_of(this->x)[j]);
       const ScalarOf<V> error = detail::data_of(standard_errors)[j];
-      if (detail::is_finite(error)) {
+      if (is_fixed[index]) {
+        out << "fixed";
+      } else if (detail::is_finite(error)) {
         out << error;
       } else {
         out << (at_bound[j] ? "on a bound" : undetermined[j] ? "undetermined" : "unknown");

@@ -62,6 +62,14 @@ void mark_as_undetermined(FitReport<T>& fit, Index j) {
   fit.standard_errors[j] = fit.covariance[j][j] = hidden_infinity<T>();
 }
 
+/// A fixed parameter has no error, and no covariance with any other.
+template <Real T>
+void mark_as_fixed(FitReport<T>& fit, Index j, Index size) {
+  fit.at_bound[j] = false;
+  fit.standard_errors[j] = 0;
+  for (Index i = 0; i < size; ++i) fit.covariance[i][j] = fit.covariance[j][i] = 0;
+}
+
 /// Whether the errors E in the Jacobian leave standard error j right to 1%. With c as column j of
 /// the inverse, they change it by a share of at most |E c| / √c[j].
 template <Real T>
