@@ -43,6 +43,11 @@ inline constexpr bool may_be_large = M::MaxRowsAtCompileTime == Eigen::Dynamic |
 template <class Number>
 concept RealTaped = Number::Derivative::is_taped;
 
+template <Real T>
+bool records_matrices() {
+  return cursor<T>().tape != nullptr && cursor<T>().tape->records_matrices;
+}
+
 /// Forward mode takes the kernel, which needs the heap, only for a matrix M that is there already.
 template <class Number, class M>
 concept SplitsTangents =
@@ -54,7 +59,7 @@ void active_product(const MatrixView<const A>& a, const MatrixView<const B>& b,
                     const Store& store) {
   if constexpr (RealTaped<Number>) {
     using T = typename Number::Value;
-    if (a.rows * a.cols * b.cols >= fewest_product_terms && cursor<T>().tape != nullptr) {
+    if (a.rows * a.cols * b.cols >= fewest_product_terms && records_matrices<T>()) {
       return TapedOperations<T>::current().product(a, b, store);
     }
   }
@@ -70,7 +75,7 @@ template <class Number, class M, class Whole, class ByBlocks>
 auto choose_method([[maybe_unused]] bool is_large, const Whole& whole, const ByBlocks& by_blocks) {
   if constexpr (RealTaped<Number> && may_be_large<M>) {
     using T = typename Number::Value;
-    if (is_large && cursor<T>().tape != nullptr) return whole(TapedOperations<T>::current());
+    if (is_large && records_matrices<T>()) return whole(TapedOperations<T>::current());
   }
   return by_blocks(
       std::conditional_t<SplitsTangents<Number, M>, TangentProduct<Number>, EntrywiseProduct>());

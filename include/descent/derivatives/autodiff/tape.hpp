@@ -194,6 +194,8 @@ class Tape {
 
   Variables variables;
   std::unique_ptr<MatrixOperations<T>> matrices;
+  bool records_matrices =
+      true;  ///< if not, every node has its partials, as a sparse Jacobian needs
 
   [[nodiscard]] bool is_recording() const { return recording_; }
 
