@@ -84,7 +84,7 @@ struct Plan {
 };
 
 inline Plan plan_of(const Horizon& horizon, const double* x, long evaluations) {
-  const double* end = x + (3 * (horizon.steps / 20));
+  const double* end = x + (3L * (horizon.steps / 20));
   return {horizon.cost(x), {end[-2], end[-1]}, evaluations};
 }
 

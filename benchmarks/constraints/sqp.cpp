@@ -1,4 +1,5 @@
 #include <descent/sparse.hpp>
+#include <descent/sqp.hpp>
 
 #include "descent_solver.hpp"
 

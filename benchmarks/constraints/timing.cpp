@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <ctime>
-#include <descent/constraints.hpp>
 #include <descent/derivatives.hpp>
 #include <descent/sparse.hpp>
+#include <descent/sqp.hpp>
 #include <memory>
 
 #include "constrained/statement.hpp"

@@ -125,16 +125,17 @@ void convex_sequence(Statement& s, Random& random) {
   };
   double answer = 0;
   double slope = -3;
-  s.least = 0;
+  double least = 0;
   for (size_t i = 0; i < n; ++i) {
     const double miss = (i > 0 ? multiplier(i - 1) : 0) - (2 * multiplier(i)) + multiplier(i + 1);
     s.f += square(x[i] - (answer - miss));
-    *s.least += miss * miss;
+    least += miss * miss;
     if (i >= 2) s.at_least(x[i] - 2 * x[i - 1] + x[i - 2], 0);
     if (i % piece == 0) slope += random.between(1, 3);
     answer += slope / real(n);
   }
   s.kind = Kind::convex;
+  s.least = least;
 }
 
 /// The least t with |error| ≤ t at each of the samples.
@@ -151,16 +152,17 @@ void minimax_polynomial(Statement& s, Random& random) {
   const size_t n = s.x.size() - 1;
   const Terms x = s.variables(Numbers(n, 0));
   const Numbers answer = random.numbers(n, -2, 2);
-  s.least = random.spread(0.01, 1);
+  const double least = random.spread(0.01, 1);
   Terms errors;
   for (size_t k = 0; k <= 8 * n; ++k) {
     const double angle = pi * real(k) / real(8 * n);
     Planted sum;
     for (size_t j = 0; j < n; ++j) sum.add(std::pow(std::cos(angle), real(j)), {x[j], answer[j]});
-    errors.push_back(sum.term - (sum.value + (*s.least * std::cos(real(n) * angle))));
+    errors.push_back(sum.term - (sum.value + (least * std::cos(real(n) * angle))));
   }
   minimax(s, errors);
   s.kind = Kind::convex;
+  s.least = least;
 }
 
 /// A sum of exponentials, with an error that alternates too often for another sum to lower it.
@@ -173,11 +175,11 @@ void minimax_exponentials(Statement& s, Random& random) {
     sizes.push_back({s.variable(1), random.between(1, 3)});
     rates.push_back({s.variable(rate * random.spread(0.5, 2), 0), rate});
   }
-  s.least = random.spread(0.003, 0.03);
+  const double least = random.spread(0.003, 0.03);
   Terms errors;
   for (size_t k = 0; k <= 10 * n; ++k) {
     const double time = 3 * std::pow(real(k) / real(10 * n), 2);
-    Planted sum{0, *s.least * std::cos(pi * real(k) / 5)};
+    Planted sum{0, least * std::cos(pi * real(k) / 5)};
     for (size_t j = 0; j < n; ++j) {
       sum.add(1, {sizes[j].term * exp(-time * rates[j].term),
                   sizes[j].value * std::exp(-time * rates[j].value)});
@@ -185,6 +187,7 @@ void minimax_exponentials(Statement& s, Random& random) {
     errors.push_back(sum.change());
   }
   minimax(s, errors);
+  s.least = least;
 }
 
 /// The smallest ball around some points. Its centre lies in the hull of the first n / 2 + 2.
@@ -193,14 +196,14 @@ void enclosing_ball(Statement& s, Random& random) {
   const Terms x = s.variables(Numbers(n, 0));
   const Numbers centre = random.numbers(n, -3, 3);
   s.f = s.variable(0);
-  s.least = random.spread(1, 10);
+  const double least = random.spread(1, 10);
   const size_t last_on_sphere = (n / 2) + 1;
   Numbers opposite(n, 0);
   for (size_t k = 0; k < 4 * n; ++k) {
     const Numbers direction = k == last_on_sphere ? opposite : random.numbers(n, -1, 1);
     double norm = 0;
     for (const double entry : direction) norm = std::hypot(norm, entry);
-    const double radius = std::sqrt(*s.least) * (k <= last_on_sphere ? 1 : random.between(0.5, 1));
+    const double radius = std::sqrt(least) * (k <= last_on_sphere ? 1 : random.between(0.5, 1));
     Term distance = 0;
     for (size_t j = 0; j < n; ++j) {
       distance += square(x[j] - (centre[j] + (radius * direction[j] / norm)));
@@ -209,6 +212,7 @@ void enclosing_ball(Statement& s, Random& random) {
     s.at_most(distance - s.f, 0);
   }
   s.kind = Kind::convex;
+  s.least = least;
 }
 
 enum class Mandate : std::uint8_t {
@@ -218,26 +222,11 @@ enum class Mandate : std::uint8_t {
   exposures,      ///< as the first, with a variable for each factor, so that the Hessian is sparse
 };
 
-/// Five factors and a risk of each asset's own. A third of the assets are held.
-void portfolio(Statement& s, Random& random, Mandate mandate) {
-  constexpr size_t factors = 5;
-  const bool has_shorts = mandate == Mandate::leverage;
-  const size_t n =
-      has_shorts ? s.x.size() / 2 : s.x.size() - (mandate == Mandate::exposures ? factors : 0);
-  Point x;
-  Planted budget;
-  Planted gross;
-  Numbers returns;
-  for (size_t j = 0; j < n; ++j) {
-    const double held = j % 3 == 0 ? random.between(1, 5) / real(n) : 0;
-    const double side = has_shorts && j % 9 == 3 ? -1 : 1;
-    const Term bought = s.variable(1 / real(n), 0);
-    const Term sold = has_shorts ? s.variable(0, 0) : 0;
-    x.push_back({bought - sold, side * held});
-    budget.add(1, x[j]);
-    gross.add(1, {bought + sold, held});
-    returns.push_back(2 + (held > 0 ? side : random.between(-0.9, 0.9)));
-  }
+constexpr size_t factors = 5;
+
+/// The variance from the factors and from each asset's own risk. Adds its gradient to `returns`.
+Planted risk(Statement& s, Random& random, const Point& x, Mandate mandate, Numbers& returns) {
+  const size_t n = x.size();
   Planted variance;
   for (size_t j = 0; j < n; ++j) {
     const double own = random.spread(1, 30);
@@ -255,6 +244,29 @@ void portfolio(Statement& s, Random& random, Mandate mandate) {
     }
     variance.add(1, {square(exposure.term), exposure.value * exposure.value});
   }
+  return variance;
+}
+
+/// A third of the assets are held.
+void portfolio(Statement& s, Random& random, Mandate mandate) {
+  const bool has_shorts = mandate == Mandate::leverage;
+  const size_t n =
+      has_shorts ? s.x.size() / 2 : s.x.size() - (mandate == Mandate::exposures ? factors : 0);
+  Point x;
+  Planted budget;
+  Planted gross;
+  Numbers returns;
+  for (size_t j = 0; j < n; ++j) {
+    const double held = j % 3 == 0 ? random.between(1, 5) / real(n) : 0;
+    const double side = has_shorts && j % 9 == 3 ? -1 : 1;
+    const Term bought = s.variable(1 / real(n), 0);
+    const Term sold = has_shorts ? s.variable(0, 0) : 0;
+    x.push_back({bought - sold, side * held});
+    budget.add(1, x[j]);
+    gross.add(1, {bought + sold, held});
+    returns.push_back(2 + (held > 0 ? side : random.between(-0.9, 0.9)));
+  }
+  const Planted variance = risk(s, random, x, mandate, returns);
   Planted f = mandate == Mandate::risk_limit ? Planted{} : variance;
   for (size_t j = 0; j < n; ++j) f.add(-returns[j], x[j]);
   s.equal_to(budget.term, budget.value);
@@ -316,7 +328,7 @@ void charges_on_sphere(Statement& s, Random& random) {
 /// supports, so three equations are redundant.
 void plastic_truss(Statement& s, Random& random, size_t columns, size_t rows) {
   Point balance(2 * columns * rows);
-  s.least = 0;
+  double least = 0;
   const auto add_bar = [&](size_t from, size_t to, double dx, double dy) {
     const double length = std::hypot(dx, dy);
     const Term tension = s.variable(1, 0);
@@ -324,7 +336,7 @@ void plastic_truss(Statement& s, Random& random, size_t columns, size_t rows) {
     const double size = random.chance(0.4) ? random.between(0.5, 2) : 0;
     const Planted force{tension - compression, size * ((dx * dx) - (dy * dy))};
     s.f += length * (tension + compression);
-    *s.least += std::abs(force.value);
+    least += std::abs(force.value);
     for (const auto& [axis, part] : {std::pair{0U, dx}, std::pair{1U, dy}}) {
       if (part == 0) continue;
       balance[(2 * to) + axis].add(part / length, force);
@@ -341,6 +353,7 @@ void plastic_truss(Statement& s, Random& random, size_t columns, size_t rows) {
   }
   for (const Planted& sum : balance) s.equal_to(sum.term, sum.value);
   s.kind = Kind::convex;
+  s.least = least;
 }
 
 /// The lightest elastic cantilever within a compliance, in its areas and displacements. Each joint
@@ -355,7 +368,7 @@ void elastic_truss(Statement& s, Random& random) {
   }
   while (moved.size() < place.size()) moved.push_back(s.variable(0));
   Point balance(place.size());
-  s.least = 0;
+  double least = 0;
   for (size_t to = 4; to < place.size(); to += 2) {
     for (const size_t from : {to - 2, to - 4}) {
       const std::array along{place[to] - place[from], place[to + 1] - place[from + 1]};
@@ -367,7 +380,7 @@ void elastic_truss(Statement& s, Random& random) {
       const double size = random.between(0.5, 2);
       const Planted force{area * strain, random.sign() * size};
       s.f += length * area;
-      *s.least += length * size;
+      least += length * size;
       for (const size_t axis : {0U, 1U}) {
         balance[to + axis].add(along[axis] / length, force);
         balance[from + axis].add(-along[axis] / length, force);
@@ -379,7 +392,8 @@ void elastic_truss(Statement& s, Random& random) {
     s.equal_to(balance[i].term, balance[i].value);
     compliance += balance[i].value * moved[i];
   }
-  s.at_most(compliance, *s.least);
+  s.at_most(compliance, least);
+  s.least = least;
 }
 
 /// Rigid links with weights at their joints. The horizontal tension is the same in all, which gives

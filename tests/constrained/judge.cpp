@@ -237,8 +237,8 @@ bool is_local_minimum(const Problem& problem, const Numbers& x) {
   const Matrix hessian = at.hessian(multipliers);
   Matrix shifted = hessian + stiffness / 1e4 * at.normal_matrix(multipliers, least_multiplier);
   Cholesky factor;
-  for (Real shift = accuracy; shift < stiffness; shift *= 2) {
-    shifted += shift * at.identity();
+  for (int k = 0; k < 50; ++k) {
+    shifted += std::ldexp(Real{accuracy}, k) * at.identity();
     if (factor.compute(shifted).info() == Eigen::Success) break;
   }
   if (factor.info() != Eigen::Success) return true;  // no Hessian, so no further witness

@@ -90,36 +90,37 @@ Problem record(const Definition& definition) {
   const auto unit = [&](double most) {
     return definition.variant == Variant::scaled ? random.spread(1 / most, most) : 1;
   };
-  std::optional<Statement> s;
+  Statement s;
   Limits rows;
   Model model(definition.size, [&](const Terms& x) {
     Numbers units;
-    s.emplace(Statement{x});
-    for (Term& variable : s->x) {
+    s.x = x;
+    s.f = 0;
+    for (Term& variable : s.x) {
       units.push_back(unit(1e3));
       if (units.back() != 1) variable = variable / units.back();
     }
-    definition.write(*s, random);
-    if (s->start.size() != x.size()) throw std::logic_error(definition.name + ": wrong size");
-    if (definition.variant == Variant::redundant) add_redundant_constraints(*s, random);
+    definition.write(s, random);
+    if (s.start.size() != x.size()) throw std::logic_error(definition.name + ": wrong size");
+    if (definition.variant == Variant::redundant) add_redundant_constraints(s, random);
     for (std::size_t j = 0; j < x.size(); ++j) {
-      s->start[j] *= units[j];
-      set_unit(s->bounds, j, units[j]);
+      s.start[j] *= units[j];
+      set_unit(s.bounds, j, units[j]);
     }
-    Terms terms{s->f};
+    Terms terms{s.f};
     rows.add(-unlimited, unlimited);
-    for (std::size_t i = 0; i < s->limits.size(); ++i) {
-      terms.push_back(s->constraints[i]);
-      rows.add(s->limits.lower[i], s->limits.upper[i]);
+    for (std::size_t i = 0; i < s.limits.size(); ++i) {
+      terms.push_back(s.constraints[i]);
+      rows.add(s.limits.lower[i], s.limits.upper[i]);
     }
     for (std::size_t i = 0; i < terms.size(); ++i) {
       set_unit(rows, i, unit(1e4));
       terms[i] = terms[i] * rows.unit[i];
     }
-    if (s->least) *s->least *= rows.unit[0];
+    if (s.least) *s.least *= rows.unit[0];
     return terms;
   });
-  return {definition.name, s->kind, std::move(model), s->start, s->bounds, rows, s->least};
+  return {definition.name, s.kind, std::move(model), s.start, s.bounds, rows, s.least};
 }
 
 }  // namespace

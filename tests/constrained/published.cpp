@@ -44,7 +44,7 @@ class Parser {
 
   double number() {
     std::size_t length = 0;
-    const double value = std::stod(rest_.data(), &length);
+    const double value = std::stod(std::string(rest_), &length);
     rest_.remove_prefix(length);
     return value;
   }
@@ -100,7 +100,7 @@ class Parser {
     return number();
   }
 
-  std::string_view rest_;  // the end of a string, so a 0 follows it
+  std::string_view rest_;
   const Terms& x_;
 };
 
@@ -122,11 +122,10 @@ void write(const std::vector<std::string>& fields, Statement& s) {
   s.f = Parser::parse(fields.at(4), s.x);
   for (const std::string& constraint : split(fields.at(5), ';')) {
     const auto words = split(constraint, ' ');
-    const std::string& limit = words.at(2);
-    const auto [lower, upper] = range(words[1] == "="   ? limit + ':' + limit
-                                      : words[1] == ">" ? limit + ':'
-                                      : words[1] == "<" ? ':' + limit
-                                                        : limit);
+    const std::string& relation = words.at(1);
+    auto [lower, upper] = range(relation == "in" ? words.at(2) : ":");
+    if (relation == "=" || relation == ">") lower = std::stod(words.at(2));
+    if (relation == "=" || relation == "<") upper = std::stod(words.at(2));
     s.between(Parser::parse(words[0], s.x), lower, upper);
   }
 }

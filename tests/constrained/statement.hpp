@@ -42,10 +42,10 @@ struct Statement {
   void at_least(Term c, double lower) { between(c, lower, unlimited); }
   void at_most(Term c, double upper) { between(c, -unlimited, upper); }
 
-  Terms x;  ///< as many as the problem will take
+  Terms x{};  ///< as many as the problem will take
   Numbers start{};
   Limits bounds{};
-  Term f = 0;
+  Term f;
   Terms constraints{};
   Limits limits{};
   Kind kind = Kind::nonconvex;
