@@ -23,3 +23,13 @@ endif()
 
 descent_add_test(derivatives ${sources})
 target_link_libraries(derivatives_tests PRIVATE ${libraries})
+
+if(UNIX AND NOT EMSCRIPTEN)
+  add_library(derivatives_plugin MODULE plugin_model.cpp)
+  target_link_libraries(derivatives_plugin PRIVATE descent::descent descent_warnings)
+  target_compile_options(derivatives_plugin PRIVATE ${descent_unoptimized_if_quick})
+  add_dependencies(derivatives_tests derivatives_plugin)
+  target_link_libraries(derivatives_tests PRIVATE ${CMAKE_DL_LIBS})
+  target_compile_definitions(derivatives_tests PRIVATE
+    DESCENT_TEST_PLUGIN="$<TARGET_FILE:derivatives_plugin>")
+endif()

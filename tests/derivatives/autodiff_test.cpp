@@ -1,9 +1,14 @@
 // The objective that autodiff makes: its forms, its memory, and its threads.
 #include <array>
 #include <descent/minimize.hpp>
+#include <mutex>
 #include <span>
 #include <stdexcept>
 #include <thread>
+
+#ifdef DESCENT_TEST_PLUGIN
+#include <dlfcn.h>
+#endif
 
 #include "derivatives/reference.hpp"
 #include "derivatives/shared_model.hpp"
@@ -170,16 +175,49 @@ TEST_CASE("Threads share one objective") {
   CHECK(right == std::array{true, true, true});
 }
 
-TEST_CASE("A functor may do some of its work on another thread") {
-  const auto f = descent::autodiff([](const Duals& x) {
+TEST_CASE("A functor may spread its work over threads, which pass numbers to one another") {
+  const auto x = support::Random().filled<VectorXd>(3000);
+  const auto data = support::Random().filled<MatrixXd>(4, x.size());
+  constexpr int thread_count = 3;
+  constexpr int rounds = 4;
+  int calls = 0;
+  const auto f = descent::autodiff([&](const Duals& at) {
+    ++calls;
+    Dual sum = chain_product(at);
+    std::mutex mutex;
+    const auto work = [&] {
+      for (int round = 0; round < rounds; ++round) {
+        const Dual part = chain_product(at) + Duals(data * at).sum();
+        const std::scoped_lock lock(mutex);
+        sum += part;
+      }
+    };
+    std::array<std::thread, thread_count - 1> threads{std::thread(work), std::thread(work)};
+    work();
+    for (auto& thread : threads) thread.join();
+    return 2 * sum - chain_product(at);
+  });
+  const VectorXd slope_of_part = neighbours(x) + data.colwise().sum().transpose();
+  for (const int expected_calls : {3, 1, 1}) {
+    VectorXd g;
+    calls = 0;
+    f(x, g);
+    CHECK(g.isApprox(neighbours(x) + (2 * thread_count * rounds * slope_of_part)));
+    CHECK(calls == expected_calls);
+  }
+}
+
+TEST_CASE("A Dual that is kept from a call with threads is refused") {
+  Duals kept;
+  const auto f = descent::autodiff([&](const Duals& x) {
     Dual part;
     std::thread([&] { part = chain_product(x); }).join();
-    return part + chain_product(x);
+    const Dual sum = part + chain_product(kept.size() > 0 ? kept : x);
+    kept = x;
+    return sum;
   });
-  const auto x = support::Random().filled<VectorXd>(5);
   VectorXd g;
-  f(x, g);
-  CHECK(g.isApprox(2 * neighbours(x)));
+  for (int call = 0; call < 3; ++call) CHECK_REJECTED("value_of", f(VectorXd{{1, 2, 3}}, g));
 }
 
 TEST_CASE("A loss gets its batch, and keeps its state in a checkpoint") {
@@ -225,6 +263,32 @@ TEST_CASE("A model in a shared library with hidden symbols records on the caller
   CHECK(g == Eigen::Vector3d(12, 8, 6));
   CHECK(calls == 1);
 }
+
+#ifdef DESCENT_TEST_PLUGIN
+TEST_CASE("A model in a plugin, which has its own cursor, records on the caller's tape") {
+  using Floats = descent::DualParameters<Eigen::VectorXf>;
+  void* const plugin = dlopen(DESCENT_TEST_PLUGIN, RTLD_NOW | RTLD_LOCAL);
+  REQUIRE(plugin != nullptr);
+  const auto model =
+      reinterpret_cast<void (*)(const Floats&, Floats::Scalar&)>(dlsym(plugin, "plugin_model"));
+  int calls = 0;
+  const auto f = descent::autodiff([&](const Floats& x) {
+    Floats::Scalar square;
+    return ++calls, model(x, square), square * x[0];
+  });
+  const Eigen::VectorXf x = Eigen::VectorXf::Ones(200);
+  Eigen::VectorXf expected = 2 * x;
+  expected[0] += 200;
+  Eigen::VectorXf g;
+  for (const int expected_calls : {3, 1}) {
+    calls = 0;
+    f(x, g);
+    CHECK(g == expected);
+    CHECK(calls == expected_calls);
+  }
+  dlclose(plugin);
+}
+#endif
 
 // A conversion would lose the derivative.
 template <class N>

@@ -175,6 +175,42 @@ TEST_CASE("A zero seed or adjoint contributes nothing against an infinite partia
   CHECK(gradient(log_logistic, -500, 0).isApprox(x_only));
 }
 
+TEST_CASE("An infinity from data or from overflow is a constant") {
+  const double t = 0;
+  const auto x_only = Vector2d(1, 0);
+  CHECK(gradient([=](const auto& p) { return p[0] + exp(p[1] * std::log(t)); }, 1, 1) == x_only);
+  CHECK(gradient([=](const auto& p) { return p[0] + 1 / (1 + pow(p[0] / t, p[1])); }, 1, 1) ==
+        x_only);
+  CHECK(gradient([](const auto& p) { return p[0] + p[0] / cosh(p.sum()); }, 1, 800) == x_only);
+}
+
+TEST_CASE("A root of a constant zero is not singular") {
+  const double t = 0;
+  const auto f = [=](const auto& p) {
+    const auto residual = sqrt((p[0] * t) + (p[1] * t)) + p[0];
+    return p[0] + (residual * residual) + cos(residual);
+  };
+  CHECK(gradient(f, 0, 1) == Vector2d(1, 0));
+}
+
+// Each has a slope by p[0] at (0, 1) that is not 0, and that the chain rule gives as 0 × ∞.
+TEST_CASE("A zero slope after a pole or a branch point gives NaN, in that variable alone") {
+  const auto check_indeterminate = [](const auto& term) {
+    const auto f = descent::autodiff([&](const auto& p) { return term(p[0]) + (3 * p[1]); });
+    Vector2d forward;
+    VectorXd reverse;
+    f(Vector2d(0, 1), forward);
+    f(VectorXd(Vector2d(0, 1)), reverse);
+    CHECK((std::isnan(forward[0]) && forward[1] == 3));
+    CHECK((std::isnan(reverse[0]) && reverse[1] == 3));
+  };
+  check_indeterminate([](const auto& x) { return pow(sqrt(x), 2); });
+  check_indeterminate([](const auto& x) { return sqrt(x) * sqrt(x); });
+  check_indeterminate([](const auto& x) { return hypot(sqrt(x), 1); });
+  check_indeterminate([](const auto& x) { return exp(log1p(x - 1)); });
+  check_indeterminate([](const auto& x) { return (x + 1) / (1 + (1 / x)); });
+}
+
 TEST_CASE("An infinite derivative is reported as such") {
   VectorXd g;
   descent::autodiff([](const auto& p) { return sqrt(p[0]) + p[1]; })(VectorXd(Vector2d(0, 1)), g);

@@ -63,6 +63,25 @@ TEST_CASE("log_sum_exp reduces each row or each column") {
   CHECK(g.isApprox(Eigen::Vector4d(0, 0, 0.25, 0.75)));
 }
 
+#if !defined(__FINITE_MATH_ONLY__) || !__FINITE_MATH_ONLY__
+TEST_CASE("The logarithm of a weight of 0 gives NaN by that weight, unless it is data") {
+  const Eigen::Array2d densities(3, 4);
+  const auto mixture = descent::autodiff(
+      [&](const auto& w) { return descent::log_sum_exp(w.array().log() + densities.log()); });
+  Vector2d forward;
+  VectorXd reverse;
+  CHECK_THAT(mixture(Vector2d(0, 0.5), forward), WithinRel(std::log(2.0), 1e-15));
+  mixture(VectorXd{{0, 0.5}}, reverse);
+  CHECK((std::isnan(forward[0]) && forward[1] == 2));
+  CHECK((std::isnan(reverse[0]) && reverse[1] == 2));
+
+  const Eigen::Array2d mask(0, 1);
+  descent::autodiff([&](const auto& v) { return descent::log_sum_exp(mask.log() + v.array()); })(
+      VectorXd{{3, 4}}, reverse);
+  CHECK(reverse == Vector2d(0, 1));
+}
+#endif
+
 TEST_CASE("log_sum_exp neither overflows nor loses a small term") {
   CHECK_THAT(descent::log_sum_exp(1000, 1000), WithinRel(1000 + std::log(2.0), 1e-15));
   CHECK_THAT(descent::log_sum_exp(0, -50), WithinRel(std::exp(-50.0), 1e-15));

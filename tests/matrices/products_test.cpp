@@ -99,6 +99,24 @@ TEST_CASE("A product in float takes data in double, and each call sees its own x
   }
 }
 
+#if !defined(__FINITE_MATH_ONLY__) || !__FINITE_MATH_ONLY__
+TEST_CASE("A product of two roots of a weight of 0 gives NaN by that weight") {
+  const auto f = descent::autodiff([]<class X>(const X& w) {
+    using Matrix = MatrixX<typename X::Scalar>;
+    Matrix a = Matrix::Ones(8, 8);
+    a.row(0) *= sqrt(w(0) + w(1) - 1);
+    a.row(1) *= sqrt(w(2));
+    return Matrix(a.transpose() * a).trace();
+  });
+  Eigen::Vector3d forward;
+  MatrixXd reverse;
+  f(Eigen::Vector3d(0, 1, 4), forward);
+  f(MatrixXd(Eigen::Vector3d(0, 1, 4)), reverse);
+  CHECK((std::isnan(forward[0]) && forward[2] == 8));
+  CHECK((std::isnan(reverse(0)) && reverse(2) == 8));
+}
+#endif
+
 TEST_CASE("In forward mode, infinite data spoils no derivative that does not depend on it") {
   MatrixXd data = MatrixXd::Ones(8, 8);
   data(3, 0) = support::infinity();

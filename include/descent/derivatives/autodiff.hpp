@@ -134,12 +134,13 @@ auto differentiable(F f, Partials... partials) {
       const auto call = [&](const auto& function) {
         return static_cast<typename Active::Value>(function(value_of(arguments)...));
       };
+      const auto value = call(f);
       Active sum = 0;
       const auto add = [&]<class Argument>(const Argument& argument, const auto& partial) {
-        if constexpr (!detail::ad::Passive<Argument>) sum += argument.compose(0, call(partial));
+        if constexpr (!detail::ad::Passive<Argument>) sum += argument.compose(value, call(partial));
       };
       (add(arguments, partials), ...);
-      return Active(call(f), sum.derivative());
+      return Active(value, sum.derivative());
     }
   };
 }

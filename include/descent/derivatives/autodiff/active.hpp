@@ -41,9 +41,21 @@ class Active {
     return static_cast<N>(value_);
   }
 
-  /// f of this number, given f and f' at its value.
-  [[nodiscard]] DESCENT_INLINE Active compose(T value, T partial) const {
-    return {value, derivative_.times(partial, is_regular(partial))};
+  /// f of this number, given f and f' at its value. An exponential has no pole and is level only at
+  /// -∞, so its argument need not be kept, which saves a tenth of a small fit's gradient.
+  [[nodiscard]] DESCENT_INLINE Active compose(T value, T partial, bool exponential = false) const {
+    if (is_regular(partial)) [[likely]] {
+      return {value, derivative_.times(partial, true)};
+    }
+    if (is_plain_zero(partial)) {
+      return {value, derivative_.times_zero_slope(exponential || !is_finite(value_))};
+    }
+    // Away from the poles at 0 and ±1, an infinite value has overflowed and stays infinite nearby.
+    const bool at_pole = !exponential && (value_ == 0 || std::abs(value_) == 1);
+    const Slope slope = is_finite(value) ? Slope::branch_point
+                        : at_pole        ? Slope::pole
+                                         : Slope::overflow;
+    return {value, derivative_.times_infinite_slope(partial, slope)};
   }
 
   DESCENT_INLINE friend Active operator+(const Active& a) { return a; }
@@ -75,13 +87,25 @@ class Active {
 
   DESCENT_INLINE friend Active operator*(const Active& a, const Active& b) {
     const T product = a.value_ * b.value_;
-    const bool regular = is_regular(product);  // then so are both factors
-    return {product,
-            a.derivative_.times(b.value_, regular) + b.derivative_.times(a.value_, regular)};
+    const auto product_rule = [&](bool regular) DESCENT_INLINE_LAMBDA -> Active {
+      return {product,
+              a.derivative_.times(b.value_, regular) + b.derivative_.times(a.value_, regular)};
+    };
+    // The factors of a regular product are regular. A tape gains nothing from that.
+    if (!D::is_taped && is_regular(product)) [[likely]] {
+      return product_rule(true);
+    }
+    // sqrt(x) sqrt(x) is indeterminate at 0. With one such factor, as in x sqrt(x), 0 × ∞ is 0.
+    if (a.derivative_.is_singular()) [[unlikely]] {
+      if (b.derivative_.is_singular() && a == 0 && b == 0) {
+        return {product, (a.derivative_ + b.derivative_).times_zero_slope(false)};
+      }
+    }
+    return product_rule(false);
   }
   template <Passive N>
   DESCENT_INLINE friend Active operator*(const Active& a, N b) {
-    return a.compose(a.value_ * static_cast<T>(b), static_cast<T>(b));
+    return a.scaled(a.value_ * static_cast<T>(b), static_cast<T>(b));
   }
   template <Passive N>
   DESCENT_INLINE friend Active operator*(N a, const Active& b) {
@@ -92,18 +116,24 @@ class Active {
   DESCENT_INLINE friend Active operator/(const Active& a, const Active& b) {
     const T quotient = a.value_ / b.value_;
     const T inverse = 1 / b.value_;
-    const bool regular = is_regular(quotient * inverse);
-    return {quotient, a.derivative_.times(inverse, regular) +
-                          b.derivative_.times(inverse, regular).times(-quotient, regular)};
+    if (is_regular(D::is_taped ? inverse : quotient * inverse)) [[likely]] {
+      return {quotient, a.derivative_.times(inverse, true) +
+                            b.derivative_.times(inverse, true).times(-quotient, true)};
+    }
+    return {quotient, a.derivative_.times(inverse, false) + (a.value_ / b).derivative_};
   }
   template <Passive N>
   DESCENT_INLINE friend Active operator/(const Active& a, N b) {
-    return a.compose(a.value_ / static_cast<T>(b), 1 / static_cast<T>(b));
+    return a.scaled(a.value_ / static_cast<T>(b), 1 / static_cast<T>(b));
   }
   template <Passive N>
   DESCENT_INLINE friend Active operator/(N a, const Active& b) {
     const T quotient = static_cast<T>(a) / b.value_;
-    return b.compose(0, 1 / b.value_).compose(quotient, -quotient);
+    const T inverse = 1 / b.value_;
+    if (is_regular(inverse)) [[likely]] {
+      return {quotient, b.derivative_.times(inverse, true).times(-quotient, is_regular(quotient))};
+    }
+    return b.compose(inverse, -inverse * inverse).scaled(quotient, static_cast<T>(a));
   }
 
 #define DESCENT_COMPOUND_ASSIGNMENT(op)                                                   \
@@ -152,6 +182,11 @@ class Active {
   }
 
  private:
+  /// This number times a constant, whose zero is exact, given the product's value.
+  [[nodiscard]] DESCENT_INLINE Active scaled(T value, T factor) const {
+    return {value, derivative_.times(factor, is_regular(factor))};
+  }
+
   D derivative_{};
   T value_ = 0;
 };
@@ -200,7 +235,7 @@ DESCENT_INLINE R compose(T value, const A& a, [[maybe_unused]] std::type_identit
   } else if constexpr (Passive<B>) {
     return a.compose(value, by_a);
   } else {
-    return {value, a.compose(0, by_a).derivative() + b.compose(0, by_b).derivative()};
+    return {value, a.compose(value, by_a).derivative() + b.compose(value, by_b).derivative()};
   }
 }
 

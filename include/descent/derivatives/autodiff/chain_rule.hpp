@@ -30,6 +30,11 @@ DESCENT_INLINE bool is_plain_zero(T x) {
   return assumes_finite_math ? magnitude_bits(static_cast<double>(x)) == 0 : x == 0;
 }
 
+/// Why the slope of a function is not finite. Branch points, such as sqrt(0), and poles, such as
+/// log(0), are singular: a zero slope that follows one gives NaN, since the product is
+/// indeterminate. In every other case 0 × ∞ is 0.
+enum class Slope : std::uint8_t { branch_point, pole, overflow };
+
 /// A product in the chain rule. A zero factor gives zero, even against infinity or NaN.
 template <Real T>
 DESCENT_INLINE T chain(T partial, T seed) {

@@ -46,7 +46,6 @@ T digamma(T argument) {
 
 DESCENT_FUNCTION(sqrt, T{0.5} / std::abs(y))  // sqrt(-0) is -0
 DESCENT_FUNCTION(cbrt, 1 / (3 * y * y))
-DESCENT_FUNCTION(exp, y)
 DESCENT_FUNCTION(exp2, std::numbers::ln2_v<T>* y)
 DESCENT_FUNCTION(expm1, std::exp(x))
 DESCENT_FUNCTION(log, 1 / x)
@@ -72,6 +71,12 @@ DESCENT_FUNCTION(lgamma, digamma(x))
 DESCENT_FUNCTION(tgamma, digamma(x) * y)
 #undef DESCENT_FUNCTION
 
+template <Differential D>
+DESCENT_INLINE Active<D> exp(const Active<D>& a) {
+  const auto y = std::exp(a.value());
+  return a.compose(y, y, true);
+}
+
 template <class A, class B>
 DESCENT_INLINE ActiveOf<A, B> pow(const A& base, const B& exponent) {
   using R = ActiveOf<A, B>;
@@ -84,7 +89,7 @@ DESCENT_INLINE ActiveOf<A, B> pow(const A& base, const B& exponent) {
   if constexpr (!Passive<A>) {
     by_base = p == 2 ? 2 * x : chain(p, std::isnormal(y) ? y / x : std::pow(x, p - 1));
   }
-  if constexpr (!Passive<B>) by_exponent = x == 0 ? 0 : chain(y, std::log(x));
+  if constexpr (!Passive<B>) by_exponent = x == 0 || !is_finite(y) ? 0 : chain(y, std::log(x));
   return compose(y, base, by_base, exponent, by_exponent);
 }
 
@@ -94,7 +99,7 @@ ActiveOf<A, B> hypot(const A& a, const B& b) {
   const auto x = value_as<R>(a);
   const auto y = value_as<R>(b);
   const auto length = std::hypot(x, y);
-  return length == 0 ? R(0) : compose(length, a, x / length, b, y / length);
+  return compose(length, a, length == 0 ? 0 : x / length, b, length == 0 ? 0 : y / length);
 }
 
 template <class A, class B, class C, class R = ActiveOf<A, B, C>>

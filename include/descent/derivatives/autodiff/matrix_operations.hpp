@@ -43,25 +43,42 @@ inline constexpr bool may_be_large = M::MaxRowsAtCompileTime == Eigen::Dynamic |
 template <class Number>
 concept RealTaped = Number::Derivative::is_taped;
 
-template <Real T>
-bool records_matrices() {
-  return cursor<T>().tape != nullptr && cursor<T>().tape->records_matrices;
-}
-
 /// Forward mode takes the kernel, which needs the heap, only for a matrix M that is there already.
 template <class Number, class M>
 concept SplitsTangents =
     ActiveNumber<Number> && !RealTaped<Number> && M::MaxSizeAtCompileTime == Eigen::Dynamic;
+
+/// The stamp of the first entry that is not a constant, or 0.
+template <class E>
+Stamp first_stamp(const MatrixView<E>& matrix) {
+  if constexpr (!Passive<E>) {
+    for (Index j = 0; j < matrix.cols; ++j) {
+      for (Index i = 0; i < matrix.rows; ++i) {
+        if (const Stamp stamp = matrix(i, j).derivative().stamp()) return stamp;
+      }
+    }
+  }
+  return 0;
+}
+
+/// Calls `whole(operations)` if the operands are on a tape that takes whole operations.
+template <Real T, class Whole, class... E>
+bool try_whole(const Whole& whole, const MatrixView<E>&... operands) {
+  const typename SharedRecording<T>::Lock lock(
+      cursor<T>().tape != nullptr ? 0 : (first_stamp(operands) | ...));
+  if (cursor<T>().tape == nullptr || !cursor<T>().tape->records_matrices) return false;
+  whole(TapedOperations<T>::current());
+  return true;
+}
 
 /// Calls `store(i, j, entry)` for each entry of A B, which has the shape of M.
 template <class Number, class M, class A, class B, class Store>
 void active_product(const MatrixView<const A>& a, const MatrixView<const B>& b,
                     const Store& store) {
   if constexpr (RealTaped<Number>) {
-    using T = typename Number::Value;
-    if (a.rows * a.cols * b.cols >= fewest_product_terms && records_matrices<T>()) {
-      return TapedOperations<T>::current().product(a, b, store);
-    }
+    const auto whole = [&](auto& tape) { tape.product(a, b, store); };
+    const bool is_large = a.rows * a.cols * b.cols >= fewest_product_terms;
+    if (is_large && try_whole<typename Number::Value>(whole, a, b)) return;
   }
   if constexpr (SplitsTangents<Number, M> && M::IsVectorAtCompileTime == 0) {
     TangentProduct<Number>::for_each(a, b, Part::all, store);
@@ -71,13 +88,13 @@ void active_product(const MatrixView<const A>& a, const MatrixView<const B>& b,
 }
 
 /// Calls `whole(operations)` or else `by_blocks(multiply)`, for a square matrix of type M.
-template <class Number, class M, class Whole, class ByBlocks>
-auto choose_method([[maybe_unused]] bool is_large, const Whole& whole, const ByBlocks& by_blocks) {
+template <class Number, class M, class Whole, class ByBlocks, class... E>
+void choose_method([[maybe_unused]] bool is_large, const Whole& whole, const ByBlocks& by_blocks,
+                   [[maybe_unused]] const MatrixView<E>&... operands) {
   if constexpr (RealTaped<Number> && may_be_large<M>) {
-    using T = typename Number::Value;
-    if (is_large && records_matrices<T>()) return whole(TapedOperations<T>::current());
+    if (is_large && try_whole<typename Number::Value>(whole, operands...)) return;
   }
-  return by_blocks(
+  by_blocks(
       std::conditional_t<SplitsTangents<Number, M>, TangentProduct<Number>, EntrywiseProduct>());
 }
 
@@ -87,15 +104,17 @@ void active_solve(MatrixView<const A> triangle, Part part, MatrixView<B> b) {
   choose_method<B, M>(
       b.rows * b.rows * b.cols / 2 >= fewest_solve_terms,
       [&](auto& tape) { tape.solve(triangle, part, b); },
-      [&](const auto& multiply) { solve_triangular(triangle, part, b, multiply); });
+      [&](const auto& multiply) { solve_triangular(triangle, part, b, multiply); }, triangle, b);
 }
 
 template <class M, ActiveNumber E>
 bool active_cholesky(MatrixView<E> a) {
-  return a.rows == 0 ||
-         choose_method<E, M>(
-             a.rows >= smallest_whole_factorization, [&](auto& tape) { return tape.cholesky(a); },
-             [&](const auto& multiply) { return factor_cholesky(a, multiply); });
+  bool positive = true;
+  if (a.rows == 0) return positive;
+  choose_method<E, M>(
+      a.rows >= smallest_whole_factorization, [&](auto& tape) { positive = tape.cholesky(a); },
+      [&](const auto& multiply) { positive = factor_cholesky(a, multiply); }, a);
+  return positive;
 }
 
 template <class M, ActiveScalar E>
@@ -103,7 +122,7 @@ void active_lu(MatrixView<E> a, int* pivots) {
   if (a.rows == 0) return;
   choose_method<E, M>(
       a.rows >= smallest_whole_factorization, [&](auto& tape) { tape.lu(a, pivots); },
-      [&](const auto& multiply) { factor_lu(a, pivots, multiply); });
+      [&](const auto& multiply) { factor_lu(a, pivots, multiply); }, a);
 }
 
 }  // namespace descent::detail::ad

@@ -15,10 +15,10 @@
 #include "descent/derivatives/autodiff/mixed_solves.hpp"
 #include "descent/derivatives/autodiff/products.hpp"
 #include "descent/derivatives/autodiff/refusals.hpp"
+#include "descent/derivatives/autodiff/shared_recording.hpp"
 #include "descent/derivatives/autodiff/singular_values.hpp"
 #include "descent/derivatives/autodiff/sparse.hpp"
 #include "descent/derivatives/autodiff/tangent.hpp"
-#include "descent/derivatives/autodiff/tape.hpp"
 #include "descent/support/function_ref.hpp"
 
 // Runs a functor on active numbers, in forward or in reverse mode.
@@ -110,23 +110,50 @@ class ReverseMode {
  public:
   T gradient(Function f, const V& x, V& g) {
     if (tape_.is_recording()) return ReverseMode().gradient(f, x, g);  // f has called itself
-    const Stamp stamp = new_stamp();
-    const Index size = size_of(x);
-    set_variables(x, stamp);
-    const Reverse<V> result = [&] {
-      const typename Tape<T>::Recording recording(tape_, static_cast<std::size_t>(size), stamp);
-      return f(std::as_const(variables_));
-    }();
+    T value = 0;
+    // An attempt fails to reach a library only if all its sums have equal keys, at most 1 in 256.
+    constexpr int most_attempts = 8;
+    for (int attempt = 0; !try_gradient(f, x, value, g); ++attempt) {
+      if (attempt == most_attempts) reject({"autodiff cannot reach its tape from the functor"});
+      is_shared_ = true;
+      send_address(f, x);
+    }
+    return value;
+  }
 
+ private:
+  /// False if the result depends on arithmetic that did not find the tape.
+  bool try_gradient(Function f, const V& x, T& value, V& g) {
+    const Stamp stamp = new_stamp();
+    set_variables(x, stamp);
+    const Reverse<V> result = record(f, variables_, stamp);
+    value = result.value();
     const TapeLink<T> output = result.derivative();
     require_own(output.stamp() | tape_.operand_stamps(), stamp);
     Sweep outcome = tape_.sweep(output.node(), output.scale, data_of(g), false);
     if (outcome != Sweep::ok) outcome = tape_.sweep(output.node(), output.scale, data_of(g), true);
-    if (outcome == Sweep::unrecorded) gradient_without_tape(f, x, g);
-    return result.value();
+    return outcome != Sweep::unrecorded;
   }
 
- private:
+  Reverse<V> record(Function f, const Variables& variables, Stamp stamp) {
+    const typename Tape<T>::Recording recording(tape_, tape_.variables.count, stamp);
+    if (!is_shared_) return f(variables);
+    TapedOperations<T>::current();  // made here, since a plugin may be closed before it is
+                                    // destroyed
+    const SharedRecording<T> shared;
+    return f(variables);
+  }
+
+  /// A call that only tells each library where to find shared recordings.
+  DESCENT_COLD void send_address(Function f, const V& x) {
+    Variables variables;
+    Reverse<V>* const entries = entries_like(variables, x);
+    for (Index i = 0; i < size_of(x); ++i) {
+      entries[i] = {data_of(x)[i], SharedRecording<T>::address_link()};
+    }
+    record(f, variables, new_stamp());
+  }
+
   void set_variables(const V& x, Stamp stamp) {
     const auto size = static_cast<std::size_t>(size_of(x));
     const T* const values = data_of(x);
@@ -149,36 +176,9 @@ class ReverseMode {
     for (std::size_t i = 0; i < size; ++i) entries[i] = {values[i], TapeLink<T>::to(i + 1, stamp)};
   }
 
-  /// x as constants. While it lives, this thread records nothing.
-  struct Untaped {
-    explicit Untaped(const V& x) : entries(entries_like(variables, x)) {
-      for (Index i = 0; i < size_of(x); ++i) entries[i] = data_of(x)[i];
-    }
-    Untaped(const Untaped&) = delete;
-    Untaped& operator=(const Untaped&) = delete;
-    ~Untaped() { cursor<T>() = outer; }
-
-    Variables variables;
-    Reverse<V>* entries;
-    Cursor<T> outer = std::exchange(cursor<T>(), {});
-  };
-
-  /// For a functor that spreads its work over threads, which have no tape. Numbers that all refer
-  /// to node 0 need none, and their scales are the tangents of forward mode, one variable a call.
-  DESCENT_COLD static void gradient_without_tape(Function f, const V& x, V& g) {
-    Untaped point(x);
-    for (Index i = 0; i < size_of(x); ++i) {
-      const Stamp stamp = new_stamp();
-      point.entries[i] = {data_of(x)[i], TapeLink<T>::to(0, stamp)};
-      const TapeLink<T> slope = f(point.variables).derivative();
-      require_own(slope.stamp(), stamp);
-      data_of(g)[i] = slope.scale;
-      point.entries[i] = data_of(x)[i];
-    }
-  }
-
   Tape<T> tape_;
   Variables variables_;
+  bool is_shared_ = false;  // the functor has used another thread, or a library with its own cursor
 };
 
 }  // namespace descent::detail::ad

@@ -4,8 +4,8 @@
 
 #include "descent/derivatives/autodiff/traits.hpp"
 
-// Eigen's sparse module passes over zeros, and spreads products over threads, which have no tape.
-// Nothing here needs that module until it is used.
+// Eigen's sparse module passes over zeros, and spreads products over threads, which makes a
+// recording slower. Nothing here needs that module until it is used.
 
 namespace descent::detail::ad {
 

@@ -22,19 +22,28 @@ namespace descent::detail::ad {
 /// result that depends on a number from another call never has the stamp of this one.
 using Stamp = std::uint32_t;
 
+/// On a tape, the number depends on a function at a pole or a branch point.
+inline constexpr Stamp singular_flag = Stamp{1} << 31U;
+/// On a tape, the link is a `SharedRecording::address_link`.
+inline constexpr Stamp address_flag = Stamp{1} << 30U;
+
 /// A serial number followed by the count of its zero bits, which is a Berger code.
 DESCENT_PROGRAM_WIDE DESCENT_INLINE Stamp new_stamp() {
+  constexpr int serial_bits = 25;  // the two bits above them are flags
   constexpr int count_bits = 5;
   constexpr std::uint32_t block = 256;  // a thread takes this many with one atomic operation
   static std::atomic<std::uint32_t> taken = 0;
   static DESCENT_THREAD_LOCAL std::uint32_t next = 0;
   std::uint32_t serial = next;
   if (serial % block == 0) [[unlikely]] {
-    serial = taken.fetch_add(block, std::memory_order_relaxed);
+    // A library with a count of its own starts elsewhere.
+    const auto start =
+        static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(&taken)) / block * block;
+    serial = start + taken.fetch_add(block, std::memory_order_relaxed);
   }
   next = serial + 1;
-  const Stamp shifted = serial << count_bits;
-  return shifted | static_cast<Stamp>(32 - count_bits - std::popcount(shifted));
+  serial %= 1U << serial_bits;
+  return (serial << count_bits) | static_cast<Stamp>(serial_bits - std::popcount(serial));
 }
 
 [[noreturn]] DESCENT_COLD inline void reject_foreign_number() {
@@ -45,7 +54,7 @@ DESCENT_PROGRAM_WIDE DESCENT_INLINE Stamp new_stamp() {
 
 /// Throws unless all of `used` comes from constants and from the call with the stamp `own`.
 DESCENT_INLINE void require_own(Stamp used, Stamp own) {
-  if ((used & ~own) != 0) reject_foreign_number();
+  if ((used & ~(own | singular_flag)) != 0) reject_foreign_number();
 }
 
 }  // namespace descent::detail::ad

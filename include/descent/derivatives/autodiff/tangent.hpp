@@ -60,6 +60,12 @@ class Tangent {
 
   [[nodiscard]] DESCENT_INLINE Stamp stamp() const { return static_cast<Stamp>(stamp_); }
   [[nodiscard]] bool is_zero() const { return entries() == Tangent().entries(); }
+  [[nodiscard]] DESCENT_INLINE bool is_singular() const {
+    Packet sum = packet(0);
+    DESCENT_UNROLL
+    for (std::size_t p = 1; p < packet_count; ++p) sum = Eigen::internal::padd(sum, packet(p));
+    return !is_finite(Eigen::internal::predux(sum));
+  }
 
   /// Times a partial derivative. `regular` promises that it is finite and not zero.
   [[nodiscard]] DESCENT_INLINE Tangent times(T partial, bool regular) const {
@@ -76,6 +82,19 @@ class Tangent {
     return generate(stamp_, [&](std::size_t p) DESCENT_INLINE_LAMBDA {
       const Packet zero = simd::pset1<Packet>(0);
       return simd::pselect(simd::pcmp_eq(packet(p), zero), zero, simd::pmul(factor, packet(p)));
+    });
+  }
+
+  /// A pole gives NaN, which tells it from an overflow.
+  [[nodiscard]] DESCENT_INLINE Tangent times_infinite_slope(T partial, Slope slope) const {
+    return times(slope == Slope::pole ? static_cast<T>(not_a_number()) : partial, false);
+  }
+  /// NaN for each entry that is not finite, except for the infinite ones of an infinite number.
+  [[nodiscard]] DESCENT_INLINE Tangent times_zero_slope(bool at_infinity) const {
+    namespace simd = Eigen::internal;
+    if (!at_infinity) return times(0, true);
+    return generate(stamp_, [&](std::size_t p) DESCENT_INLINE_LAMBDA {
+      return simd::pselect(simd::pcmp_eq(packet(p), packet(p)), simd::pset1<Packet>(0), packet(p));
     });
   }
 

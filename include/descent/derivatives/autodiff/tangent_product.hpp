@@ -82,17 +82,17 @@ struct TangentProduct {
     }
     const SplitMatrix<Number> left(a);
     const SplitMatrix<Number> right(b);
-    const PlainProduct<typename Number::Value> guarded{!left.finite || !right.finite};
+    if (!left.finite || !right.finite) return EntrywiseProduct::for_each<Number>(a, b, part, store);
+    const PlainProduct<typename Number::Value> product;
     SplitMatrix<Number> c(a.rows, b.cols);
     c.stamp = left.stamp | right.stamp;
-    const PlainProduct<typename Number::Value> unguarded;
-    unguarded(left.values(), right.values(), c.values(), ProductUpdate::assign, part);
+    product(left.values(), right.values(), c.values(), ProductUpdate::assign, part);
     for (Index k = 0; k < Number::Derivative::width; ++k) {
       if constexpr (!Passive<A>) {
-        guarded(left.derivative(k), right.values(), c.derivative(k), ProductUpdate::assign, part);
+        product(left.derivative(k), right.values(), c.derivative(k), ProductUpdate::assign, part);
       }
       if constexpr (!Passive<B>) {
-        guarded(left.values(), right.derivative(k), c.derivative(k),
+        product(left.values(), right.derivative(k), c.derivative(k),
                 Passive<A> ? ProductUpdate::assign : ProductUpdate::add, part);
       }
     }

@@ -38,6 +38,7 @@ struct TapeLink {
   static constexpr bool is_taped = true;
   static constexpr unsigned node_bits = 32;
   static constexpr std::uint64_t stamp_mask = ~std::uint64_t{0} << node_bits;
+  static constexpr std::uint64_t singular_mask = std::uint64_t{singular_flag} << node_bits;
 
   T scale = 0;
   std::uint64_t key = 0;  ///< the stamp and the node, which travel in one register
@@ -50,10 +51,18 @@ struct TapeLink {
   [[nodiscard]] DESCENT_INLINE NodeIndex node() const { return static_cast<NodeIndex>(key); }
   [[nodiscard]] DESCENT_INLINE Stamp stamp() const { return static_cast<Stamp>(key >> node_bits); }
   [[nodiscard]] bool is_zero() const { return is_plain_zero(scale); }
+  [[nodiscard]] DESCENT_INLINE bool is_singular() const { return (key & singular_mask) != 0; }
   bool operator==(const TapeLink&) const = default;
 
   [[nodiscard]] DESCENT_INLINE TapeLink times(T partial, bool /*regular*/) const {
     return {chain(partial, scale), key};
+  }
+  [[nodiscard]] DESCENT_INLINE TapeLink times_infinite_slope(T partial, Slope slope) const {
+    return slope == Slope::overflow ? times(partial, false) : as_singular(times(partial, false));
+  }
+  /// The infinite slope may lie in any node under this one, so all that it depends on gets NaN.
+  [[nodiscard]] DESCENT_INLINE TapeLink times_zero_slope(bool /*at_infinity*/) const {
+    return times(is_singular() ? static_cast<T>(not_a_number()) : 0, false);
   }
   DESCENT_INLINE TapeLink operator-() const { return {-scale, key}; }
   DESCENT_INLINE TapeLink operator-(const TapeLink& other) const { return *this + -other; }
@@ -76,6 +85,19 @@ struct DESCENT_PROGRAM_WIDE Cursor {
 
   [[nodiscard]] DESCENT_INLINE TapeLink<T> link(std::size_t node) const {
     return {1, stamp_key | node};
+  }
+
+  /// Whether a key is from the call that is being recorded.
+  [[nodiscard]] bool records(std::uint64_t key) const {
+    return tape != nullptr &&
+           (key & TapeLink<T>::stamp_mask & ~TapeLink<T>::singular_mask) == stamp_key;
+  }
+
+  /// Records a + b, for which there must be room.
+  DESCENT_INLINE TapeLink<T> append(TapeLink<T> a, TapeLink<T> b, std::uint64_t stamps) {
+    const std::size_t index = size++;
+    nodes[index] = {a.scale, b.scale, a.node(), b.node()};
+    return {1, stamps | index};
   }
 
   /// A member, since GCC's -fvisibility-inlines-hidden would hide a free function template.
@@ -153,7 +175,7 @@ bool take_gradient(T* adjoints, T* gradient, Index count) {
 enum class Sweep : std::uint8_t {
   ok,
   not_finite,
-  unrecorded,  ///< in a guarded sweep: the result depends on a thread that had no tape
+  unrecorded,  ///< in a guarded sweep: the result depends on a sum that found no recording
 };
 
 /// The operations of one evaluation. Its memory is kept for the next.
@@ -169,6 +191,8 @@ class Tape {
       if (tape.matrices) tape.matrices->clear();
       tape.recording_ = true;
       tape.operand_stamps_ = 0;
+      tape.varies_.clear();
+      tape.operations_scanned_ = 0;
       cursor<T>() = {tape.nodes_.get(), tape.first_operation_, tape.capacity_, &tape,
                      TapeLink<T>::to(0, stamp).key};
     }
@@ -194,8 +218,7 @@ class Tape {
 
   Variables variables;
   std::unique_ptr<MatrixOperations<T>> matrices;
-  bool records_matrices =
-      true;  ///< if not, every node has its partials, as a sparse Jacobian needs
+  bool records_matrices = true;  ///< or else each node has partials, as a sparse Jacobian needs
 
   [[nodiscard]] bool is_recording() const { return recording_; }
 
@@ -210,6 +233,24 @@ class Tape {
     at.tape->reserve(at.size + count);
     at.nodes = at.tape->nodes_.get();
     at.capacity = at.tape->capacity_;
+  }
+
+  /// Whether a node depends on a variable through partials that are not zero. The result of a
+  /// matrix operation is taken to. Each node is examined once in a call.
+  bool varies(NodeIndex node) {
+    if (varies_.empty()) varies_.resize(first_operation_, 1);
+    const std::size_t operations = matrices ? matrices->results.size() : 0;
+    while (varies_.size() <= node) {
+      if (operations_scanned_ < operations &&
+          matrices->results[operations_scanned_].begin == varies_.size()) {
+        varies_.resize(matrices->results[operations_scanned_++].end, 1);
+      } else {
+        const Node<T>& next = nodes_.get()[varies_.size()];
+        varies_.push_back((!is_plain_zero(next.left_partial) && varies_[next.left] != 0) ||
+                          (!is_plain_zero(next.right_partial) && varies_[next.right] != 0));
+      }
+    }
+    return varies_[node] != 0;
   }
 
   /// Writes the adjoints of the variables, given that of one node. If `guarded`, 0 × ∞ is 0.
@@ -258,6 +299,8 @@ class Tape {
 
   std::unique_ptr<Node<T>, Free> nodes_;
   Buffer<T, 0> adjoints_;
+  std::vector<char> varies_;  ///< for the nodes that `varies` has examined
+  std::size_t operations_scanned_ = 0;
   std::size_t first_operation_ = 0;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
@@ -267,22 +310,23 @@ class Tape {
 };
 
 template <Real T>
+DESCENT_COLD TapeLink<T> as_singular(TapeLink<T> link) {
+  const Cursor<T>& at = cursor<T>();
+  if (link.is_zero() || (at.records(link.key) && !at.tape->varies(link.node())))
+    return {0, link.key};
+  return {link.scale, link.key | TapeLink<T>::singular_mask};
+}
+
+template <Real T>
 DESCENT_INLINE TapeLink<T> TapeLink<T>::operator+(const TapeLink& other) const {
   if (key == other.key) return {scale + other.scale, key};
   if (key == 0) return other;  // a sum that starts from a constant
   Cursor<T>& at = cursor<T>();
   const std::uint64_t stamps = (key | other.key) & stamp_mask;
   if (stamps != at.stamp_key || at.size == at.capacity) [[unlikely]] {
-    // Off the tape of their call, two nodes cannot be joined. That makes the adjoint of node 0 NaN.
-    if (stamps != at.stamp_key) {
-      return {node() == other.node() ? scale + other.scale : static_cast<T>(not_a_number()),
-              stamps};
-    }
-    Tape<T>::make_room(1);
+    return add_links(*this, other);  // in shared_recording.hpp
   }
-  const std::size_t index = at.size++;
-  at.nodes[index] = {scale, other.scale, node(), other.node()};
-  return {1, stamps | index};
+  return at.append(*this, other, stamps);
 }
 
 }  // namespace descent::detail::ad

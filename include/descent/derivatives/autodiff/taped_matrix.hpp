@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "descent/derivatives/autodiff/active.hpp"
-#include "descent/derivatives/autodiff/tape.hpp"
+#include "descent/derivatives/autodiff/shared_recording.hpp"
 #include "descent/linear/matrix_view.hpp"
 #include "descent/support/allocator.hpp"
 
@@ -26,6 +26,8 @@ class TapedMatrix {
  public:
   [[nodiscard]] Part part() const { return part_; }
   [[nodiscard]] bool is_data() const { return is_data_; }
+  /// Whether an entry has the singular flag.
+  [[nodiscard]] bool is_singular() const { return is_singular_; }
   /// Outside the part they are arbitrary.
   [[nodiscard]] MatrixView<T> values() { return {values_.data(), rows_, cols_}; }
   /// If the part is the whole.
@@ -40,6 +42,7 @@ class TapedMatrix {
     cols_ = matrix.cols;
     part_ = part;
     is_data_ = Passive<E>;
+    is_singular_ = false;
     if constexpr (std::same_as<E, T>) {
       if (matrix.row_step == 1) {
         for (Index j = 0; j < cols_; ++j) std::copy_n(&matrix(0, j), rows_, values + (j * rows_));
@@ -55,6 +58,7 @@ class TapedMatrix {
         stamps |= entry.derivative().stamp();
       }
     });
+    is_singular_ = (stamps & singular_flag) != 0;
     cursor<T>().tape->add_operand_stamps(stamps);
   }
 
@@ -84,6 +88,13 @@ class TapedMatrix {
       *to[link->key == 0] += chain(link->scale, sign * adjoint(i, j));
       ++link;
     });
+    if (!is_singular_) return;
+    // A zero adjoint may be a zero slope, as for Aᵀ A at A = 0.
+    link = links_.data();
+    for_each_entry(part_, rows_, cols_, [&](Index i, Index j) {
+      if (adjoint(i, j) == 0) adjoints[link->node()] += link->times_zero_slope(false).scale;
+      ++link;
+    });
   }
 
  private:
@@ -93,6 +104,7 @@ class TapedMatrix {
   Index cols_ = 0;
   Part part_ = Part::all;
   bool is_data_ = true;
+  bool is_singular_ = false;
 };
 
 }  // namespace descent::detail::ad

@@ -78,6 +78,7 @@ class TapedOperations final : public MatrixOperations<T> {
     MatrixView<const T> values{};
     std::size_t matrix = 0;  ///< the place of the copy, or the node of the first variable
     Source source = Source::copy;
+    bool is_singular = false;
   };
 
   struct Operation {
@@ -96,7 +97,10 @@ class TapedOperations final : public MatrixOperations<T> {
               const Store& store) {
     const auto count = static_cast<std::size_t>(result.rows * result.cols);
     Tape<T>::make_room(count);
-    const Cursor<T> at = cursor<T>();
+    Cursor<T> at = cursor<T>();
+    if (operation.first.is_singular || operation.second.is_singular) {
+      at.stamp_key |= TapeLink<T>::singular_mask;
+    }
     operations_.push_back(operation);
     this->results.push_back({at.size, at.size + count});
     cursor<T>().size += count;
@@ -110,7 +114,11 @@ class TapedOperations final : public MatrixOperations<T> {
   Operand copy(const ConstView<E>& matrix, Part part) {
     if (matrix_count_ == matrices_.size()) matrices_.emplace_back();
     matrices_[matrix_count_].assign(matrix, part);
-    return {matrices_[matrix_count_].values(), matrix_count_++};
+    return operand_at(matrix_count_++);
+  }
+
+  Operand operand_at(std::size_t place) {
+    return {matrices_[place].values(), place, Source::copy, matrices_[place].is_singular()};
   }
 
   /// A copy that nothing changes, in the order in which the matrix lies. A simulation uses the same
@@ -119,7 +127,8 @@ class TapedOperations final : public MatrixOperations<T> {
   Operand share(const MatrixView<const E>& matrix, Part part) {
     if (matrix.is_row_major()) {
       const Operand stored = share(matrix.transpose(), transpose(part));
-      return {stored.values.transpose(), stored.matrix, Source::transposed_copy};
+      return {stored.values.transpose(), stored.matrix, Source::transposed_copy,
+              stored.is_singular};
     }
     constexpr std::ptrdiff_t searched = 32;
     const auto oldest = shared_.rbegin() + (std::min)(std::ssize(shared_), searched);
@@ -127,7 +136,7 @@ class TapedOperations final : public MatrixOperations<T> {
         shared_.rbegin(), oldest, [&](std::size_t k) { return matrices_[k].equals(matrix, part); });
     const std::size_t place = found != oldest ? *found : copy<E>(matrix, part).matrix;
     shared_.push_back(place);
-    return {matrices_[place].values(), place};
+    return operand_at(place);
   }
 
   /// A block of x needs no copy, since x outlasts the sweep.
