@@ -4,6 +4,7 @@ Usage: against_pytorch.py PROGRAM [FIXTURE]. It needs torch and safetensors. FIX
 write the model, the data and PyTorch's results to, for the tests.
 """
 
+import copy
 import subprocess
 import sys
 import tempfile
@@ -17,10 +18,23 @@ EPOCHS = 50
 RATE = 0.01
 
 
-def network() -> nn.Sequential:
+def network(activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
     return nn.Sequential(
-        nn.Linear(5, 6), nn.ReLU(), nn.Linear(6, 6, bias=False), nn.ReLU(), nn.Linear(6, 3)
+        nn.Linear(5, 6), activation(), nn.Linear(6, 6, bias=False), activation(), nn.Linear(6, 3)
     )
+
+
+def export(folder: Path, model: nn.Sequential, data: dict[str, torch.Tensor]) -> None:
+    save_file(model.state_dict(), folder / "model")
+    save_file(data | {"logits": model.float().eval()(data["inputs"]).detach()}, folder / "data")
+
+
+def is_refused(folder: Path) -> bool:
+    try:
+        fine_tune(folder)
+    except subprocess.CalledProcessError:
+        return True
+    return False
 
 
 def fine_tune(folder: Path, *options: str) -> tuple[nn.Sequential, torch.Tensor]:
@@ -55,12 +69,16 @@ def check(folder: Path) -> None:
     model = network()
     inputs = torch.randn(40, 5)
     data = {"inputs": inputs, "labels": inputs[:, :3].argmax(1)}
-    save_file(data, folder / "data")
     if len(sys.argv) > 2:
         write_fixture(sys.argv[2], model, data)
 
+    for activation in (nn.Tanh, nn.GELU, nn.SiLU, nn.LeakyReLU, nn.Identity):
+        for dtype in (torch.float16, torch.bfloat16, torch.float32):
+            export(folder, network(activation).to(dtype), data)
+            assert is_refused(folder)
+
     for dtype in (torch.float16, torch.bfloat16, torch.float64, torch.float32):
-        save_file({k: v.to(dtype) for k, v in model.state_dict().items()}, folder / "model")
+        export(folder, copy.deepcopy(model).to(dtype), data)
         tuned, logits = fine_tune(folder)
         compare(f"Written in {dtype}", logits, tuned(inputs))
     compare("As read", fine_tune(folder, "--epochs", "0")[1], model(inputs))

@@ -3,9 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
-#include <cstdint>
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -46,21 +44,6 @@ std::string tensor_name(const std::string& layer, const char* kind) {
   return layer.empty() ? kind : layer + '.' + kind;
 }
 
-/// In a Sequential every module has a number, so there is no ReLU between 0 and 1. A ModuleList is
-/// numbered alike, and may well have one.
-void require_room_for_relu(const std::string& layer, const std::string& next) {
-  const std::size_t start = layer.rfind('.') + 1;
-  int number = 0;
-  const char* const end = layer.data() + layer.size();
-  const auto [rest, error] = std::from_chars(layer.data() + start, end, number);
-  if (error != std::errc{} || rest != end) return;
-  if (next != fmt::format("{}{}", layer.substr(0, start), std::int64_t{number} + 1)) return;
-  throw std::runtime_error(fmt::format(
-      R"(no module lies between "{}" and "{}"; if your forward applies a ReLU there, list all )"
-      "layers with --layers",
-      layer, next));
-}
-
 /// The file does not keep the order of the layers, so it must follow from their names.
 std::vector<std::string> numbered_layers(const File& model) {
   if (model.tensors.contains("weight")) return {""};
@@ -87,8 +70,7 @@ std::vector<std::string> numbered_layers(const File& model) {
 }  // namespace
 
 Classifier::Classifier(const File& model, std::vector<std::string> layers) {
-  const bool are_listed = !layers.empty();
-  if (!are_listed) layers = numbered_layers(model);
+  if (layers.empty()) layers = numbered_layers(model);
   if (layers.empty()) throw std::runtime_error("the model has no tensor named LAYER.weight");
   for (const std::string& name : layers) {
     const std::string weight = tensor_name(name, "weight");
@@ -113,9 +95,6 @@ Classifier::Classifier(const File& model, std::vector<std::string> layers) {
       throw std::runtime_error(fmt::format(
           "\"{}\" is no floating-point weight or bias of one of the Linear layers", entry.first));
     }
-  }
-  for (std::size_t k = 1; k < layers.size() && !are_listed; ++k) {
-    require_room_for_relu(layers[k - 1], layers[k]);
   }
 }
 
@@ -153,6 +132,27 @@ Samples Classifier::samples_in(const File& data) const {
     samples.labels.push_back(static_cast<Index>(label));
   }
   return samples;
+}
+
+void Classifier::require_same_logits(const VectorXf& x, const File& data) const {
+  if (!data.tensors.contains("logits")) {
+    throw std::runtime_error(
+        R"(the data needs "logits", from model.float().eval()(inputs), to check the model)");
+  }
+  const MatrixXf ours = logits(x, samples_in(data).inputs);
+  const Tensor& tensor = tensor_in(data, "logits", 2);
+  if (tensor.shape[0] != ours.cols() || tensor.shape[1] != ours.rows()) {
+    throw std::runtime_error(fmt::format(R"("logits" must be {} x {})", ours.cols(), ours.rows()));
+  }
+  const VectorXf theirs = finite_values(data, "logits");
+  const float difference = (ours.reshaped() - theirs).cwiseAbs().maxCoeff<Eigen::PropagateNaN>();
+  const float half_the_digits = std::sqrt(Eigen::NumTraits<float>::epsilon());
+  if (difference <= half_the_digits * theirs.cwiseAbs().maxCoeff()) return;
+  throw std::runtime_error(fmt::format(
+      R"(these layers with a ReLU between them give other "logits", by up to {:.2g}. So the model )"
+      "has another activation or order of layers, or the logits are from other weights or were "
+      "not taken from model.float().eval()",
+      difference));
 }
 
 std::vector<MatrixXf> Classifier::forward(const VectorXf& x, MatrixXf inputs) const {

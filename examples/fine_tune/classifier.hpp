@@ -32,6 +32,10 @@ class Classifier {
   /// From the tensors "inputs", with a row for each sample, and "labels".
   [[nodiscard]] Samples samples_in(const safetensors::File& data) const;
 
+  /// A state_dict names neither the activation nor the order of the layers. So this throws unless x
+  /// gives the tensor "logits", which PyTorch computed from the "inputs".
+  void require_same_logits(const Eigen::VectorXf& x, const safetensors::File& data) const;
+
   /// One column for each sample.
   [[nodiscard]] Eigen::MatrixXf logits(const Eigen::VectorXf& x, Eigen::MatrixXf inputs) const;
 

@@ -36,7 +36,8 @@ Options parse_options(int argc, char** argv) {
       "between them. All files are safetensors.");
   app.option_defaults()->always_capture_default();
   app.add_option("model", options.model, "The model's state_dict")->required();
-  app.add_option("data", options.data, R"("inputs", a row for each sample, and "labels")")
+  app.add_option("data", options.data,
+                 R"("inputs", "labels" and PyTorch's "logits", a row for each sample)")
       ->required();
   app.add_option("output", options.output, "For the new state_dict")->required();
   app.add_option("--logits", options.logits, "A file for the new model's logits on the data");
@@ -88,8 +89,10 @@ void run(const Options& options) {
   }
   safetensors::File model = safetensors::read(options.model);
   const fine_tune::Classifier classifier(model, options.layers);
-  const fine_tune::Samples samples = classifier.samples_in(safetensors::read(options.data));
+  const safetensors::File data = safetensors::read(options.data);
+  const fine_tune::Samples samples = classifier.samples_in(data);
   const VectorXf start = classifier.weights_in(model);
+  classifier.require_same_logits(start, data);
   print_accuracy("Before", classifier.logits(start, samples.inputs), samples.labels);
 
   descent::StepOptions step_options;

@@ -104,13 +104,34 @@ TEST_CASE("layers go by their numbers, and a model of another kind is refused") 
   CHECK_THROWS_WITH(Classifier(renamed("head")), ContainsSubstring("--layers"));
   CHECK(Classifier(renamed("head"), {"0", "2", "head"}).layout().size() == 36 + 36 + 21);
   CHECK_THROWS_WITH(Classifier(model, {"0", "4", "2"}), ContainsSubstring("one before gives 3"));
-  CHECK_THROWS_WITH(Classifier(renamed("3")), ContainsSubstring(R"(between "2" and "3")"));
-  CHECK(Classifier(renamed("3"), {"0", "2", "3"}).layout().size() == 36 + 36 + 21);
+  CHECK(Classifier(renamed("3")).layout().size() == 36 + 36 + 21);
   CHECK_THROWS_WITH(Classifier(model, {"0", "4"}), ContainsSubstring("\"2.weight\" is no"));
 
   File data = safetensors::read(fixture);
   data.tensors.at("labels").set_values(VectorXf::Constant(40, 3));
   CHECK_THROWS_WITH(Classifier(model).samples_in(data), ContainsSubstring("classes are 0 to 2"));
+}
+
+TEST_CASE("a model is refused unless a ReLU gives the logits that came with the data") {
+  const File model = tensors_under("model/");
+  const fine_tune::Classifier classifier(model);
+  const VectorXf x = classifier.weights_in(model);
+  File data = safetensors::read(fixture);
+  classifier.require_same_logits(x, data);
+
+  const float leak = GENERATE(1.0F, 0.01F);  // no activation, and PyTorch's LeakyReLU
+  const descent::Layout& layout = classifier.layout();
+  Eigen::MatrixXf values = classifier.samples_in(data).inputs;
+  values = (layout["0.weight"](x) * values).colwise() + layout["0.bias"].vector(x);
+  values = layout["2.weight"](x) * values.cwiseMax(leak * values);
+  values = layout["4.weight"](x) * values.cwiseMax(leak * values);
+  values.colwise() += layout["4.bias"].vector(x);
+  data.tensors.at("logits").set_values(values.reshaped());
+  CHECK_THROWS_WITH(classifier.require_same_logits(x, data), ContainsSubstring("activation"));
+  data.tensors.at("logits").shape = {3, 40};
+  CHECK_THROWS_WITH(classifier.require_same_logits(x, data), ContainsSubstring("be 40 x 3"));
+  data.tensors.erase("logits");
+  CHECK_THROWS_WITH(classifier.require_same_logits(x, data), ContainsSubstring("needs \"logits"));
 }
 
 TEST_CASE("a model may be one Linear layer") {
