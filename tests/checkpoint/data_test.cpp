@@ -1,5 +1,6 @@
 // A checkpoint notices a change in any sample that it was trained on.
 
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <vector>
@@ -16,14 +17,16 @@ using descent::Batch;
 using Eigen::Index;
 using fit::Vector;
 using Options = descent::TrainOptions<Vector>;
+using Loss = std::function<double(const Vector&, Batch, Vector&)>;
 
-/// Logistic regression. The last feature is 0 in all samples.
+/// A linear classifier. The last feature is 0 in all samples.
 template <class V>
 struct Model {
   using T = typename V::Scalar;
   Eigen::MatrixX<T> inputs;
   V labels;
   bool backwards = false;  // sums in another order, as another machine might
+  bool hinge = false;      // in place of the logistic loss
   mutable Index samples_seen = 0;
 
   explicit Model(Index count)
@@ -38,9 +41,11 @@ struct Model {
     for (std::size_t k = 0; k < batch.size(); ++k) {
       const Index i = batch[backwards ? batch.size() - 1 - k : k];
       const T* const input = &inputs(0, i);
-      const T odds = std::exp(-labels[i] * std::inner_product(input, input + 4, x.data(), T{0}));
-      sum += std::log1p(odds);
-      for (Index j = 0; j < 4; ++j) g[j] -= labels[i] * odds / (1 + odds) / size * input[j];
+      const T margin = labels[i] * std::inner_product(input, input + 4, x.data(), T{0});
+      const T odds = std::exp(-margin);
+      sum += hinge ? std::max(1 - margin, T{0}) : std::log1p(odds);
+      const T slope = hinge ? T(margin < 1) : odds / (1 + odds);
+      for (Index j = 0; j < 4; ++j) g[j] -= labels[i] * slope / size * input[j];
     }
     samples_seen += std::ssize(batch);
     return sum / size;
@@ -129,6 +134,31 @@ TEST_CASE("so it is after a change that the loss alone does not show") {
   CHECK(run.is_refused());
 }
 
+// A hinge loss is flat beyond its margin, and the margins move as the run goes on.
+TEST_CASE("a finished file is accepted only if every sample has the same loss at its result") {
+  Run run{.options = {.epochs = 30, .batch_size = 10, .average = GENERATE(0.0, 0.999)}};
+  if (GENERATE(false, true)) run.source = Shards{false};
+  run.model.hinge = true;
+  run.model.inputs *= 4;
+  const Vector x = run().x;
+  const auto loss_of = [&](Index i) {
+    Vector g = Vector::Zero(4);
+    return run.model(x, std::array{i}, g);
+  };
+  Index accepted = 0;
+  for (Index i = 0; i < 100; ++i) {
+    const double before = loss_of(i);
+    const double input = std::exchange(run.model.inputs(2, i), 30);
+    const bool is_same = loss_of(i) == before;
+    CAPTURE(i);
+    CHECK(run.is_refused() == !is_same);
+    accepted += is_same ? 1 : 0;
+    run.model.inputs(2, i) = input;
+  }
+  CHECK(accepted > 0);
+  CHECK(accepted < 100);
+}
+
 TEST_CASE("a source is refused once it has grown or shrunk") {
   Run run{.source = Shards{false}};
   run();
@@ -163,16 +193,33 @@ TEST_CASE("after resume_on_new_data, the file is for the new data") {
   CHECK(run.is_refused());
 }
 
-TEST_CASE("the check of all samples costs one pass over them, unless it is off") {
-  Run run;
-  run.count = 100;
+TEST_CASE("the check of all samples costs a pass after the first epoch and one after the last") {
+  Run run{.options = {.epochs = GENERATE(1, 3), .batch_size = 10, .average = GENERATE(0.0, 0.9)},
+          .count = 100};
   if (GENERATE(false, true)) run.source = Shards{false};
   run.options.check_all_samples = GENERATE(true, false);
-  const Index extra = (run.options.check_all_samples ? 100 : 0) + 10;  // and the next batch
+  const Index pass = run.options.check_all_samples ? 100 : 0;
+  const Index next_batch = 10;
   run();
-  CHECK(run.model.samples_seen == 300 + extra);
+  CHECK(std::exchange(run.model.samples_seen, 0) ==
+        (run.options.epochs == 1 ? 100 + pass : 300 + (2 * pass)) + next_batch);
   run();
-  CHECK(run.model.samples_seen == 300 + (2 * extra));
+  CHECK(run.model.samples_seen == pass + next_batch);
+}
+
+TEST_CASE("an exception in the last pass over the data leaves the file of the epoch before") {
+  Run run;
+  run.options.checkpoint = run.folder / "run";
+  const auto loss = [&](const Vector& x, Batch batch, Vector& g) {
+    if (run.model.samples_seen > 4 * run.count) throw std::runtime_error("interrupted");
+    return run.model(x, batch, g);
+  };
+  CHECK_THROWS_WITH(train(descent::GradientDescent<Vector>({.learning_rate = 0.1}), Loss(loss),
+                          Vector::Zero(4), run.count, run.options),
+                    "interrupted");
+  const auto resumed = run();
+  CHECK(resumed.resumed_iterations == 60);
+  CHECK(resumed.x == run(false).x);
 }
 
 TEST_CASE("a sparse gradient is compared too") {
@@ -218,8 +265,8 @@ TEST_CASE("other rounding may move a sample across a kink") {
     return value;
   };
   run.options.checkpoint = run.folder / "run";
-  CHECK(train(descent::GradientDescent<Vector>({.learning_rate = 0.1}), loss, Vector::Zero(4), 300,
-              run.options)
+  CHECK(train(descent::GradientDescent<Vector>({.learning_rate = 0.1}), Loss(loss), Vector::Zero(4),
+              300, run.options)
             .resumed_iterations == 90);
 }
 

@@ -49,7 +49,7 @@ TEST_CASE("blocks load by name, in any order and scalar type") {
   descent::load(in, x.tail(2), layout_of({bias}));
   CHECK(x == VectorXd{{0, 7, 8}});
   VectorXd all;
-  descent::load(in, all);
+  descent::load(in, all, layout_of({weight, bias}));
   CHECK(all == VectorXd::LinSpaced(8, 1, 8));
 
   std::stringstream file;
@@ -57,6 +57,16 @@ TEST_CASE("blocks load by name, in any order and scalar type") {
   all.setZero();
   descent::load(file, all, layout_of({weight, bias}));
   CHECK(all == VectorXd::LinSpaced(8, 1, 8));
+}
+
+TEST_CASE("a file that names its blocks is not loaded by position") {
+  std::istringstream in(saved());
+  Descent optimizer;
+  VectorXd x = VectorXd::Ones(8);
+  const auto wants_layout = ContainsSubstring("give their Layout");
+  SECTION("the weights") { CHECK_THROWS_WITH(descent::load(in, x), wants_layout); }
+  SECTION("with the state") { CHECK_THROWS_WITH(descent::load(in, optimizer, x), wants_layout); }
+  CHECK(x.isOnes());
 }
 
 TEST_CASE("a block that is missing or of another shape is refused, with nothing changed") {
@@ -103,7 +113,8 @@ TEST_CASE("train names its blocks, and resumes under the same layout only") {
   train(2, layout_of({level, slopes}));
   CHECK_THROWS_WITH(train(3, layout_of({slopes, level})),
                     ContainsSubstring(R"(block 1 is "level: 1 x 1" there, but "slopes: 2 x 1")"));
-  const VectorXd result = train(3, {});  // the file keeps its names
+  CHECK_THROWS_WITH(train(3, {}), ContainsSubstring("give their Layout"));
+  const VectorXd result = train(3, layout_of({level, slopes}));
 
   VectorXd x;
   descent::load(folder / "run", x, layout_of({slopes, level}));

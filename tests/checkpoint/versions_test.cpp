@@ -73,11 +73,16 @@ TEST_CASE("a file with sums over the data and a layout resumes, and gives a bloc
   descent::load(folder / "run", row, layout);
   CHECK(row[2] == 6);  // it is frozen
 
+  descent::Layout rows;
+  for (const char* name : {"first row", "second row"}) rows.add(name, 3);
   fixtures::Recorder whole{false};
   fixtures::Recorder recorder{false};
-  const auto resumed = fixtures::train(folder / "run", recorder);
+  const auto resumed = fixtures::train(folder / "run", recorder, rows);
   CHECK(resumed.resumed_iterations == 4);
   CHECK(resumed.x == fixtures::train("", whole).x);
+  Matrix served = fixtures::start();
+  descent::load(folder / "run", served, rows);
+  CHECK(served == resumed.x);
 }
 
 TEST_CASE("every truncation and flipped bit of a fixture is refused, with nothing changed") {

@@ -126,7 +126,7 @@ TEST_CASE("an entry that no sample touches follows its penalty alone") {
   CHECK(end_with({.block = last, .frozen = true}) == 0.5);
 }
 
-TEST_CASE("validation, the checkpoint and the result see settled weights, and change nothing") {
+TEST_CASE("callbacks, validation, the checkpoint and the result see settled weights") {
   const support::Scratch folder;
   const double average = GENERATE(0.0, 0.5);
   const Index batch_size = GENERATE(2, 40);
@@ -144,9 +144,12 @@ TEST_CASE("validation, the checkpoint and the result see settled weights, and ch
   options.checkpoint_every = 7;
   options.validation = [&](const Vector& x) { return validated = x, 0.0; };
   Descent optimizer = elastic();
+  descent::Trace<Vector> trace;
   const Watcher watcher = [&](const descent::Iterate<Vector>& at) {
-    const Vector shown = at.covers_all_samples ? at.x : optimizer.settled(at.x);
-    CHECK_THAT(shown[untouched], WithinRel(after(at.iteration), 1e-12));
+    CHECK_THAT(at.settled_x()[untouched], WithinRel(after(at.iteration), 1e-12));
+    CHECK(same(at.settled_x(), at.covers_all_samples ? at.x : optimizer.settled(at.x)));
+    trace(at);
+    CHECK(same(trace.points().back().x, at.settled_x()));
   };
   CHECK(same(run(optimizer, sparse_loss, words::start(), words::sample_count, options, watcher),
              expected));

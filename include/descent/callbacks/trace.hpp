@@ -12,7 +12,7 @@
 
 namespace descent {
 
-/// Records the path of a run, from its start. Each point holds a copy of x.
+/// Records the path of a run, from its start. Each point holds a copy of x, settled.
 template <Parameter V>
 class Trace {
  public:
@@ -30,7 +30,7 @@ class Trace {
 
   void operator()(const Iterate<V>& at) {
     if (every_ > 1 && at.iteration % every_ != 0) return;
-    points_.push_back({at.iteration, at.x, at.value, at.gradient_norm, at.learning_rate});
+    points_.push_back({at.iteration, at.settled_x(), at.value, at.gradient_norm, at.learning_rate});
   }
 
   [[nodiscard]] const std::vector<Point>& points() const { return points_; }

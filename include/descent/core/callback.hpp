@@ -47,6 +47,11 @@ struct Iterate {
   bool covers_all_samples = true;  ///< false if the value is that of a batch alone
   std::optional<detail::FunctionRef<Wide<ScalarOf<V>>()>> compute_norm{};
   detail::Penalties<ScalarOf<V>> penalties{};  ///< the `l1` and `l2` that `value` leaves out
+  std::optional<detail::FunctionRef<const V&()>> compute_settled{};
+
+  /// x with the penalty that its entries still owe under a sparse loss, and otherwise x itself. It
+  /// is computed on request, since it takes a pass over x.
+  [[nodiscard]] const V& settled_x() const { return compute_settled ? (*compute_settled)() : x; }
 
   /// The norm that `clip_norm` uses: without frozen entries, and those that a bound blocks. It is
   /// computed on request.

@@ -64,7 +64,7 @@ void load_optimizer(Reader reader, bool is_whole_file, O& optimizer, X& x, const
                 [&](RecordReader& in, std::optional<Shape> shape) {
                   V found = read_optimizer(in, staged, shape);
                   if (skip_to_part(in, "layout")) {
-                    require_same_layout(in, read_layout(in, size_of(found)), layout);
+                    require_same_layout(in, size_of(found), layout);
                     skip_to_part(in, "end");
                   }
                   return found;
@@ -77,23 +77,20 @@ void load_weights(Reader reader, bool is_whole_file, X& x) {
   load_point<V>(std::move(reader), is_whole_file, x,
                 [](RecordReader& in, std::optional<Shape> shape) {
                   V found = read_weights<V>(in, shape);
-                  skip_to_part(in, "end");
+                  if (skip_to_part(in, "layout")) refuse_without_layout(in);
                   return found;
                 });
 }
 
 template <Parameter V, class X>
 void load_blocks(Reader reader, bool is_whole_file, X& x, const Layout& layout) {
-  static_assert(is_vector<V>, "descent: blocks lie in a flat vector, so x must be one");
   if (layout.blocks().empty()) reject({"load: the layout has no block"});
-  load_point<V>(
-      std::move(reader), is_whole_file, x, [&](RecordReader& in, std::optional<Shape> shape) {
-        require_layout_of(layout,
-                          shape.value_or(nearest_shape_of<MatrixOf<V>>({layout.size(), 1})).size());
-        V found = read_blocks<V>(in, layout);
-        skip_to_part(in, "end");
-        return found;
-      });
+  load_point<V>(std::move(reader), is_whole_file, x,
+                [&](RecordReader& in, std::optional<Shape> shape) {
+                  V found = read_blocks<V>(in, layout, shape);
+                  skip_to_part(in, "end");
+                  return found;
+                });
 }
 
 }  // namespace detail
@@ -119,7 +116,7 @@ void save(std::ostream& out, const O& optimizer, const X& x, const Layout& layou
 
 /// Restores x and the state of an optimizer that has the same rule and options as the saved one. An
 /// empty x takes the saved shape. Throws CheckpointError, with nothing changed, for any other file,
-/// and for one that names other blocks than a layout that is given.
+/// and for one that names other blocks than `layout`.
 template <Optimizer O, detail::LoadTarget<ParametersOf<O>> X>
 void load(const std::filesystem::path& path, O& optimizer, X&& x, const Layout& layout = {}) {
   std::ifstream file = detail::open_checkpoint(path);
@@ -134,6 +131,7 @@ void load(std::istream& in, O& optimizer, X&& x, const Layout& layout = {}) {
 
 /// The weights alone, for serving: the x of `save` or its schedule-free average, or what `train`
 /// would have returned. The optimizer's state is verified on the way, but not held in memory.
+/// A file that names its blocks is refused: give their layout.
 template <class X, Parameter V = detail::PlainOf<std::remove_cvref_t<X>>>
   requires detail::LoadTarget<X, V>
 void load(const std::filesystem::path& path, X&& x) {

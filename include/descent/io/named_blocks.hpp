@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -60,10 +61,19 @@ DESCENT_ON_DEMAND DESCENT_COLD Layout read_layout(RecordReader& in, Index size) 
   return layout;
 }
 
-/// An optimizer's state lies in the order of x, so it cannot be loaded under another layout.
-DESCENT_ON_DEMAND DESCENT_COLD void require_same_layout(RecordReader& in, const Layout& saved,
+/// Without a layout, nothing would show that the blocks have moved since the file was written.
+[[noreturn]] DESCENT_COLD inline void refuse_without_layout(RecordReader& in) {
+  StateVisitor(in).refuse(
+      "names the blocks of x, so give their Layout: as the last argument of load, or as .layout to "
+      "train");
+}
+
+/// Reads the part. An optimizer's state lies in the order of x, so it cannot be loaded under
+/// another layout.
+DESCENT_ON_DEMAND DESCENT_COLD void require_same_layout(RecordReader& in, Index size,
                                                         const Layout& layout) {
-  if (layout.blocks().empty()) return;
+  if (layout.blocks().empty()) refuse_without_layout(in);
+  const Layout saved = read_layout(in, size);
   const auto block = [](const Layout& of, std::size_t k) {
     return k < of.blocks().size() ? description_of(of.blocks()[k]) : std::string();
   };
@@ -114,9 +124,10 @@ void read_blocks_from(RecordReader& in, const Layout& layout, T* x) {
 
 /// The weights in the order of `layout`, from a file of any scalar type.
 template <Parameter V>
-V read_blocks(RecordReader& in, const Layout& layout) {
+V read_blocks(RecordReader& in, const Layout& layout, std::optional<Shape> wanted) {
   V x = blank<V>();
-  resize(x, {layout.size(), 1});
+  resize(x, wanted.value_or(nearest_shape_of<MatrixOf<V>>({layout.size(), 1})));
+  require_layout_of(layout, size_of(x));
   require_part(in, in.next_part(), "weights");
   const std::string scalar = in.any_setting();
   in.any_setting();  // the storage order, which blocks do not depend on

@@ -9,39 +9,14 @@
 
 #include "descent/core/bounds.hpp"
 #include "descent/io/state_snapshot.hpp"
-#include "descent/linear/passes.hpp"
-#include "descent/support/precision.hpp"
-#include "descent/support/random.hpp"
+#include "descent/training/data_sums.hpp"
 #include "descent/training/options.hpp"
 #include "descent/training/train_state.hpp"
 
 // The data is seen only through the loss. So a checkpoint holds sums of the loss and its gradient
-// over the run's batches, all at one point, and a resumed run computes them again. How they are
-// formed is part of the format.
+// over the run's batches, all at one point, and a resumed run computes them again.
 
 namespace descent::detail {
-
-/// By how much a mean of this size may differ on another machine or number of ranks. Near 0 that
-/// error is absolute, and goes by the `first` such mean of the run.
-template <Real T, Real Value>
-Value rounding_error_of(Value mean, Value first) {
-  return product(root_of_epsilon<T>(3) * root_of_epsilon<T>(3) * Value{1}, std::abs(mean)) +
-         product(epsilon_of<T> * Value{1}, std::abs(first));
-}
-
-/// A weighted sum, and the rounding error that it may have.
-struct RoundedSum {
-  double value = 0;
-  double squared_error = 0;
-
-  void add(double weight, double term, double error) {
-    value += product(weight, term);
-    squared_error += product(error, error);
-  }
-  [[nodiscard]] bool differs_from(double other) const {
-    return std::abs(value - other) > std::sqrt(squared_error);
-  }
-};
 
 /// Tells whether the samples that a run has trained on are still the same.
 template <class Trainer, class Data>
@@ -71,24 +46,25 @@ class DataCheck {
   /// Adds the batches that the run has seen since the last call. Returns false, with nothing added,
   /// if another process has stopped the run.
   DESCENT_COLD bool extend(Stateful auto& users) {
-    const std::int64_t draws = draws_of_run();
-    if (pass_.draws >= draws || pass_.repeats) return true;
-    if (pass_.draws == 0) point_ = run_.x;
-    Pass longer = pass_;
-    replay(users, longer, draws, true);
-    if (run_.processes.interrupted()) return false;
-    pass_ = std::move(longer);
-    return true;
+    if (pass_.draws >= draws_of_run() || pass_.repeats) return true;
+    return continue_from(users, pass_.draws == 0 ? Pass{origin_, run_.x} : pass_);
+  }
+
+  /// The same for a run that is over. All its sums are taken at the point that it returns, so a
+  /// change that they miss leaves the loss and the gradient of that point as they are.
+  DESCENT_COLD bool finish(Stateful auto& users) {
+    if (!is_finished_) is_finished_ = continue_from(users, {origin_, run_.result_point()});
+    return is_finished_;
   }
 
   DESCENT_COLD void remember(const StateVisitor& keep) {
     saved_draws_ = pass_.draws;
     saved_sums_.clear();
     for (const Group& group : pass_.groups) {
-      saved_sums_.push_back(group.loss.value);
-      saved_sums_.push_back(group.gradient.value);
+      saved_sums_.push_back(group.loss.value());
+      saved_sums_.push_back(group.gradient.value());
     }
-    keep(point_);
+    keep(pass_.point);
     keep(origin_);
     keep(first_gradient_);
     keep(draws_before_);
@@ -96,21 +72,21 @@ class DataCheck {
     keep(saved_sums_);
     if (draws_before_ < 0 || saved_draws_ < 0 || saved_draws_ > most_draws() ||
         std::ssize(saved_sums_) != 2 * (std::min)(saved_draws_, most_groups) ||
-        (saved_draws_ > 0 && shape_as<V>(point_) != shape_as<V>(run_.x))) {
+        (saved_draws_ > 0 && shape_as<V>(pass_.point) != shape_as<V>(run_.x))) {
       keep.refuse("is damaged: its sums over the data are impossible");
     }
   }
 
   /// Whether the data gives the sums that were loaded.
   DESCENT_COLD bool matches(Stateful auto& users) {
-    pass_ = {origin_};
+    pass_ = {origin_, std::move(pass_.point)};
     replay(users, pass_, saved_draws_, false);
     Index inexact = 0;
     Index different = 0;
     for (std::size_t k = 0; k < pass_.groups.size(); ++k) {
       const auto& [loss, gradient] = pass_.groups[k];
       if (loss.differs_from(saved_sums_[2 * k])) return false;
-      inexact += gradient.value != saved_sums_[(2 * k) + 1] ? 1 : 0;
+      inexact += gradient.value() != saved_sums_[(2 * k) + 1] ? 1 : 0;
       different += gradient.differs_from(saved_sums_[(2 * k) + 1]) ? 1 : 0;
     }
     // Other rounding changes nearly every gradient a little, and a few by much: those where it
@@ -121,8 +97,6 @@ class DataCheck {
  private:
   /// Batch k adds to group k modulo this, so the sums take at most 64 kB in a file.
   static constexpr std::int64_t most_groups = 4096;
-  /// In the mean of a larger batch, one sample would be lost in the rounding of a float.
-  static constexpr Index largest_float_batch = 1024;
 
   struct Group {
     RoundedSum loss;
@@ -130,18 +104,13 @@ class DataCheck {
   };
 
   struct Pass {
-    StateSnapshot users{};   ///< after its last draw
+    StateSnapshot users{};  ///< after its last draw
+    V point = blank<V>();
     std::int64_t draws = 0;  ///< batches, and ends of a source's epochs
     std::vector<Group> groups{};
     StateSnapshot source{};  ///< at the start of its epoch
     bool repeats = false;    ///< the source's next epoch is its last one again
   };
-
-  /// From 1/2 to 1 in size, with either sign, so that changes neither vanish nor cancel.
-  static double weight_of(std::int64_t index) {
-    const double uniform = SplitMix64(static_cast<std::uint64_t>(index)).uniform();
-    return uniform < 0.5 ? uniform - 1 : uniform;
-  }
 
   [[nodiscard]] Index batch_size() const {
     const Index size = run_.batches.batch_size();
@@ -169,6 +138,13 @@ class DataCheck {
     return most_draws();
   }
 
+  bool continue_from(Stateful auto& users, Pass pass) {
+    replay(users, pass, draws_of_run(), true);
+    if (run_.processes.interrupted()) return false;
+    pass_ = std::move(pass);
+    return true;
+  }
+
   /// Continues a pass to so many draws, and leaves the state of the users as it was.
   DESCENT_NOINLINE void replay(Stateful auto& users, Pass& pass, std::int64_t draws,
                                bool ends_at_repeat) {
@@ -177,10 +153,11 @@ class DataCheck {
         [&] {
           pass.users.restore_if_changed(users);
           std::conditional_t<is_sparse, SparseGradient<V>, V> g(run_.x);
+          const RandomDirection<T> direction(size_of(run_.x));
           while (pass.draws < draws && !(ends_at_repeat && pass.repeats) &&
                  !run_.processes.interrupted()) {
             if (pass.draws < most_groups) pass.groups.emplace_back();
-            if (auto batch = draw(pass)) add(pass, evaluate(*batch, g), g);
+            if (auto batch = draw(pass)) add(pass, evaluate(pass.point, *batch, g), g, direction);
             ++pass.draws;
           }
           pass.users = StateSnapshot(users);
@@ -213,37 +190,31 @@ class DataCheck {
     }
   }
 
-  double evaluate(auto& batch, auto& g) {
-    const auto loss = [&] { return call_within(run_.loss, run_.box, point_, batch, g); };
-    return static_cast<double>(run_.processes.evaluate(point_, [&] {
+  double evaluate(V& point, auto& batch, auto& g) {
+    const auto loss = [&] { return call_within(run_.loss, run_.box, point, batch, g); };
+    return static_cast<double>(run_.processes.evaluate(point, [&] {
       if constexpr (is_sparse) {
         return g.clear(), loss();
       } else {
-        return with_fresh_gradient(point_, g, loss);
+        return with_fresh_gradient(point, g, loss);
       }
     }));
   }
 
-  /// What is not finite counts as 0.
-  void add(Pass& pass, double loss, const auto& g) const {
+  /// A batch whose loss is not finite counts as 0.
+  void add(Pass& pass, double loss, const auto& g, const RandomDirection<T>& direction) const {
     if (!is_finite(loss)) return;
-    RoundedSum projection;  // its `squared_error` is the squared norm
-    const auto project = [&](Index first, const T* entries, Index count) {
-      for (Index i = 0; i < count; ++i) {
-        const auto entry = static_cast<double>(entries[i]);
-        if (is_finite(entry)) projection.add(weight_of(first + i), entry, entry);
-      }
-    };
+    Projection projection;
     if constexpr (is_sparse) {
-      auto& pieces = Access::pieces(g);
-      pieces.for_each(
-          [&](Index index, Index count, const T* values) { project(index, values, count); });
+      Access::pieces(g).for_each([&](Index index, Index count, const T* values) {
+        direction.add_to(projection, index, count, values);
+      });
     } else {
-      project(0, data_of(g), size_of(g));
+      direction.add_to(projection, 0, size_of(g), data_of(g));
     }
     Group& group = pass.groups[static_cast<std::size_t>(pass.draws % most_groups)];
-    const double weight = weight_of(pass.draws);
-    const double gradient_size = std::sqrt(projection.squared_error) + first_gradient_;
+    const double weight = random_weight(pass.draws);
+    const double gradient_size = std::sqrt(projection.squared_norm) + first_gradient_;
     group.loss.add(weight, loss,
                    rounding_error_of<T>(loss, static_cast<double>(run_.state.first_loss)));
     group.gradient.add(weight, projection.value, rounding_error_of<T>(gradient_size, 0.0));
@@ -254,11 +225,11 @@ class DataCheck {
   TrainOptions<V> order_;
   std::optional<Batches> samples_;  // of `train`, until all have been added
 
-  V point_ = blank<V>();
   StateSnapshot origin_;           // the users' state before the first draw
   double first_gradient_ = 0;      // near a minimum, the error of a gradient goes by this
   std::int64_t draws_before_ = 0;  // from a source, before the sums began
   Pass pass_;
+  bool is_finished_ = false;
   std::int64_t saved_draws_ = 0;
   std::vector<double> saved_sums_;
 };

@@ -25,14 +25,18 @@ void check_options(const TrainOptions<V>& options) {
   }
 }
 
+/// B is the type of a batch.
+template <Optimizer O, class F, class B>
+using UpdateFor =
+    std::conditional_t<SparseLoss<F, ParametersOf<O>, B>, SparseUpdate<O>, DenseUpdate<O>>;
+
 /// `data` is the sample count or the source.
 template <class Batches, Processes P, Optimizer O, class F, Parameter V, Like<V> X,
           TrainCallback<O>... Callbacks>
 TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, auto& data,
                          const TrainOptions<V>& options, Callbacks&... each_callback) {
   using List = CallbackList<V, Callbacks...>;
-  using Update =
-      std::conditional_t<SparseLoss<F, V, typename Batches::Type>, SparseUpdate<O>, DenseUpdate<O>>;
+  using Update = UpdateFor<O, F, typename Batches::Type>;
   TrainResult<V> result;
   processes.run([&] {
     check_options(options);
@@ -62,8 +66,7 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
         [&](const std::exception*) { checkpoint.save_if_due(); });
 
     trainer.finish();
-    const V* const best = callbacks.best_point();
-    const V& point = best != nullptr ? *best : trainer.weights();
+    const V& point = trainer.result_point();
     result.x = &point == &trainer.x ? std::move(trainer.x) : V(point);
     processes.broadcast(result.x);
     callbacks.on_end(result.stop);

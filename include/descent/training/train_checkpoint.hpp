@@ -42,7 +42,7 @@ struct KnownLoss {
   void remember(const StateVisitor& keep) {
     for (std::int64_t* count : {&place.epochs, &place.position, &place.iterations}) {
       keep(*count);
-      TrainState<Value>::require_count(keep, *count);
+      require_count(keep, *count);
     }
     keep(value);
   }
@@ -69,7 +69,6 @@ class TrainCheckpoint {
   /// whether the run goes on from a file, with the same data as far as is known.
   [[nodiscard]] bool resume() {
     if (!is_named()) return false;
-    layout_ = run_.options.layout;
     if (checks_all_samples()) data_check_.start(*this);
     std::error_code error;
     const bool is_root = run_.processes.is_root();
@@ -79,8 +78,7 @@ class TrainCheckpoint {
     if (present) file = open_checkpoint(path_);
     run_.processes.broadcast(present ? &file : nullptr, [this](std::istream& in) { read(in); });
     // Fails before the first epoch if the file cannot be written.
-    const bool finished =
-        run_.state.stopped_early || run_.state.place.epochs >= run_.options.epochs;
+    const bool finished = run_.is_finished();
     if (is_root && !(present && finished)) AtomicFile<>{path_};
     if (resumed_epochs_ < 0) return false;
     if constexpr (can_redraw) {
@@ -96,7 +94,10 @@ class TrainCheckpoint {
   void request() {
     if (!is_named()) return;
     if constexpr (can_redraw) {
-      if (checks_all_samples() && !data_check_.extend(*this)) return;
+      if (checks_all_samples() &&
+          !(run_.is_finished() ? data_check_.finish(*this) : data_check_.extend(*this))) {
+        return;
+      }
     }
     due_ = run_.state;
     users_state_ = StateSnapshot(*this);
@@ -205,7 +206,7 @@ class TrainCheckpoint {
         out.part("data");
         data_check_.remember(StateVisitor(out));
       }
-      write_layout(out, layout_);
+      write_layout(out, run_.options.layout);
     };
     const std::int64_t total = run_.total_updates();
     write_file(path_, [&](ByteSink sink) {
@@ -253,7 +254,7 @@ class TrainCheckpoint {
         (known && run_.batches.is_exhausted(known->place)) ||
         (run_.fallback && shape_as<V>(*run_.fallback) != shape) ||
         (best != nullptr && shape_as<V>(*best) != shape)) {
-      keep.refuse("is damaged: its place in the run is impossible");
+      refuse_place(keep);
     }
     if (!run_.options.resume_on_new_data) require_same_data(keep, known, has_sums);
     if (checks_all_samples() && (run_.options.resume_on_new_data || !has_sums))
@@ -275,8 +276,7 @@ class TrainCheckpoint {
       part = in.next_part();
     }
     if (part == "layout") {
-      layout_ = read_layout(in, size_of(run_.x));
-      require_same_layout(in, layout_, run_.options.layout);
+      require_same_layout(in, size_of(run_.x), run_.options.layout);
       part = in.next_part();
     }
     require_part(in, part, "end");
@@ -327,7 +327,6 @@ class TrainCheckpoint {
   Trainer& run_;
   const std::filesystem::path& path_;
   DataCheck<Trainer, Data> data_check_;
-  Layout layout_;  // from the options, or else from the file
   std::optional<TrainState<Wide<T>>> due_;
   StateSnapshot users_state_;  // as it was when the checkpoint became due
   Known last_known_;

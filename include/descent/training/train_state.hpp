@@ -18,6 +18,14 @@ struct Place {
   std::int64_t iterations = 0;
 };
 
+[[noreturn]] inline void refuse_place(const StateVisitor& keep) {
+  keep.refuse("is damaged: its place in the run is impossible");
+}
+
+inline void require_count(const StateVisitor& keep, std::int64_t count) {
+  if (count < 0 || count >= longest_run) refuse_place(keep);
+}
+
 /// The progress of a run of `train`, between two updates.
 template <Real Value>
 struct TrainState {
@@ -64,9 +72,7 @@ struct TrainState {
     constexpr std::size_t usual_counts = 7;
     if (loss_at_best) counts.push_back(1);
     keep(counts);
-    if (counts.size() != usual_counts && counts.size() != usual_counts + 1) {
-      keep.refuse("is damaged: its place in the run is impossible");
-    }
+    if (counts.size() != usual_counts && counts.size() != usual_counts + 1) refuse_place(keep);
     keep(losses);
     place = {counts[0], counts[1], counts[2]};
     evaluations = counts[3];
@@ -87,11 +93,6 @@ struct TrainState {
     if (counts.size() > usual_counts) keep(loss_at_best);
     for (const std::int64_t count : counts) require_count(keep, count);
     require_count(keep, idle_updates);
-  }
-
-  static void require_count(const StateVisitor& keep, std::int64_t count) {
-    if (count < 0 || count >= longest_run)
-      keep.refuse("is damaged: its place in the run is impossible");
   }
 };
 

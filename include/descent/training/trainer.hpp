@@ -149,11 +149,19 @@ struct Trainer {
     return Stop::non_finite;
   }
 
-  /// What validation sees and the run returns: x with any penalty that it owes, or the average up
-  /// to that.
+  /// What validation sees: x with any penalty that it owes, or the average up to that.
   const V& weights() {
     const V* const averaged = average_at(x, state.place.iterations - steps_undone_);
     return averaged != nullptr ? *averaged : x;
+  }
+
+  const V& result_point() {
+    const V* const best = callbacks.best_point();
+    return best != nullptr ? *best : weights();
+  }
+
+  [[nodiscard]] bool is_finished() const {
+    return state.stopped_early || state.place.epochs >= options.epochs;
   }
 
   /// The weights for this point, or null if they are the point itself.
@@ -267,17 +275,26 @@ struct Trainer {
     }
   }
 
+  const V& settled_x() {
+    if (!write_settled<Update::is_sparse>(optimizer, x, averaged_x_)) return x;
+    project(box, averaged_x_);
+    return averaged_x_;
+  }
+
   std::optional<Stop> show_iterate([[maybe_unused]] const BatchSum<T>& sum) {
     if constexpr (Callbacks::watches_iterates) {
       const auto norm = [this] { return update.euclidean_norm(x); };
       const auto segments = [this] { return update.plan().segments(); };
       const bool is_whole = batches.covers_all_samples(sum.samples);
-      // Settling takes a pass over x, which is made only where an update is a whole epoch.
-      const bool settles = is_whole && write_settled<Update::is_sparse>(optimizer, x, averaged_x_);
-      if (settles) project(box, averaged_x_);
+      const V* settled = nullptr;
+      const auto settle = [&]() -> const V& {
+        if (settled == nullptr) settled = &settled_x();
+        return *settled;
+      };
       return update.with_dense_gradient(x, [&](const V& g) {
+        // On all samples, the entries that owe a penalty are those that the loss does not touch.
         return callbacks.on_iterate({state.place.iterations,
-                                     settles ? averaged_x_ : x,
+                                     is_whole ? settle() : x,
                                      sum.loss,
                                      g,
                                      learning_rate_of(optimizer),
@@ -286,7 +303,8 @@ struct Trainer {
                                      state.place.epochs + 1,
                                      is_whole,
                                      norm,
-                                     {segments}});
+                                     {segments},
+                                     settle});
       });
     } else {
       return std::nullopt;
