@@ -48,8 +48,14 @@ class Progress {
   }
 
  private:
+  static constexpr double seconds_per_bar = 0.1;
+  static constexpr double seconds_per_line = 5;
+  static constexpr double seconds_per_look = 1e-3;
+  static constexpr double most_iterations_per_look = 64;  // in case the run slows down
+  static constexpr double most_seconds = 1e9;             // so that an estimate fits an integer
+
   static std::string clock_text(double seconds) {
-    const auto whole = static_cast<std::int64_t>((std::min)(seconds + 0.5, 1e9));
+    const auto whole = static_cast<std::int64_t>((std::min)(seconds + 0.5, most_seconds));
     const auto padded = [](std::int64_t n) { return detail::join({n < 10 ? ":0" : ":", n}); };
     return (whole < 3600 ? detail::join({whole / 60})
                          : detail::join({whole / 3600, padded(whole / 60 % 60)})) +
@@ -64,10 +70,10 @@ class Progress {
   void look_at_clock() {
     const double now = run_.watch.seconds();
     const double per_second = speed(now);
-    run_.next_look =
-        run_.iteration + static_cast<std::int64_t>(std::clamp(per_second / 1e3, 1., 64.));
+    const double stride = std::clamp(per_second * seconds_per_look, 1.0, most_iterations_per_look);
+    run_.next_look = run_.iteration + static_cast<std::int64_t>(stride);
     if (now < run_.next_show) return;
-    run_.next_show = now + (bar_ ? 0.1 : 5);
+    run_.next_show = now + (bar_ ? seconds_per_bar : seconds_per_line);
     const auto left = static_cast<double>(run_.total - run_.iteration);
     show(per_second > 0 && run_.total > 0 ? clock_text(left / per_second) + " left" : "", false);
   }

@@ -7,7 +7,6 @@
 #include <ostream>
 #include <vector>
 
-#include "descent/solvers/rule_search.hpp"
 #include "descent/training/train.hpp"
 
 // The range test of Smith (2017): train briefly while the rate grows, and see where the loss falls.
@@ -67,28 +66,23 @@ DESCENT_ON_DEMAND std::optional<double> suggest_rate(const RangeTest& test,
   if (first == test.losses.end()) return std::nullopt;
   const auto lowest = std::min_element(first, test.losses.end());
   const double fall = baseline.mean - *lowest;
-  if (fall <= baseline.noise() + (1e-6 * std::abs(baseline.mean))) return std::nullopt;
-  const auto nearly =
-      std::find_if(first, lowest, [&](double loss) { return loss <= *lowest + (0.1 * fall); });
+  constexpr double rounding = 1e-6;  // of a loss in float, which a full batch has for noise
+  if (fall <= baseline.noise() + (rounding * std::abs(baseline.mean))) return std::nullopt;
+  constexpr double rest_of_fall = 0.1;
+  const auto nearly = std::find_if(
+      first, lowest, [&](double loss) { return loss <= *lowest + (rest_of_fall * fall); });
   const auto rate_at = [&](auto loss) {
     return *(test.rates.begin() + (loss - test.losses.begin()));
   };
   return (std::min)(rate_at(lowest) / 3, rate_at(nearly));
 }
 
-/// Calls a dense loss or a sparse one.
-template <class F, Parameter V>
-auto evaluate_densely(F& loss, const V& x, Batch batch, V& g) {
-  if constexpr (SparseLoss<F, V>) {
-    SparseGradient<V> sparse(x);
-    const auto value = loss(x, batch, sparse);
-    std::fill_n(data_of(g), size_of(g), ScalarOf<V>{0});
-    Access::pieces(sparse).merge();
-    Access::pieces(sparse).write_to(data_of(g));
-    return value;
-  } else {
-    return loss(x, batch, g);
-  }
+/// Whether `train` would accept a batch's loss and gradient at x.
+template <Optimizer O, class F, Parameter V>
+bool is_finite_at(O& optimizer, F& loss, const V& x, Batch batch) {
+  UpdateFor<O, F, Batch> update(optimizer, {}, x, false);
+  const auto value = update.evaluate(x, true, [&](auto& g) { return loss(x, batch, g); });
+  return is_finite(value) && update.measure_batch(x).finite();
 }
 
 }  // namespace detail
@@ -101,7 +95,7 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
   constexpr const char* name = "find_learning_rate";
   detail::checked(name, {"from", options.from, range::positive});
   detail::checked(name, {"to / from", options.to / options.from, range::above_one});
-  detail::at_least(name, "steps", options.steps, 50);
+  detail::at_least(name, "steps", options.steps, 50);  // for five losses in the baseline
   detail::require_given_rate(name, optimizer);
   if (!detail::follows_rate(optimizer)) {
     detail::reject({name, ": this optimizer chooses its own step sizes"});
@@ -123,6 +117,7 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
   double weighted_sum = 0;
   double weight = 0;
   detail::Baseline baseline;
+  const std::int64_t baseline_steps = options.steps / 10;
   const auto watch = [&](const Iterate<ParametersOf<O>>& at) {
     constexpr double smoothing = 0.9;
     weighted_sum = (smoothing * weighted_sum) + static_cast<double>(at.value);
@@ -130,22 +125,21 @@ RangeTest find_learning_rate(const O& optimizer, F&& loss, const X& start, Index
     const double smoothed = weighted_sum / weight;
     test.rates.push_back(rate_at(at.iteration));
     test.losses.push_back(smoothed);
-    if (at.iteration < options.steps / 10) baseline.include(static_cast<double>(at.value));
+    if (at.iteration < baseline_steps) baseline.include(static_cast<double>(at.value));
+    // Four times a positive baseline, and further from a noisy one.
     const bool diverged =
-        at.iteration >= options.steps / 10 &&
+        at.iteration >= baseline_steps &&
         smoothed - baseline.mean > 3 * (std::abs(baseline.mean) + baseline.noise());
     return diverged || at.iteration + 1 == options.steps ? Control::stop : Control::proceed;
   };
   const auto run = train(
       trial, loss, start, sample_count,
       {.epochs = options.steps, .batch_size = options.batch_size, .seed = options.seed}, watch);
-  if (run.failed) {
-    // Most range tests end by diverging. A batch that also fails at the start is bad data.
-    const auto again = [&](const ParametersOf<O>& x, ParametersOf<O>& g) {
-      return detail::evaluate_densely(loss, x, Batch(run.failed->samples), g);
-    };
-    if (minimize(trial, again, start, {.max_iterations = 0}).stop == Stop::non_finite)
-      test.failed = run.failed;
+  // Most range tests end by diverging. A batch that also fails at the start is bad data.
+  if (run.failed &&
+      !detail::is_finite_at(trial, loss, detail::checked_start<ParametersOf<O>>(start),
+                            Batch(run.failed->samples))) {
+    test.failed = run.failed;
   }
   if (!test.failed) test.suggestion = detail::suggest_rate(test, baseline);
   return test;
