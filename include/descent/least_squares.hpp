@@ -90,6 +90,9 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
     fit.advice = "The residuals are noisy: compute them more precisely, or start nearer.";
   }
   for (const Index j : fit.runaway) mark_as_undetermined(method.report, j);
+  fit.loss = options.loss;
+  fit.weights = options.weights;
+  fit.absolute_sigma = options.absolute_sigma;
   fit.fixed = options.fixed;
   for (const Index j : fit.fixed) mark_as_fixed(method.report, j, size);
   fit.calls = calls_of(f, fit.evaluations);

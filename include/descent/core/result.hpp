@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "descent/core/bounds.hpp"
 #include "descent/core/indices.hpp"
 #include "descent/core/parameters.hpp"
 
@@ -118,7 +119,8 @@ struct Result {
   std::int64_t calls = 0;     ///< of the function in `finite_difference`, or else `evaluations`
   /// The variables that have left for a plateau, or for an f without a minimum.
   Indices runaway{};
-  Indices fixed{};  ///< as in the options
+  Indices fixed{};     ///< as in the options
+  Bounds<V> bounds{};  ///< as in the options, with equal limits for the fixed entries
 
   [[nodiscard]] bool converged() const { return stop == Stop::converged; }
 

@@ -163,6 +163,7 @@ Result<V> run_minimize(P&& processes, M& method, F& f, const X& start,
     result.evaluations = problem.evaluations();
     result.calls = calls_of(f, result.evaluations);
   });
+  result.bounds = options.bounds;
   return result;
 }
 

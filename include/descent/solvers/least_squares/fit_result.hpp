@@ -7,6 +7,7 @@
 
 #include "descent/core/result.hpp"
 #include "descent/core/square_matrix.hpp"
+#include "descent/solvers/least_squares/robust_loss.hpp"
 
 namespace descent {
 
@@ -23,6 +24,10 @@ struct FitResult : Result<V> {
   Index degrees_of_freedom = 0;    ///< the residuals that have weight, less the Jacobian's rank
   Index non_finite_residual = -1;  ///< the first that is NaN or infinite at the start, or its slope
   Index wrong_column = -1;         ///< of the Jacobian, if the residuals contradict it
+  // As in the options. With the bounds, they let `profile_interval` refit the same problem.
+  RobustLoss loss{};
+  Eigen::VectorX<ScalarOf<V>> weights{};
+  bool absolute_sigma = false;
   std::vector<std::string> names{};
 
   /// The verdict, and a table of the estimates with their errors.
