@@ -8,6 +8,8 @@
 
 #include "descent/lbfgs.hpp"
 #include "descent/solvers/constrained_search.hpp"
+#include "descent/solvers/constraints/covariance.hpp"
+#include "descent/standard_errors.hpp"
 
 namespace descent {
 
@@ -59,16 +61,22 @@ Constrained<F, Cs...> subject_to(F f, Constraint<Cs>... constraints) {
 }
 
 /// The end of a run with constraints. Its value is that of f, and its gradient that of the
-/// Lagrangian.
-template <Parameter V>
+/// Lagrangian. Under SQP, a problem of a fixed size has a fixed `Count` of constraints.
+template <Parameter V, int Count = Eigen::Dynamic>
 struct ConstrainedResult : Result<V> {
-  Wide<ScalarOf<V>> violation = 0;            ///< the most by which a constraint misses its limit
-  bool feasible = false;                      ///< whether all are met, within the tolerance
-  Eigen::VectorX<ScalarOf<V>> constraints{};  ///< their values, in the order given
+  Wide<ScalarOf<V>> violation = 0;  ///< the most by which a constraint misses its limit
+  bool feasible = false;            ///< whether all are met, within the tolerance
+  Eigen::Vector<ScalarOf<V>, Count> constraints{};  ///< their values, in the order given
   /// How the least f changes with each one's limit: at least 0 for `at_least`, at most 0 for
   /// `at_most`, and 0 if it is inactive. They are NaN if the constraints cannot be met.
-  Eigen::VectorX<ScalarOf<V>> multipliers{};
+  Eigen::Vector<ScalarOf<V>, Count> multipliers{};
   Index most_violated = -1;  ///< the constraint that has that violation, if there is any
+
+  template <std::same_as<ConstrainedResult<V>> Dynamic>
+    requires(Count != Eigen::Dynamic)
+  operator Dynamic() const {
+    return {*this, violation, feasible, constraints, multipliers, most_violated};
+  }
 
   friend std::ostream& operator<<(std::ostream& out, const ConstrainedResult& result) {
     out << static_cast<const Result<V>&>(result);
@@ -92,71 +100,114 @@ inline constexpr bool is_constrained<Constrained<F, Cs...>> = true;
 template <class F>
 concept HasConstraints = is_constrained<std::remove_cv_t<Callable<F>>>;
 
-template <Parameter V, Real T>
-void report_constraints(ConstrainedResult<V>& result, const LagrangianState<T>& state,
-                        const V& start) {
-  const Penalty<T>& penalty = state.penalty;
-  const auto count = static_cast<Eigen::Index>(penalty.count());
+template <Parameter V, class F, class... Cs>
+ConstrainedFunctions<V, Callable<F>, Constraint<Cs>...> functions_of(
+    const Constrained<F, Cs...>& problem, ConstrainedState<ScalarOf<V>>& state) {
+  return {unwrapped(problem.objective), problem.constraints, state};
+}
+
+/// A method that needs no augmented Lagrangian around it.
+template <class M>
+concept TakesConstraints = std::remove_cvref_t<M>::takes_constraints;
+
+template <Parameter V, int Count, Real T>
+void report_constraints(ConstrainedResult<V, Count>& result, const ConstrainedState<T>& state) {
+  const auto count = static_cast<Eigen::Index>(state.limits.count());
   result.constraints.resize(count);
   result.multipliers.resize(count);
   for (Eigen::Index i = 0; i < count; ++i) {
-    result.constraints[i] = static_cast<T>(state.current.constraints.data()[i]);
-    result.multipliers[i] = static_cast<T>(
-        result.stop == Stop::infeasible ? not_a_number() : penalty.multiplier(state.current, i));
-    const Wide<T> miss = std::abs(penalty.excess(state.current, i));
+    result.constraints[i] = static_cast<T>(state.current.constraints[i]);
+    result.multipliers[i] =
+        static_cast<T>(result.stop == Stop::infeasible ? not_a_number() : state.multipliers[i]);
+    const Wide<T> miss = std::abs(state.limits.excess(state.current, i));
     if (is_finite(result.violation) && (!is_finite(miss) || miss > result.violation)) {
       result.violation = miss;
       result.most_violated = i;
     }
   }
-  result.feasible = penalty.is_feasible(state.current, data_of(start));
+  result.feasible = state.limits.are_met(state.current);
 }
 
 template <Minimizer M, class X, class F, class... Cs, class... Callbacks,
           Parameter V = ParametersOf<M>>
-ConstrainedResult<V> run_constrained(M& optimizer, const Constrained<F, Cs...>& problem,
-                                     const X& start,
-                                     const MinimizeOptions<ParametersOf<M>>& options,
-                                     Callbacks&... callbacks) {
+auto run_constrained(M& optimizer, const Constrained<F, Cs...>& problem, const X& start,
+                     const MinimizeOptions<ParametersOf<M>>& options, Callbacks&... callbacks) {
   constexpr bool is_serial = !Collective<Callable<F>> && (!Collective<Callable<Cs>> && ...);
   static_assert(is_serial, "descent: subject_to runs in one process, so it cannot take mpi::sum");
-  ConstrainedResult<V> result;
-  if constexpr (is_serial && is_sound_call<M, Callable<F>, X>() &&
+  if constexpr (is_serial && are_sound_callbacks<V, Callbacks...>() &&
+                is_sound_call<M, Callable<F>, X>() &&
                 (is_sound_constraint<Callable<Cs>, V>() && ...)) {
-    V x = checked_start<V>(start);
-    project_start(optimizer, options.bounds.box_for(x), x);
-    Lagrangian<V, Callable<F>, Constraint<Cs>...> lagrangian(unwrapped(problem.objective),
-                                                             problem.constraints);
-    MultiplierMethod<M> method{optimizer};
-    static_cast<Result<V>&>(result) =
-        run_minimize(Serial{}, method, lagrangian, x, options, callbacks...);
+    using Functions = ConstrainedFunctions<V, Callable<F>, Constraint<Cs>...>;
+    ConstrainedResult<V, TakesConstraints<M> ? Functions::count : Eigen::Dynamic> result;
+    const auto run = [&](auto& method, ConstrainedState<ScalarOf<V>>& state, const auto& x) {
+      Functions functions = functions_of<V>(problem, state);
+      static_cast<Result<V>&>(result) =
+          run_minimize(Serial{}, method, functions, x, options, callbacks...);
+      report_constraints(result, state);
+    };
+    if constexpr (TakesConstraints<M>) {
+      run(optimizer, state_of(optimizer), start);
+    } else {
+      V x = checked_start<V>(start);
+      project_start(optimizer, options.bounds.box_for(x), x);
+      MultiplierMethod<M> method{optimizer};
+      ConstrainedState<ScalarOf<V>> state;
+      run(method, state, x);
+    }
     result.calls = calls_of(unwrapped(problem.objective), result.evaluations);
-    report_constraints(result, lagrangian.state(), x);
+    return result;
+  } else {
+    return ConstrainedResult<V>{};
   }
-  return result;
 }
 
 }  // namespace detail
 
-/// `minimize` for what `subject_to` returns, by an augmented Lagrangian around the optimizer. The
-/// iterates keep to the bounds, but meet the constraints only at the end.
+/// `minimize` for what `subject_to` returns: by SQP, or by an augmented Lagrangian around any other
+/// optimizer. The iterates keep to the bounds, but meet the constraints only at the end. It returns
+/// a ConstrainedResult.
 template <Minimizer M, detail::HasConstraints F, class X = ParametersOf<M>, class... Callbacks>
-ConstrainedResult<ParametersOf<M>> minimize(M&& optimizer, F&& f, const X& start,
-                                            const MinimizeOptions<ParametersOf<M>>& options = {},
-                                            Callbacks&&... callbacks) {
-  if constexpr (detail::are_sound_callbacks<ParametersOf<M>, Callbacks...>()) {
-    const auto run = [&](const MinimizeOptions<ParametersOf<M>>& own) {
-      return detail::run_constrained(optimizer, detail::unwrapped(f), start, own,
-                                     detail::unwrapped(callbacks)...);
-    };
-    if constexpr (detail::Like<X, ParametersOf<M>>) {
-      return detail::with_fixed_as_bounds(options, start, run);
-    } else {
-      return run(options);  // which explains the mistake
-    }
+auto minimize(M&& optimizer, F&& f, const X& start,
+              const MinimizeOptions<ParametersOf<M>>& options = {}, Callbacks&&... callbacks) {
+  const auto run = [&](const MinimizeOptions<ParametersOf<M>>& own) {
+    return detail::run_constrained(optimizer, detail::unwrapped(f), start, own,
+                                   detail::unwrapped(callbacks)...);
+  };
+  if constexpr (detail::Like<X, ParametersOf<M>>) {
+    return detail::with_fixed_as_bounds(options, start, run);
   } else {
-    return {};
+    return run(options);  // which explains the mistake
   }
+}
+
+/// The covariance of an estimate under constraints, which `standard_errors` takes too. Those that
+/// are at their limits at x count as equalities, and a parameter that they fix has a variance of 0.
+template <detail::HasConstraints F, class X, Parameter V = detail::StartOf<X>>
+SquareMatrix<V> covariance(F&& f, const X& x,
+                           const HessianOptions<detail::StartOf<X>>& options = {}) {
+  const V estimate = detail::checked_start<V>(x);
+  const detail::Box<ScalarOf<V>> box = options.bounds.box_for(estimate);
+  detail::require_within(box, detail::data_of(estimate), detail::size_of(estimate));
+  detail::ConstrainedState<ScalarOf<V>> state;
+  auto functions = detail::functions_of<V>(detail::unwrapped(f), state);
+  return detail::constrained_covariance(
+      functions, estimate, box, [](const auto& objective, const auto& free, const auto& bounds) {
+        return covariance(objective, free, {.bounds = bounds});
+      });
+}
+
+template <Parameter V>
+struct LeastSquaresOptions;
+
+template <detail::HasConstraints F, class X, class... Callbacks, Parameter V = detail::StartOf<X>>
+auto least_squares(F&& /*problem*/, const X& /*start*/,
+                   const LeastSquaresOptions<detail::StartOf<X>>& /*options*/ = {},
+                   Callbacks&&... /*callbacks*/) {
+  static_assert(!detail::HasConstraints<F>,
+                "descent: least_squares takes bounds, but no other constraints; write the sum of "
+                "squares as an objective f, and call minimize(descent::SQP<V>(), subject_to(f, "
+                "...), start)");
+  return ConstrainedResult<V>{};
 }
 
 }  // namespace descent

@@ -12,5 +12,6 @@
 #include "descent/multi_start.hpp"
 #include "descent/optimizers.hpp"
 #include "descent/schedules.hpp"
+#include "descent/sqp.hpp"
 #include "descent/standard_errors.hpp"
 #include "descent/train.hpp"

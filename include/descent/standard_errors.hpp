@@ -17,6 +17,14 @@ struct HessianOptions {
 
 namespace detail {
 
+template <Real T>
+void require_within(const Box<T>& box, const T* x, Index size) {
+  for (Index i = 0; i < size; ++i) {
+    if (!box.contains(i, x[i]))
+      reject({"x is ", x[i], " at index ", i, ", which is outside the bounds"});
+  }
+}
+
 template <Parameter V, class F, class X>
 SquareMatrix<V> measure_hessian([[maybe_unused]] F& f, [[maybe_unused]] const X& x,
                                 [[maybe_unused]] const Bounds<V>& bounds,
@@ -28,11 +36,7 @@ SquareMatrix<V> measure_hessian([[maybe_unused]] F& f, [[maybe_unused]] const X&
     StackWorkspace<MeasuredHessian<T>::workspace_bytes(inside)> workspace;
     const MinimizeOptions<V> options{.bounds = bounds};
     Problem<V, F> problem(workspace, f, checked_start<V>(x), options);
-    for (Index i = 0; i < problem.size; ++i) {
-      if (const T entry = problem.iterate.x[i]; !problem.bounds.contains(i, entry)) {
-        reject({"x is ", entry, " at index ", i, ", which is outside the bounds"});
-      }
-    }
+    require_within(problem.bounds, problem.iterate.x, problem.size);
     const Wide<T> value = problem.iterate.value = problem.evaluate_iterate();
     if (!is_finite(value)) reject({"f is ", value, " at x, so it has no Hessian there"});
     problem.bind();

@@ -39,7 +39,7 @@ enum class Failure {
 inline std::string_view name_of(Solver solver) {
   constexpr std::array names{
       "lbfgs",         "fixed_rate",        "automatic_descent", "automatic_nesterov",
-      "least_squares", "constrained_lbfgs", "constrained_rule"};
+      "least_squares", "constrained_lbfgs", "constrained_rule",  "sqp"};
   return names.at(static_cast<std::size_t>(solver));
 }
 

@@ -119,7 +119,7 @@ std::vector<Setup> setups() {
     }
   };
   for (const Solver solver : {lbfgs, fixed_rate, automatic_descent, automatic_nesterov,
-                              least_squares, constrained_lbfgs, constrained_rule}) {
+                              least_squares, constrained_lbfgs, constrained_rule, sqp}) {
     if (is_constrained(solver) && V::SizeAtCompileTime != Eigen::Dynamic) continue;
     for (const Source source : {by_hand, autodiff, differences}) {
       for (const Condition condition : {plain, mixed_units, offset_x, offset_f, offset_data,

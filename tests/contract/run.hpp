@@ -16,13 +16,15 @@ enum class Solver {
   automatic_nesterov,
   least_squares,
   constrained_lbfgs,
-  constrained_rule
+  constrained_rule,
+  sqp
 };
 
 enum class Source { by_hand, autodiff, differences };
 
 constexpr bool is_constrained(Solver solver) {
-  return solver == Solver::constrained_lbfgs || solver == Solver::constrained_rule;
+  return solver == Solver::constrained_lbfgs || solver == Solver::constrained_rule ||
+         solver == Solver::sqp;
 }
 
 /// The default 10,000 iterations by central differences in 7 variables take 150,000 calls. Searches
@@ -171,9 +173,11 @@ descent::Result<V> dispatch(Solver solver, const Problem<V>& problem, const Limi
   // Constraints are left out at a fixed size, where they would add much compile time.
   if constexpr (V::SizeAtCompileTime == Eigen::Dynamic) {
     if (is_constrained(solver)) {
-      return minimize(
+      const auto constrained =
           descent::subject_to(f, descent::constraint::between(constraints, problem.constraint_lower,
-                                                              problem.constraint_upper)));
+                                                              problem.constraint_upper));
+      if (solver != Solver::sqp) return minimize(constrained);
+      return descent::minimize(descent::SQP<V>(), constrained, problem.start, options);
     }
   }
   return minimize(f);

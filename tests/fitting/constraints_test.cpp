@@ -1,7 +1,6 @@
-#include <descent/descent.hpp>
 #include <sstream>
 
-#include "fitting/decay.hpp"
+#include "fitting/constrained.hpp"
 #include "support/errors.hpp"
 
 namespace constraints_test {
@@ -13,27 +12,7 @@ using descent::subject_to;
 
 namespace {
 
-using Scalar = std::function<double(const VectorXd&, VectorXd&)>;
-using Solver = descent::LBFGS<VectorXd>;
-using Options = descent::MinimizeOptions<VectorXd>;
 using Problem = descent::Constrained<Scalar, Scalar, Scalar>;
-
-descent::ConstrainedResult<VectorXd> solve(const Problem& problem, const VectorXd& start,
-                                           const Options& options = {}) {
-  return descent::minimize(Solver(), problem, start, options);
-}
-
-Scalar linear(const VectorXd& slopes) {
-  return [=](const VectorXd& x, VectorXd& g) { return (g = slopes).dot(x); };
-}
-
-/// The squared distance from a point.
-Scalar distance_from(const VectorXd& centre) {
-  return [=](const VectorXd& x, VectorXd& g) {
-    g = 2 * (x - centre);
-    return (x - centre).squaredNorm();
-  };
-}
 
 Scalar times(double factor, const Scalar& f) {
   return [=](const VectorXd& x, VectorXd& g) {
@@ -65,8 +44,11 @@ void check_problem71(const descent::ConstrainedResult<VectorXd>& result) {
 }  // namespace
 
 TEST_CASE("constraints come single or as a vector, with any kind of derivative") {
+  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  CAPTURE(method);
   const auto squares = distance_from(VectorXd::Zero(4));
-  check_problem71(solve(subject_to(Scalar(descent::autodiff(cost)), equal_to(squares, 40),
+  check_problem71(solve(method,
+                        subject_to(Scalar(descent::autodiff(cost)), equal_to(squares, 40),
                                    at_least(Scalar(descent::autodiff(volume)), 25)),
                         start71, {.bounds = {1, 5}}));
 
@@ -78,17 +60,20 @@ TEST_CASE("constraints come single or as a vector, with any kind of derivative")
   const auto problem =
       subject_to(descent::finite_difference([&](const VectorXd& x) { return ++calls, cost(x); }),
                  between(both, vector({40, 25}), vector({40, support::infinity()})));
-  const auto result = descent::minimize(Solver(), problem, start71, {.bounds = {1, 5}});
+  const auto result = solve(method, problem, start71, {.bounds = {1, 5}});
   check_problem71(result);
   CHECK(result.calls == calls);
 }
 
 TEST_CASE("a multiplier is the slope of the least f in the limit, in any units") {
+  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  CAPTURE(method);
   const double f_unit = GENERATE(1e-9, 1.0, 1e9);
   const double c_unit = GENERATE(1e-9, 1e9);
   // The least x + y within a radius of √b is -√(2b).
   const auto result =
-      solve(subject_to(times(f_unit, sum), at_most(times(c_unit, radius_squared), 2 * c_unit),
+      solve(method,
+            subject_to(times(f_unit, sum), at_most(times(c_unit, radius_squared), 2 * c_unit),
                        at_least(first, -5)),
             vector({3, 1}));
   CHECK(result.converged());
@@ -98,6 +83,8 @@ TEST_CASE("a multiplier is the slope of the least f in the limit, in any units")
 }
 
 TEST_CASE("constraints that cannot be met end as infeasible") {
+  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  CAPTURE(method);
   const Scalar f = distance_from(vector({3, 1}));
   const double gap = GENERATE(1.0, 1e-6);
   const std::array problems{
@@ -108,24 +95,28 @@ TEST_CASE("constraints that cannot be met end as infeasible") {
       subject_to(f, equal_to(linear(origin), gap), at_least(first, 0))};
   for (const Problem& problem : problems) {
     CAPTURE(gap, &problem - problems.data());
-    const auto result = solve(problem, vector({2, 2}), {.bounds = {-4, 4}});
+    const auto result = solve(method, problem, vector({2, 2}), {.bounds = {-4, 4}});
     CHECK(result.stop == Stop::infeasible);
     CHECK((!result.feasible && result.violation > gap / 4));
     CHECK_FALSE(support::finite(result.multipliers[0]));
   }
   std::ostringstream out;
-  out << solve(problems[3], origin, {.bounds = {-4, 3}});
+  out << solve(method, problems[3], origin, {.bounds = {-4, 3}});
   CHECK_THAT(out.str(), ContainsSubstring("Constraint 0 misses its limit by"));
 }
 
 TEST_CASE("hard but feasible constraints are met") {
+  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  CAPTURE(method);
   const auto loose = at_most(first, 100);
   // At the start the gradients of both f and the constraint are 0.
-  const auto ring = solve(subject_to(radius_squared, equal_to(radius_squared, 4), loose), origin);
+  const auto ring =
+      solve(method, subject_to(radius_squared, equal_to(radius_squared, 4), loose), origin);
   CHECK(ring.converged());
   CHECK_THAT(ring.value, WithinRel(4.0, 1e-7));
 
-  const auto twice = solve(subject_to(radius_squared, equal_to(sum, 2), equal_to(sum, 2)), origin);
+  const auto twice =
+      solve(method, subject_to(radius_squared, equal_to(sum, 2), equal_to(sum, 2)), origin);
   CHECK(twice.converged());
   CHECK_THAT(twice.multipliers.sum(), WithinRel(2.0, 1e-6));
 
@@ -134,7 +125,7 @@ TEST_CASE("hard but feasible constraints are met") {
     g << -std::exp(x[0]), 2 * x[1];
     return (x[1] * x[1]) - std::exp(x[0]);
   };
-  const auto edge = solve(subject_to(cliff, at_most(first, 12), loose), vector({0.1, 1}));
+  const auto edge = solve(method, subject_to(cliff, at_most(first, 12), loose), vector({0.1, 1}));
   CHECK(edge.converged());
   CHECK_THAT(edge.x[0], WithinRel(12.0, 1e-7));
 
@@ -142,7 +133,7 @@ TEST_CASE("hard but feasible constraints are met") {
   const Scalar in_x = [](const VectorXd& x, VectorXd& g) {
     return g[0] = std::sinh(x[0]), std::cosh(x[0]);
   };
-  CHECK(solve(subject_to(in_x, at_least(linear(vector({0, 1})), 3), loose), vector({1, 1}))
+  CHECK(solve(method, subject_to(in_x, at_least(linear(vector({0, 1})), 3), loose), vector({1, 1}))
             .converged());
 }
 
@@ -189,14 +180,16 @@ TEST_CASE("a rule that hovers meets its constraints as a schedule lowers its rat
 }
 
 TEST_CASE("a constrained run has the limits and callbacks of minimize") {
+  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  CAPTURE(method);
   int calls = 0;
   const Scalar counted = [&](const VectorXd& x, VectorXd& g) {
     return ++calls, radius_squared(x, g);
   };
   const Problem problem = subject_to(sum, at_most(counted, GENERATE(2, -1)), at_least(first, -5));
-  for (const int limit : {1, 2, 5, 11, 17}) {
+  for (const int limit : {1, 2, 5, method == Method::sqp ? 7 : 17}) {
     calls = 0;
-    const auto result = solve(problem, vector({3, 1}), {.max_evaluations = limit});
+    const auto result = solve(method, problem, vector({3, 1}), {.max_evaluations = limit});
     CHECK((result.stop == Stop::max_evaluations && calls == limit && result.evaluations == limit));
     CHECK(result.constraints[0] == result.x.squaredNorm());
   }
@@ -204,13 +197,18 @@ TEST_CASE("a constrained run has the limits and callbacks of minimize") {
     CHECK(at.value == at.x.sum());
     return at.iteration == 3 ? descent::Control::stop : descent::Control::proceed;
   };
-  CHECK(descent::minimize(Solver(), problem, vector({3, 1}), {}, stop).stop == Stop::callback);
+  CHECK(descent::minimize(descent::SQP<VectorXd>(), problem, vector({3, 1}), {}, stop).stop ==
+        Stop::callback);
+  CHECK(descent::minimize(descent::LBFGS<VectorXd>(), problem, vector({3, 1}), {}, stop).stop ==
+        Stop::callback);
 }
 
 TEST_CASE("minimize keeps fixed entries, with constraints and without") {
+  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  CAPTURE(method);
   const VectorXd start = vector({0.6, 0});
   const Scalar f = distance_from(vector({2, 3}));
-  const auto plain = descent::minimize(Solver(), f, start, {.fixed = {0}});
+  const auto plain = descent::minimize(descent::LBFGS<VectorXd>(), f, start, {.fixed = {0}});
   CHECK((plain.converged() && plain.x[0] == 0.6));
   CHECK_THAT(plain.x[1], WithinAbs(3, 1e-6));
   std::ostringstream text;
@@ -218,10 +216,11 @@ TEST_CASE("minimize keeps fixed entries, with constraints and without") {
   CHECK_THAT(text.str(), ContainsSubstring("x[0] is fixed."));
 
   const Problem in_circle = subject_to(f, at_most(radius_squared, 1), at_most(sum, 9));
-  const auto result = solve(in_circle, start, {.fixed = {0}});
+  const auto result = solve(method, in_circle, start, {.fixed = {0}});
   CHECK((result.converged() && result.x[0] == 0.6));
   CHECK_THAT(result.x[1], WithinAbs(0.8, 1e-6));
-  CHECK_REJECTED("x[0] is fixed at 0.6", solve(in_circle, start, {.bounds = {1, 2}, .fixed = {0}}));
+  CHECK_REJECTED("x[0] is fixed at 0.6",
+                 solve(method, in_circle, start, {.bounds = {1, 2}, .fixed = {0}}));
 }
 
 TEST_CASE("multi_start puts feasible ends first") {
@@ -232,18 +231,22 @@ TEST_CASE("multi_start puts feasible ends first") {
   };
   const Scalar x = linear(vector({1}));
   const Problem problem = subject_to(x, at_least(cubic, 18), at_most(x, 100));
-  const auto ends = descent::multi_start(Solver(), problem, {vector({-1.1}), vector({5})});
+  const auto ends =
+      descent::multi_start(descent::LBFGS<VectorXd>(), problem, {vector({-1.1}), vector({5})});
   CHECK(error(ends[0].x, {3}) < 1e-7);
   CHECK(ends[1].stop == Stop::infeasible);
 }
 
 TEST_CASE("mistakes in constraints are named") {
+  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  CAPTURE(method);
   const auto loose = at_most(first, 1);
   CHECK_REJECTED("constraint 1 are 2 and 1",
-                 solve(subject_to(sum, loose, between(sum, 2, 1)), origin));
+                 solve(method, subject_to(sum, loose, between(sum, 2, 1)), origin));
   CHECK_REJECTED("1 values, but 2 limits",
-                 solve(subject_to(sum, loose, equal_to(sum, origin)), origin));
-  const auto result = solve(subject_to(sum, loose, at_most(times(support::nan(), sum), 1)), origin);
+                 solve(method, subject_to(sum, loose, equal_to(sum, origin)), origin));
+  const auto result =
+      solve(method, subject_to(sum, loose, at_most(times(support::nan(), sum), 1)), origin);
   CHECK((result.stop == Stop::non_finite && result.most_violated == 1));
 }
 

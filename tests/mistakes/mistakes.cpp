@@ -55,6 +55,10 @@ void use([[maybe_unused]] descent::Adam<V>& adam, [[maybe_unused]] V& x) {
 #elif defined(CONSTRAINT_WITHOUT_GRADIENT)    // write a constraint as
   const auto sum = [](const V& at) { return at.sum(); };
   descent::minimize(adam, descent::subject_to(objective, descent::constraint::at_most(sum, 1)), x);
+#elif defined(LEAST_SQUARES_CONSTRAINED)      // but no other constraints
+  descent::least_squares(descent::subject_to(objective), x, {.max_iterations = 9});
+#elif defined(SQP_WITHOUT_CONSTRAINTS)        // without constraints use descent::LBFGS
+  descent::minimize(descent::SQP<V>(), objective, x);
 #elif defined(WEIGHT_DECAY_OF_RULE)           // For weight_decay, write as the second argument
   descent::AdamW<V> adamw({.learning_rate = 1e-3, .weight_decay = 0.01});
 #elif defined(WEIGHT_DECAY_OF_STEP)           // there is no weight_decay

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "descent/solvers/constraints/search.hpp"
+#include "descent/solvers/constraints/multiplier_search.hpp"
 #include "descent/solvers/rule_search.hpp"
 
 // Joins the method of multipliers to the search of any optimizer.
@@ -34,17 +34,12 @@ class InnerSearchOf final : public InnerSearch<ScalarOf<ParametersOf<M>>> {
     round_.reset();
     round_ = std::make_unique<Round>(optimizer_, problem_);
   }
-  bool converged() override { return round_->search.converged(); }
   std::optional<Stop> advance() override { return round_->search.advance(); }
   Diagnosis diagnose(Stop stop) override { return round_->search.diagnose(stop); }
   [[nodiscard]] bool has_rate() const override { return round_->search.has_rate(); }
   [[nodiscard]] double learning_rate() const override { return round_->search.learning_rate(); }
   [[nodiscard]] bool is_first_order() const override { return Optimizer<M>; }
 
-  std::optional<Stop> stop_at_limit() override {
-    if constexpr (Optimizer<M>) return round_->search.stop_at_limit();
-    return std::nullopt;
-  }
   [[nodiscard]] Segments<T> segments() const override {
     if constexpr (Optimizer<M>) return round_->search.segments();
     return {&whole_, 1};

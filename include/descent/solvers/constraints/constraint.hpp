@@ -1,9 +1,10 @@
 #pragma once
 
 #include <Eigen/Core>
-#include <vector>
+#include <utility>
 
 #include "descent/core/callback.hpp"
+#include "descent/solvers/constraints/rows.hpp"
 #include "descent/solvers/least_squares/vector_function.hpp"
 
 namespace descent::detail {
@@ -12,37 +13,30 @@ namespace descent::detail {
 class ConstraintLimit {
  public:
   template <Number N>
-  ConstraintLimit(N all) : entries_(1, static_cast<double>(all)) {}
+  ConstraintLimit(N all) {
+    *entries_.resize(1) = static_cast<double>(all);
+  }
   template <DenseExpression E>
-  ConstraintLimit(const E& each) : is_scalar_(false) {
+  ConstraintLimit(const E& each) : count_(each.size()) {
     const auto& plain = each.eval();
-    for (const auto entry : plain.reshaped()) entries_.push_back(static_cast<double>(entry));
+    double* next = entries_.resize(count_);
+    for (const auto entry : plain.reshaped()) *next++ = static_cast<double>(entry);
   }
 
   /// For entry i of `count`.
-  [[nodiscard]] double at(Index i, Index count) const {
-    if (!is_scalar_ && std::ssize(entries_) != count) {
-      reject({"subject_to: a constraint has ", count, " values, but ", entries_.size(), " limits"});
+  [[nodiscard]] double at(Index i, Index count) {
+    if (count_ < 0) return *entries_.resize(1);
+    if (count_ != count) {
+      reject({"subject_to: a constraint has ", count, " values, but ", count_, " limits"});
     }
-    return entries_[is_scalar_ ? 0 : static_cast<std::size_t>(i)];
+    return entries_.resize(count_)[i];
   }
 
  private:
-  std::vector<double> entries_;
-  bool is_scalar_ = true;
-};
+  static constexpr Index most_inside = 15;  // the state of a small plant needs no heap
 
-/// The objective and all constraints at one point, with their gradients.
-template <Real T>
-struct Linearization {
-  std::vector<T> x;
-  Wide<T> value = 0;
-  std::vector<T> gradient;  ///< empty if f was not evaluated
-  std::vector<Wide<T>> constraints;
-  std::vector<T> jacobian;  ///< one constraint's gradient after another
-
-  [[nodiscard]] Index size() const { return std::ssize(x); }
-  [[nodiscard]] const T* gradient_of(Index i) const { return jacobian.data() + (i * size()); }
+  Buffer<double, most_inside> entries_;
+  Index count_ = -1;  // for one number
 };
 
 /// Whether C gives one number and its gradient, and not a vector and its Jacobian.
@@ -70,29 +64,51 @@ constexpr bool is_sound_constraint() {
   }
 }
 
-/// Evaluates one constraint, of either form, and keeps the arrays for that.
-template <class C, Parameter V>
-class ConstraintEvaluator {
- public:
+/// Evaluates a constraint that gives one number. The zeros of a dense gradient are left out.
+template <class C, Parameter V, bool = is_single<C, V>()>
+struct ConstraintEvaluator {
+  using W = Wide<ScalarOf<V>>;
+  static constexpr int rows = 1;
+  static constexpr bool is_sparse = false;
+
   /// `g` is scratch.
-  void append(C& c, const Box<ScalarOf<V>>& box, const V& x, [[maybe_unused]] V& g,
-              Linearization<ScalarOf<V>>& to) {
-    if constexpr (is_single<C, V>()) {
-      to.constraints.push_back(
-          with_fresh_gradient(x, g, [&] { return call_within(c, box, x, g); }));
-      to.jacobian.insert(to.jacobian.end(), data_of(g), data_of(g) + size_of(g));
+  void append(C& c, const Box<ScalarOf<V>>& box, const V& x, V& g, Array<W>& values,
+              CompressedRows<W>& jacobian) {
+    values.push_back(with_fresh_gradient(x, g, [&] { return call_within(c, box, x, g); }));
+    jacobian.append_row(data_of(g), size_of(g), 1);
+  }
+};
+
+/// The same for a vector, with the arrays that it writes.
+template <class C, Parameter V>
+struct ConstraintEvaluator<C, V, false> {
+  using W = Wide<ScalarOf<V>>;
+  using J = typename VectorFunction<C, V>::J;
+  static constexpr int rows = VectorFunction<C, V>::R::SizeAtCompileTime;
+  static constexpr bool is_sparse = !Parameter<J>;
+
+  void append(C& c, const Box<ScalarOf<V>>& box, const V& x, V& /*g*/, Array<W>& values,
+              CompressedRows<W>& jacobian) {
+    outputs.evaluate(c, box, x, "subject_to", "constraint values");
+    const J& matrix = outputs.jacobian;
+    for (Eigen::Index i = 0; i < outputs.r.size(); ++i) values.push_back(outputs.r.data()[i]);
+    if constexpr (is_sparse) {
+      jacobian.append_rows(matrix.rows(), [&](const auto& visit) {
+        for (Eigen::Index k = 0; k < matrix.outerSize(); ++k) {
+          for (typename J::InnerIterator at(matrix, k); at; ++at) {
+            visit(at.row(), at.col(), at.value());
+          }
+        }
+      });
     } else {
-      outputs_.evaluate(c, box, x, "subject_to", "constraint values");
-      for (Eigen::Index i = 0; i < outputs_.r.size(); ++i) {
-        to.constraints.push_back(outputs_.r.data()[i]);
-        for (Eigen::Index j = 0; j < outputs_.jacobian.cols(); ++j)
-          to.jacobian.push_back(outputs_.jacobian(i, j));
+      for (Eigen::Index i = 0; i < matrix.rows(); ++i) {
+        jacobian.append_row(matrix.data() + (i * matrix.rowStride()), matrix.cols(),
+                            matrix.colStride());
       }
     }
   }
 
- private:
-  std::conditional_t<is_single<C, V>(), std::nullptr_t, VectorFunction<C, V>> outputs_{};
+  VectorFunction<C, V> outputs{};
 };
 
 }  // namespace descent::detail

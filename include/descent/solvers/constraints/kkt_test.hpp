@@ -1,0 +1,357 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <optional>
+
+#include "descent/solvers/constraints/tangent_probes.hpp"
+#include "descent/support/random.hpp"
+
+// The stopping test of every method for constraints: the second-order conditions for a minimum
+// (Nocedal and Wright, "Numerical Optimization", theorem 12.6). It examines the Lagrangian along
+// the limits that have multipliers, by conjugate gradients with the subproblem's system as their
+// preconditioner (Gould, Hribar and Nocedal, 2001). x is a minimum if
+//
+//   1. along each direction the Lagrangian is a parabola that opens upward, or no point is lower
+//      once it has been corrected for the constraints, and
+//   2. the Newton step is within the tolerance, and its decrease is negligible.
+//
+// While the state does not count f, this is a test for a minimum of the violation.
+
+namespace descent::detail {
+
+enum class KktVerdict : std::uint8_t {
+  minimum,
+  not_yet,  ///< the Newton step leads further
+  lower,    ///< the latest evaluation is a lower point
+  plateau,
+  out_of_evaluations,
+};
+
+/// Why a method asks for the test.
+enum class TestCause : std::uint8_t {
+  short_step,
+  level,  ///< f has all but ceased to fall
+  stuck,  ///< the method can get no closer
+};
+
+template <Real T>
+class KktTest {
+  using W = Wide<T>;
+
+ public:
+  /// The subproblem's solution gives the active limits, and its multipliers must have been
+  /// published. `gain` is how far f has fallen in the run.
+  KktVerdict apply(Subproblem<T>& subproblem, TestCause cause, W gain) {
+    constexpr int most_faces = 24;  // each about halves the limits without a multiplier
+    is_met_ = are_limits_met(subproblem, cause != TestCause::stuck);
+    start(subproblem, gain);
+    // Next to overflow, the probes mean nothing.
+    const bool is_huge = std::abs(at_->f->here().value) > epsilon_of<T> * largest_finite<T>;
+    for (int face = 0; face < most_faces && !is_huge; ++face) {
+      if (!at_->factor_along([&](Index k) { return held_[k] != 0; })) break;
+      start_newton_step();
+      // The move onto the limits comes first, unless a Newton step can go with it.
+      const W distance = at_->length(step_.data());
+      const bool is_last_move = distance <= wanted_step(at_->f->x_tolerance) && decrease_ > goal_;
+      if (cause == TestCause::short_step && (is_last_move || distance > probes_.short_length)) {
+        return KktVerdict::not_yet;
+      }
+      Side found = search(gradient_, gradient_forcing, 0);
+      const bool is_open = found == Side::level || found == Side::rises;
+      if (is_open && (cause == TestCause::stuck ? decrease_ <= goal_ || is_near() : is_near())) {
+        found = search(random_vector(), 0, least_random_residual);
+      }
+      if (found == Side::lower) return KktVerdict::lower;
+      if (found == Side::out_of_evaluations) return KktVerdict::out_of_evaluations;
+      if (found == Side::undefined) return KktVerdict::not_yet;
+      if (found != Side::blocked) return judge_newton_step(cause);
+      for (const Index k : probes_.blockers()) held_[k] = 1;
+    }
+    std::fill(step_.begin(), step_.end(), W{0});
+    return KktVerdict::not_yet;
+  }
+
+  [[nodiscard]] const W* newton_step() const { return step_.data(); }
+
+  /// Calls `visit(s, y)` for the conjugate directions that it has kept, where y = H s.
+  void for_each_pair(const auto& visit) const {
+    for (Index k = 0; k < kept(); ++k)
+      visit(&pairs_[2 * k * size_], &pairs_[((2 * k) + 1) * size_]);
+  }
+
+ private:
+  /// The residual of the Newton step falls by this factor.
+  static constexpr W gradient_forcing = 1.0 / 32;
+  /// A run from a random vector cannot get its residual to this share of one entry without meeting
+  /// any negative curvature that there is, but for a chance of about as much.
+  static constexpr W least_random_residual = 1.0 / 1024;
+
+  /// All but those that a minimum of the violation gives up.
+  static bool are_limits_met(const Subproblem<T>& at, bool strict) {
+    const ConstrainedState<T>& state = *at.state;
+    for (Index i = 0; i < state.limits.count(); ++i) {
+      const bool is_given_up = !state.counts_f && is_violated(at.solution.activity[at.size() + i]);
+      if (!is_given_up && !state.limits.is_met(state.current, i, strict)) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] Index kept() const { return (std::min)(directions_, capacity_); }
+  [[nodiscard]] W* s(Index k) { return &pairs_[2 * k * size_]; }
+  [[nodiscard]] W* y(Index k) { return s(k) + size_; }
+
+  void start(Subproblem<T>& subproblem, W gain) {
+    constexpr Index most_dense = 200;  // beyond, a few directions are enough to remember
+    constexpr Index few = 16;
+    at_ = &subproblem;
+    size_ = at_->size();
+    capacity_ = size_ <= most_dense ? size_ : few;
+    directions_ = 0;
+    pairs_.resize(2 * capacity_ * size_);
+    for (Array<W>* each : {&gradient_, &random_, &s_, &y_}) each->resize(size_);
+    at_->limit_steps(largest_finite<W>);
+    noise_ = at_->noise() / at_->unit;
+    gain_ = gain;
+    size_of_f_ = 0;
+    size_of_slopes_ = largest_magnitude(at_->qp.gradient.data(), size_) +
+                      largest_magnitude(at_->solution.step() + size_, at_->state->limits.count());
+    probes_.start(*at_);
+    raise_size_of_f((std::max)(at_->size_of_f(), (std::min)(gain / at_->unit, W{1})));
+
+    const QuadraticProgram<W>& qp = at_->qp;
+    const W least_multiplier = distance_tolerance<T> * std::sqrt(size_of_f_);
+    step_.assign(qp.limits(), 0);
+    held_.resize(qp.limits());
+    for (Index k = 0; k < qp.limits(); ++k) {
+      const Activity activity = at_->solution.activity[k];
+      // A bound that the method's own radius stood for is none.
+      const bool is_reached = k >= size_ || std::abs(limit(k)) <= probes_.short_length;
+      held_[k] = is_at_limit(activity) && is_reached &&
+                 (qp.is_equality(k) || (!is_met_ && qp.violation(k, 0) > 0) ||
+                  sign_of(activity) * multiplier(k) > least_multiplier);
+    }
+  }
+
+  /// No tolerance may depend on the method's estimate of the Hessian, so they follow what is
+  /// measured.
+  void raise_size_of_f(W size) {
+    size_of_f_ = (std::max)(size_of_f_, size);
+    const W allowed = (std::max)(decrease_tolerance<T>(size_of_f_ * at_->unit),
+                                 decrease_tolerance<T>(gain_, at_->f->x_tolerance));
+    goal_ = probes_.least_fall = (allowed / at_->unit) + noise_ + (epsilon_of<T> * size_of_f_);
+  }
+
+  [[nodiscard]] W slope(Index j) const { return at_->f->here().g[j] * at_->scales[j] / at_->unit; }
+  [[nodiscard]] W limit(Index k) const {
+    return sign_of(at_->solution.activity[k]) > 0 ? at_->qp.lower[k] : at_->qp.upper[k];
+  }
+  [[nodiscard]] W multiplier(Index k) const {
+    return k < size_ ? slope(k) : at_->solution.unknowns[k];
+  }
+  /// How far an active limit is from being reached, beyond its tolerance.
+  [[nodiscard]] W slack(Index k) const {
+    const ConstrainedState<T>& state = *at_->state;
+    const W tolerance = k < size_ ? 0 : state.limits.tolerance(state.current, k - size_, true);
+    const W distance = -sign_of(at_->solution.activity[k]) * limit(k);
+    return at_->qp.is_equality(k) ? 0 : (std::max)(distance - (tolerance / at_->scales[k]), W{0});
+  }
+  /// Whether variable j is on a bound, or about to be.
+  [[nodiscard]] bool is_on_bound(Index j) const {
+    return is_at_limit(at_->solution.activity[j]) && std::abs(limit(j)) <= distance_tolerance<T>;
+  }
+
+  /// It starts as the move onto the active limits.
+  void start_newton_step() {
+    const QuadraticProgram<W>& qp = at_->qp;
+    directions_ = 0;
+    decrease_ = 0;
+    step_.assign(qp.limits(), 0);
+    right_.assign(qp.limits(), 0);
+    for (Index k = 0; k < qp.limits(); ++k) {
+      const Activity activity = at_->solution.activity[k];
+      if (held_[k] != 0 && is_at_limit(activity) &&
+          (k >= size_ || std::abs(limit(k)) <= probes_.short_length)) {
+        (k < size_ ? step_ : right_)[k] = limit(k);
+        decrease_ += std::abs(multiplier(k)) * slack(k);
+      }
+      if (k >= size_) continue;
+      const bool is_blocked = is_on_bound(k) && sign_of(activity) * slope(k) > 0;
+      gradient_[k] = held_[k] != 0 || is_blocked ? 0 : slope(k);
+    }
+    at_->system->solve(qp.jacobian, right_.data(), step_.data(), accuracy);
+  }
+
+  /// Its entries lead away from the bounds.
+  Array<W>& random_vector() {
+    SplitMix64 random(1);
+    for (Index j = 0; j < size_; ++j) {
+      const W entry = random.near_unit();
+      const int inward = at_->qp.lower[j] == 0 ? 1 : at_->qp.upper[j] == 0 ? -1 : 0;
+      random_[j] = inward != 0 ? inward * std::abs(entry) : entry;
+    }
+    return random_;
+  }
+
+  /// Conjugate gradients, until the residual r has fallen by the factor `forcing`, or to `least`,
+  /// or a direction has no curvature.
+  Side search(Array<W>& r, W forcing, W least) {
+    W enough = least * least;
+    for (Index k = 0; k < 2 * size_ && (capacity_ < size_ || directions_ < size_); ++k) {
+      for (Index old = 0; old < kept(); ++old) {
+        add_multiple(r.data(), -dot(s(old), r.data(), size_), y(old), size_);
+      }
+      const W residual = precondition(r);
+      if (k == 0) enough += residual * (std::max)(forcing * forcing, accuracy * accuracy);
+      if (!(residual > enough)) break;
+      W* const p = direction_.data();
+      const W length = at_->length(p);
+      for (Index old = 0; old < kept(); ++old)
+        add_multiple(p, -dot(y(old), p, size_), s(old), size_);
+      if (!(at_->length(p) > root_of_epsilon<W>(2) * length)) break;
+      if (const std::optional<Side> end = examine(p)) return *end;
+    }
+    return Side::rises;
+  }
+
+  /// Writes the direction z for the residual r, and returns r'z. What the held limits take up is
+  /// removed from r, and if only its rounding is left, that is 0.
+  W precondition(Array<W>& r) {
+    const QuadraticProgram<W>& qp = at_->qp;
+    right_.assign(qp.limits(), 0);
+    direction_.assign(qp.limits(), 0);
+    std::copy_n(r.data(), size_, right_.data());
+    at_->system->solve(qp.jacobian, right_.data(), direction_.data(), accuracy);
+    for (Index k = size_; k < qp.limits(); ++k)
+      qp.jacobian.add_to(k - size_, direction_[k], r.data());
+    for (Index j = 0; j < size_; ++j) r[j] = held_[j] != 0 ? 0 : r[j];
+    const W rounding = (root_of_epsilon<W>(2) * largest_magnitude(right_.data(), size_)) +
+                       (epsilon_of<W> * size_of_slopes_);
+    return largest_magnitude(r.data(), size_) > rounding ? dot(r.data(), direction_.data(), size_)
+                                                         : 0;
+  }
+
+  /// Takes p into the Newton step if it curves up, and else returns what its values show.
+  std::optional<Side> examine(const W* p) {
+    const auto product = probes_.multiply(p, s_.data(), y_.data());
+    if (!product.is_finite) {
+      const Side side = bracket(p, true);
+      if (side == Side::lower || side == Side::blocked) return side;
+      return at_->f->is_at_limit() ? Side::out_of_evaluations : Side::undefined;
+    }
+    size_of_slopes_ =
+        (std::max)(size_of_slopes_, largest_magnitude(y_.data(), size_) / probes_.short_length);
+    raise_size_of_f(size_of_slopes_);
+    const W least = least_curvature();
+    for (Index old = 0; old < kept(); ++old) {
+      const W overlap = dot(s(old), y_.data(), size_);
+      add_multiple(s_.data(), -overlap, s(old), size_);
+      add_multiple(y_.data(), -overlap, y(old), size_);
+    }
+    const W curvature = dot(s_.data(), y_.data(), size_);
+    // The misfit is a twelfth of the change in curvature over s, which may be half of it.
+    constexpr W curvature_per_misfit = 24;
+    if (curvature <= least + (curvature_per_misfit * (product.misfit + noise_))) {
+      const bool falls = std::abs(dot(s_.data(), gradient_.data(), size_)) > goal_ + curvature;
+      const Side side =
+          bracket(at_->length(s_.data()) > 0 ? s_.data() : p, falls || curvature < -least);
+      // A plateau is level too, but curves as much as its slopes are large.
+      const bool is_curved = side == Side::level ? curvature * root_of_epsilon<T>(2) > least
+                                                 : side == Side::rises && curvature > least;
+      if (!is_curved) return side;
+    }
+    const Index k = directions_++ % capacity_;
+    const W root = std::sqrt(curvature);
+    for (Index j = 0; j < size_; ++j) s(k)[j] = s_[j] / root, y(k)[j] = y_[j] / root;
+    const W along = dot(s(k), gradient_.data(), size_);
+    add_multiple(step_.data(), -along, s(k), size_);
+    add_multiple(gradient_.data(), -along, y(k), size_);
+    decrease_ += along * along / 2;
+    return std::nullopt;
+  }
+
+  /// What the errors in the gradient add to s'y.
+  [[nodiscard]] W least_curvature() const {
+    const W rounding = rounding_error<T>(size_of_slopes_);
+    W sum = 0;
+    for (Index j = 0; j < size_; ++j) {
+      sum +=
+          std::abs(s_[j]) * (rounding + (at_->f->accuracy(j).error * at_->scales[j] / at_->unit));
+    }
+    return sum;
+  }
+
+  /// Looks for a lower point on both sides, from afar to nearby. The result is `rises` if either
+  /// side does. Where the derivatives say that it `should_fall`, one blocked side may hide that.
+  Side bracket(const W* p, bool should_fall) {
+    constexpr W longest = 1.0 / 16;
+    const W shortest = probes_.short_length;
+    Side result = Side::level;
+    int blocked_sides = 0;
+    for (const W sign : {W{1}, W{-1}}) {
+      Side side = Side::rises;
+      for (const W t : {longest, std::sqrt(longest * shortest), shortest}) {
+        if (side == Side::level || (t == shortest && !should_fall)) break;
+        side = probes_.follow(p, sign * t);
+        if (side == Side::lower || side == Side::out_of_evaluations) return side;
+      }
+      blocked_sides += side == Side::blocked ? 1 : 0;
+      if (side == Side::rises) result = side;
+    }
+    return blocked_sides > (should_fall || result == Side::rises ? 0 : 1) ? Side::blocked : result;
+  }
+
+  [[nodiscard]] bool is_near() const {
+    return is_met_ && decrease_ <= goal_ &&
+           at_->length(step_.data()) <= wanted_distance(at_->f->x_tolerance);
+  }
+
+  /// A long step that gains nothing ends at a minimum that the noise hides, or leads along a
+  /// plateau.
+  KktVerdict judge_newton_step(TestCause cause) {
+    const W length = at_->length(step_.data());
+    if (is_near()) {
+      const bool is_there = cause == TestCause::stuck || length <= wanted_step(at_->f->x_tolerance);
+      return is_there ? KktVerdict::minimum : KktVerdict::not_yet;
+    }
+    if (cause == TestCause::short_step || decrease_ > goal_) return KktVerdict::not_yet;
+    const Side ahead = probes_.follow(step_.data(), 1);
+    if (ahead == Side::lower) return KktVerdict::lower;
+    if (ahead == Side::level && length > probes_.short_length &&
+        probes_.follow(step_.data(), -1) == Side::rises) {
+      at_->f->record_runaway([&](Index j) {
+        return margin<T> * std::abs(step_[j]) > largest_magnitude(step_.data(), size_);
+      });
+      return KktVerdict::plateau;
+    }
+    if (at_->f->is_at_limit()) return KktVerdict::out_of_evaluations;
+    return cause == TestCause::stuck && is_met_ ? KktVerdict::minimum : KktVerdict::not_yet;
+  }
+
+  static constexpr W accuracy = 4096 * epsilon_of<W>;  // of a projection
+
+  Subproblem<T>* at_ = nullptr;
+  TangentProbes<T> probes_;
+  Index size_ = 0;
+  Index capacity_ = 0;
+  Index directions_ = 0;
+  bool is_met_ = false;
+  W gain_ = 0;
+  W size_of_f_ = 0;
+  W size_of_slopes_ = 0;
+  W noise_ = 0;
+  W goal_ = 0;      // a decrease that leaves x at the minimum
+  W decrease_ = 0;  // over the Newton step
+  Array<char> held_;
+  Array<W> pairs_;  // s and y of each direction, with s'y = 1
+  Array<W> step_;
+  Array<W> gradient_;  // at the end of that step
+  Array<W> random_;
+  Array<W> direction_;
+  Array<W> right_;
+  Array<W> s_;
+  Array<W> y_;
+};
+
+}  // namespace descent::detail
