@@ -42,6 +42,21 @@ TEST_CASE("Real and complex eigenvalues have the right derivatives, at zeros too
       trace_of_cube);
 }
 
+TEST_CASE("A symmetric function of equal eigenvalues or singular values has its true derivative") {
+  const VectorXd x = Eigen::Matrix3d(Eigen::Vector3d(2, 2, 3).asDiagonal()).reshaped();
+  const auto check_squares = [&](const std::function<T(const Matrix&)>& sum_of_squares) {
+    VectorXd g;
+    descent::autodiff([&](const Vector<T>& at) { return sum_of_squares(Matrix(at.data())); })(x, g);
+    CHECK(g.isApprox(2 * x));
+  };
+  check_squares([](const Matrix& a) { return a.eigenvalues().array().square().sum().real(); });
+  check_squares([](const Matrix& a) {
+    return Eigen::SelfAdjointEigenSolver<Matrix>(a).eigenvalues().squaredNorm();
+  });
+  check_squares(
+      [](const Matrix& a) { return Eigen::JacobiSVD<Matrix>(a).singularValues().squaredNorm(); });
+}
+
 TEST_CASE("A repeated eigenvalue without a second vector has NaN where it has no derivative") {
   const auto f = descent::autodiff([](const descent::DualParameters<VectorXd>& x) {
     const Matrix a{{x[0], 1, 0}, {x[1], x[0], 0}, {0, 0, 5}};

@@ -90,13 +90,17 @@ TEST_CASE("A product in float takes data in double, and each call sees its own x
   const auto f =
       descent::autodiff([&](const auto& x) { return (x * data).sum() + x.squaredNorm() / 2; });
   support::Random random;
-  for (const Index rows : {2, 2, 5, 2, 2}) {
+  const descent::InstructionSet chosen = descent::instruction_set();
+  for (const Index rows : {2, 2, 5, 2, 2, 1, 3}) {
+    const auto set = descent::instruction_sets.at(static_cast<std::size_t>(rows % 3));
+    if (descent::is_supported(set)) descent::set_instruction_set(set);
     const auto x = random.filled<Eigen::MatrixXf>(rows, 70);
     Eigen::MatrixXf g;
     f(x, g);
     const MatrixXd expected = x.cast<double>().rowwise() + data.rowwise().sum().transpose();
     CHECK(g.cast<double>().isApprox(expected, 1e-6));
   }
+  descent::set_instruction_set(chosen);
 }
 
 #if !defined(__FINITE_MATH_ONLY__) || !__FINITE_MATH_ONLY__

@@ -20,7 +20,7 @@ concept BlockProduct = Multiply::largest_unblocked >= 1 &&
 
 /// About half, in whole registers once there are enough rows for that.
 constexpr Index first_half(Index size) {
-  constexpr Index widest_pack = 16;
+  constexpr Index widest_pack = line_size<float>;
   return size > 2 * widest_pack ? (size + widest_pack) / (2 * widest_pack) * widest_pack : size / 2;
 }
 

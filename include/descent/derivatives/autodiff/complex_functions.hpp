@@ -60,7 +60,7 @@ std::complex<R> polar(const A& length, const B& angle) {
 }
 template <Differential D>
 std::complex<Active<D>> polar(const Active<D>& length, const Active<D>& angle) {
-  return {length * cos(angle), length * sin(angle)};
+  return polar<Active<D>, Active<D>>(length, angle);
 }
 
 template <class A, class B>

@@ -40,7 +40,7 @@ class SymmetricEigenvalues
   void decompose(const M& lower) {
     const M matrix = lower.template selfadjointView<Eigen::Lower>();
     const auto& vectors = this->plain_.compute(value_of(matrix)).eigenvectors();
-    values_ = perturbed(this->plain_.eigenvalues(), vectors, matrix, vectors);
+    values_ = with_derivatives(this->plain_.eigenvalues(), vectors, matrix, vectors);
     m_eivec.resizeLike(matrix);
   }
 
@@ -114,21 +114,16 @@ class Eigenvalues : public Spectral<Eigenvalues<M>, M, Eigen::EigenSolver<Values
 
 namespace Eigen {
 
-template <class D, int... Shape>
-class SelfAdjointEigenSolver<Matrix<descent::detail::ad::Active<D>, Shape...>>
-    : public descent::detail::ad::SymmetricEigenvalues<
-          Matrix<descent::detail::ad::Active<D>, Shape...>> {
+template <descent::detail::ad::ActiveExpression M>
+class SelfAdjointEigenSolver<M> : public descent::detail::ad::SymmetricEigenvalues<M> {
  public:
-  using descent::detail::ad::SymmetricEigenvalues<
-      Matrix<descent::detail::ad::Active<D>, Shape...>>::SymmetricEigenvalues;
+  using descent::detail::ad::SymmetricEigenvalues<M>::SymmetricEigenvalues;
 };
 
-template <class D, int... Shape>
-class EigenSolver<Matrix<descent::detail::ad::Active<D>, Shape...>>
-    : public descent::detail::ad::Eigenvalues<Matrix<descent::detail::ad::Active<D>, Shape...>> {
+template <descent::detail::ad::ActiveExpression M>
+class EigenSolver<M> : public descent::detail::ad::Eigenvalues<M> {
  public:
-  using descent::detail::ad::Eigenvalues<
-      Matrix<descent::detail::ad::Active<D>, Shape...>>::Eigenvalues;
+  using descent::detail::ad::Eigenvalues<M>::Eigenvalues;
 };
 
 }  // namespace Eigen

@@ -11,8 +11,8 @@
 namespace descent::detail::ad {
 
 /// Schur and QZ forms, complex eigenvalues and LLT::rankUpdate all use plane rotations.
-template <class Scalar, class Plain>
-struct RefusedRotation : Eigen::JacobiRotation<Plain> {
+template <class Scalar>
+struct RefusedRotation : Eigen::JacobiRotation<typename RealPart<Scalar>::Value> {
   static_assert(
       !std::is_class_v<Scalar>,
       "descent: autodiff cannot follow Schur forms, rankUpdate or other Jacobi rotations: "
@@ -37,15 +37,8 @@ constexpr bool refuse_solver() {
 // NOLINTBEGIN(readability-identifier-naming): Eigen's names
 namespace Eigen {
 
-template <class D>
-class JacobiRotation<descent::detail::ad::Active<D>>
-    : public descent::detail::ad::RefusedRotation<descent::detail::ad::Active<D>,
-                                                  typename D::Scalar> {};
-
-template <class D>
-class JacobiRotation<std::complex<descent::detail::ad::Active<D>>>
-    : public descent::detail::ad::RefusedRotation<descent::detail::ad::Active<D>,
-                                                  typename D::Scalar> {};
+template <descent::detail::ad::ActiveScalar Scalar>
+class JacobiRotation<Scalar> : public descent::detail::ad::RefusedRotation<Scalar> {};
 
 template <class Solver, class Rhs>
 struct SparseQR_QProduct;

@@ -2,7 +2,6 @@
 
 #include <Eigen/Core>
 #include <algorithm>
-#include <cstring>
 #include <new>
 #include <utility>
 
@@ -19,6 +18,7 @@
 #include "descent/derivatives/autodiff/singular_values.hpp"
 #include "descent/derivatives/autodiff/sparse.hpp"
 #include "descent/derivatives/autodiff/tangent.hpp"
+#include "descent/derivatives/autodiff/variables.hpp"
 #include "descent/support/function_ref.hpp"
 
 // Runs a functor on active numbers, in forward or in reverse mode.
@@ -28,13 +28,19 @@ namespace descent::detail::ad {
 template <Parameter V>
 inline constexpr int largest_size = MatrixOf<V>::MaxSizeAtCompileTime;
 
+/// A Jacobian of more variables takes several passes, with a cache line of doubles in each tangent.
+inline constexpr int usual_tangent_width = 8;
+/// Forward mode costs more with each variable, and a tape does not.
+inline constexpr int widest_tangent = 16;
+
 /// Whether one forward pass carries all derivatives, which keeps them off the heap.
 template <Parameter V>
-inline constexpr bool is_small = largest_size<V> > 0 && largest_size<V> <= 16;
+inline constexpr bool is_small = largest_size<V> > 0 && largest_size<V> <= widest_tangent;
 
 template <Parameter V>
 using Forward =
-    Active<Tangent<ScalarOf<V>, static_cast<std::size_t>(is_small<V> ? largest_size<V> : 8)>>;
+    Active<Tangent<ScalarOf<V>,
+                   static_cast<std::size_t>(is_small<V> ? largest_size<V> : usual_tangent_width)>>;
 
 template <Parameter V>
 using Reverse = Active<TapeLink<ScalarOf<V>>>;
@@ -110,8 +116,9 @@ class ReverseMode {
  public:
   T gradient(Function f, const V& x, V& g) {
     if (tape_.is_recording()) return ReverseMode().gradient(f, x, g);  // f has called itself
+    const Cleanup cleanup{*this};
     T value = 0;
-    // An attempt fails to reach a library only if all its sums have equal keys, at most 1 in 256.
+    // An attempt misses a library only if each sum there has equal keys, a chance of 1 in 256.
     constexpr int most_attempts = 8;
     for (int attempt = 0; !try_gradient(f, x, value, g); ++attempt) {
       if (attempt == most_attempts) reject({"autodiff cannot reach its tape from the functor"});
@@ -122,10 +129,21 @@ class ReverseMode {
   }
 
  private:
+  /// A plugin may have made the matrix operations, and may be closed before the next call.
+  struct Cleanup {
+    ReverseMode& mode;  // NOLINT(*-avoid-const-or-ref-data-members)
+    ~Cleanup() {
+      if (mode.is_shared_) mode.tape_.matrices.reset();
+    }
+  };
+
   /// False if the result depends on arithmetic that did not find the tape.
   bool try_gradient(Function f, const V& x, T& value, V& g) {
     const Stamp stamp = new_stamp();
-    set_variables(x, stamp);
+    const auto size = static_cast<std::size_t>(size_of(x));
+    Reverse<V>* const entries = entries_like(variables_, x);
+    write_variables(entries, data_of(x), size, stamp);
+    tape_.variables = {entries, data_of(x), size};
     const Reverse<V> result = record(f, variables_, stamp);
     value = result.value();
     const TapeLink<T> output = result.derivative();
@@ -138,8 +156,6 @@ class ReverseMode {
   Reverse<V> record(Function f, const Variables& variables, Stamp stamp) {
     const typename Tape<T>::Recording recording(tape_, tape_.variables.count, stamp);
     if (!is_shared_) return f(variables);
-    TapedOperations<T>::current();  // made here, since a plugin may be closed before it is
-                                    // destroyed
     const SharedRecording<T> shared;
     return f(variables);
   }
@@ -152,28 +168,6 @@ class ReverseMode {
       entries[i] = {data_of(x)[i], SharedRecording<T>::address_link()};
     }
     record(f, variables, new_stamp());
-  }
-
-  void set_variables(const V& x, Stamp stamp) {
-    const auto size = static_cast<std::size_t>(size_of(x));
-    const T* const values = data_of(x);
-    [[maybe_unused]] const std::size_t last_size = std::exchange(tape_.variables.count, 0);
-    Reverse<V>* const entries = entries_like(variables_, x);
-    tape_.variables = {entries, values, size};
-    if constexpr (std::same_as<T, float> && std::endian::native == std::endian::little) {
-      // The scale and the node are as in the last call, and the stamp and the value are the other
-      // half of the number. One store for each takes half the time, which a large network needs.
-      static_assert(sizeof(Reverse<V>) == 2 * sizeof(std::uint64_t));
-      if (last_size == size) {
-        DESCENT_UNROLL_BY_FOUR
-        for (std::size_t i = 0; i < size; ++i) {
-          const auto half = (std::uint64_t{bit_cast<std::uint32_t>(values[i])} << 32U) | stamp;
-          std::memcpy(reinterpret_cast<char*>(entries + i) + sizeof half, &half, sizeof half);
-        }
-        return;
-      }
-    }
-    for (std::size_t i = 0; i < size; ++i) entries[i] = {values[i], TapeLink<T>::to(i + 1, stamp)};
   }
 
   Tape<T> tape_;

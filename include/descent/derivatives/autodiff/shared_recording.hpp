@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <vector>
+#include <cstdlib>
+#include <new>
+#include <utility>
 
 #include "descent/derivatives/autodiff/tape.hpp"
 #include "descent/support/random.hpp"
@@ -51,8 +53,10 @@ class SharedRecording {
     *place = next_;
     ++list_->ended;
     list_->mutex.unlock();
-    for (const Block& block : blocks_) {
-      std::copy(block.nodes.begin(), block.nodes.end(), cursor_.nodes + block.begin);
+    while (Block* const block = last_block_) {
+      std::copy_n(block->nodes(), block->length, cursor_.nodes + block->begin);
+      last_block_ = block->previous;
+      std::free(block);
     }
     cursor<T>() = cursor_;
   }
@@ -89,7 +93,7 @@ class SharedRecording {
   }
 
   /// a + b. Without a recording for their call, that makes the adjoint of node 0 NaN.
-  static Link add(Link a, Link b) {
+  DESCENT_NOINLINE static Link add(Link a, Link b) {
     if (((a.key | b.key) & address_mask) != 0) {
       const std::uint64_t key = (a.key & address_mask) != 0 ? a.key : b.key;
       const auto address = static_cast<std::uintptr_t>(key << flag_bits) & ~(alignof(List) - 1);
@@ -101,12 +105,12 @@ class SharedRecording {
     if (a.is_zero() && b.is_zero()) return {0, key};  // `Tape::varies` cannot see into the blocks
     static DESCENT_THREAD_LOCAL Writer writer;
     // A node must follow its operands, which another thread may have written to a later block.
-    if (!writer.is_for(stamps) || writer.next == writer.end ||
-        writer.next <= (std::max)(a.node(), b.node())) {
+    if (!writer.is_for(stamps) || writer.used == writer.block->length ||
+        writer.block->begin + writer.used <= (std::max)(a.node(), b.node())) {
       if (!writer.take_block(stamps)) return {static_cast<T>(not_a_number()), key};
     }
-    writer.nodes[writer.next - writer.begin] = {a.scale, b.scale, a.node(), b.node()};
-    return {1, key | writer.next++};
+    writer.block->nodes()[writer.used] = {a.scale, b.scale, a.node(), b.node()};
+    return {1, key | (writer.block->begin + writer.used++)};
   }
 
  private:
@@ -121,10 +125,13 @@ class SharedRecording {
   };
 
   /// A range of the tape that one thread fills with no lock. The tape may move until the call ends,
-  /// so the nodes are held apart. Those that stay zero have no effect.
-  struct Block {
+  /// so the nodes follow this header. Those that stay zero have no effect.
+  struct alignas(Node<T>) alignas(void*) Block {
+    Block* previous;
     std::size_t begin;
-    std::vector<Node<T>> nodes;
+    std::size_t length;
+
+    Node<T>* nodes() { return reinterpret_cast<Node<T>*>(this + 1); }
   };
 
   /// A thread's place in its latest block.
@@ -132,10 +139,8 @@ class SharedRecording {
     const List* list = nullptr;
     std::size_t ended = 0;
     Stamp stamp = 0;
-    Node<T>* nodes = nullptr;
-    std::size_t begin = 0;
-    std::size_t next = 0;
-    std::size_t end = 0;
+    Block* block = nullptr;
+    std::size_t used = 0;
 
     [[nodiscard]] bool is_for(Stamp stamps) const {
       return list != nullptr && stamp == (stamps & ~singular_flag) && ended == list->ended;
@@ -144,18 +149,20 @@ class SharedRecording {
     /// Twice as long as the part of the last one that was used, so that little is left empty.
     DESCENT_NOINLINE bool take_block(Stamp stamps) {
       constexpr std::size_t longest = 4096;  // the lock and the allocation are then negligible
-      const std::size_t length = std::clamp<std::size_t>(2 * (next - begin), 2, longest);
+      const std::size_t length = std::clamp<std::size_t>(2 * used, 2, longest);
       const Lock lock(stamps);
       SharedRecording* const owner = lock.recording_;
       if (owner == nullptr) return false;
       Tape<T>::make_room(length);
-      const std::size_t first = cursor<T>().size;
-      owner->blocks_.push_back({first, std::vector<Node<T>>(length)});
+      void* const memory = std::calloc(1, sizeof(Block) + (length * sizeof(Node<T>)));
+      if (memory == nullptr) raise(std::bad_alloc());
+      block = owner->last_block_ =
+          ::new (memory) Block{owner->last_block_, cursor<T>().size, length};
       cursor<T>().size += length;
-      *this = {owner->list_,  owner->list_->ended,
-               owner->stamp_, owner->blocks_.back().nodes.data(),
-               first,         first,
-               first + length};
+      list = owner->list_;
+      ended = list->ended;
+      stamp = owner->stamp_;
+      used = 0;
       return true;
     }
   };
@@ -191,12 +198,12 @@ class SharedRecording {
   Stamp stamp_ = cursor_.link(0).stamp();
   SharedRecording* next_ = nullptr;
   Mutex mutex_;  // for the cursor, its tape and the blocks
-  std::vector<Block> blocks_;
+  Block* last_block_ = nullptr;
 };
 
 /// a + b, if the tape is full, a flag is set, or this thread has no cursor for their call.
 template <Real T>
-DESCENT_NOINLINE TapeLink<T> add_links(TapeLink<T> a, TapeLink<T> b) {
+DESCENT_COLD TapeLink<T> add_links(TapeLink<T> a, TapeLink<T> b) {
   const std::uint64_t stamps = (a.key | b.key) & TapeLink<T>::stamp_mask;
   Cursor<T>& at = cursor<T>();
   if (!at.records(stamps)) return SharedRecording<T>::add(a, b);

@@ -35,6 +35,7 @@ class SingularValues : public Spectral<SingularValues<M, Jacobi>, M, PlainSvd<M,
   using Scalar = typename M::Scalar;
   template <int Size>
   using Square = Eigen::Matrix<Scalar, Size, Size>;
+  static constexpr bool is_two_by_three = M::RowsAtCompileTime == 2 && M::ColsAtCompileTime == 3;
 
  public:
   using SingularValuesType = Spectrum<M>;
@@ -60,7 +61,7 @@ class SingularValues : public Spectral<SingularValues<M, Jacobi>, M, PlainSvd<M,
   /// Quaternion::FromTwoVectors and Hyperplane::Through ask for the vectors of a 2 × 3 matrix,
   /// where their result has no derivative. They must compile, so these have NaN for one.
   [[nodiscard]] Square<M::ColsAtCompileTime> matrixV() const {
-    if constexpr (M::RowsAtCompileTime == 2 && M::ColsAtCompileTime == 3) {
+    if constexpr (is_two_by_three) {
       return this->plain_.matrixV().array() + undefined_;
     } else {
       refuse_vectors<M>();
@@ -75,8 +76,8 @@ class SingularValues : public Spectral<SingularValues<M, Jacobi>, M, PlainSvd<M,
 #else
     svd.compute(value_of(matrix), svd_options<M>);
 #endif
-    values_ = perturbed(svd.singularValues(), svd.matrixU(), matrix, svd.matrixV());
-    if constexpr (M::RowsAtCompileTime == 2 && M::ColsAtCompileTime == 3) {
+    values_ = with_derivatives(svd.singularValues(), svd.matrixU(), matrix, svd.matrixV());
+    if constexpr (is_two_by_three) {
       const auto nan = static_cast<typename Scalar::Value>(not_a_number());
       undefined_ = matrix.unaryExpr([&](const Scalar& a) { return a.compose(0, nan); }).sum();
     }
@@ -91,32 +92,23 @@ class SingularValues : public Spectral<SingularValues<M, Jacobi>, M, PlainSvd<M,
 
 namespace Eigen {
 
-template <class D, int... Shape, int Options>
-class JacobiSVD<Matrix<descent::detail::ad::Active<D>, Shape...>, Options>
-    : public descent::detail::ad::SingularValues<Matrix<descent::detail::ad::Active<D>, Shape...>,
-                                                 true> {
+template <descent::detail::ad::ActiveExpression M, int Options>
+class JacobiSVD<M, Options> : public descent::detail::ad::SingularValues<M, true> {
  public:
-  using descent::detail::ad::SingularValues<Matrix<descent::detail::ad::Active<D>, Shape...>,
-                                            true>::SingularValues;
+  using descent::detail::ad::SingularValues<M, true>::SingularValues;
 };
 
 #if EIGEN_VERSION_AT_LEAST(3, 4, 90)
-template <class D, int... Shape, int Options>
-class BDCSVD<Matrix<descent::detail::ad::Active<D>, Shape...>, Options>
-    : public descent::detail::ad::SingularValues<Matrix<descent::detail::ad::Active<D>, Shape...>,
-                                                 false> {
+template <descent::detail::ad::ActiveExpression M, int Options>
+class BDCSVD<M, Options> : public descent::detail::ad::SingularValues<M, false> {
  public:
-  using descent::detail::ad::SingularValues<Matrix<descent::detail::ad::Active<D>, Shape...>,
-                                            false>::SingularValues;
+  using descent::detail::ad::SingularValues<M, false>::SingularValues;
 };
 #else
-template <class D, int... Shape>
-class BDCSVD<Matrix<descent::detail::ad::Active<D>, Shape...>>
-    : public descent::detail::ad::SingularValues<Matrix<descent::detail::ad::Active<D>, Shape...>,
-                                                 false> {
+template <descent::detail::ad::ActiveExpression M>
+class BDCSVD<M> : public descent::detail::ad::SingularValues<M, false> {
  public:
-  using descent::detail::ad::SingularValues<Matrix<descent::detail::ad::Active<D>, Shape...>,
-                                            false>::SingularValues;
+  using descent::detail::ad::SingularValues<M, false>::SingularValues;
 };
 #endif
 

@@ -19,7 +19,7 @@ using Spectrum = WithScalar<typename Eigen::internal::plain_diag_type<M>::type, 
 
 /// `values`, with the derivatives of the diagonal of Uᵀ A V.
 template <class Values, class U, class M, class V>
-Spectrum<M> perturbed(const Values& values, const U& u, const M& a, const V& v) {
+Spectrum<M> with_derivatives(const Values& values, const U& u, const M& a, const V& v) {
   const auto av = (a * v).eval();
   Spectrum<M> result;
   result.resize(values.size());

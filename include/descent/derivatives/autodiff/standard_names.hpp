@@ -8,8 +8,10 @@
 #include "descent/derivatives/autodiff/special_functions.hpp"
 
 // Makes a qualified call, such as std::sqrt(z), find the overloads for active numbers. The standard
-// reserves its namespace, but has no other way: its templates for std::max, std::min and <complex>
-// would accept these numbers and lose derivatives. No overload here takes plain arguments alone.
+// reserves its namespace, but has no other way: a qualified call does no lookup by argument, and
+// its functions may not be specialized. Its own std::max, std::min and <complex> functions would
+// accept these numbers and lose derivatives, and the others would give pages of errors. No overload
+// here takes plain arguments alone.
 
 // NOLINTBEGIN(bugprone-std-namespace-modification, misc-unused-using-decls)
 namespace std {

@@ -191,8 +191,8 @@ class Tape {
       if (tape.matrices) tape.matrices->clear();
       tape.recording_ = true;
       tape.operand_stamps_ = 0;
-      tape.varies_.clear();
-      tape.operations_scanned_ = 0;
+      tape.nodes_examined_ = tape.first_operation_;
+      tape.operations_examined_ = 0;
       cursor<T>() = {tape.nodes_.get(), tape.first_operation_, tape.capacity_, &tape,
                      TapeLink<T>::to(0, stamp).key};
     }
@@ -235,22 +235,24 @@ class Tape {
     at.capacity = at.tape->capacity_;
   }
 
-  /// Whether a node depends on a variable through partials that are not zero. The result of a
-  /// matrix operation is taken to. Each node is examined once in a call.
+  /// Whether a node depends on a variable through partials that are not zero, as the results of
+  /// matrix operations are taken to. It zeroes each partial by a node that does not, once in a
+  /// call.
   bool varies(NodeIndex node) {
-    if (varies_.empty()) varies_.resize(first_operation_, 1);
+    Node<T>* const nodes = nodes_.get();
+    const auto has_partial = [&](std::size_t k) {
+      return k < first_operation_ || !is_plain_zero(nodes[k].left_partial) ||
+             !is_plain_zero(nodes[k].right_partial);
+    };
     const std::size_t operations = matrices ? matrices->results.size() : 0;
-    while (varies_.size() <= node) {
-      if (operations_scanned_ < operations &&
-          matrices->results[operations_scanned_].begin == varies_.size()) {
-        varies_.resize(matrices->results[operations_scanned_++].end, 1);
-      } else {
-        const Node<T>& next = nodes_.get()[varies_.size()];
-        varies_.push_back((!is_plain_zero(next.left_partial) && varies_[next.left] != 0) ||
-                          (!is_plain_zero(next.right_partial) && varies_[next.right] != 0));
-      }
+    for (std::size_t& i = nodes_examined_; i <= node; ++i) {
+      std::size_t& k = operations_examined_;
+      while (k < operations && matrices->results[k].end <= i) ++k;
+      if (k < operations && matrices->results[k].begin <= i) nodes[i] = {1, 0, 0, 0};
+      if (!has_partial(nodes[i].left)) nodes[i].left_partial = 0;
+      if (!has_partial(nodes[i].right)) nodes[i].right_partial = 0;
     }
-    return varies_[node] != 0;
+    return has_partial(node);
   }
 
   /// Writes the adjoints of the variables, given that of one node. If `guarded`, 0 × ∞ is 0.
@@ -299,8 +301,8 @@ class Tape {
 
   std::unique_ptr<Node<T>, Free> nodes_;
   Buffer<T, 0> adjoints_;
-  std::vector<char> varies_;  ///< for the nodes that `varies` has examined
-  std::size_t operations_scanned_ = 0;
+  std::size_t nodes_examined_ = 0;  ///< by `varies`
+  std::size_t operations_examined_ = 0;
   std::size_t first_operation_ = 0;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;

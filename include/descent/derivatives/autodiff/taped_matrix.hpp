@@ -36,8 +36,8 @@ class TapedMatrix {
   template <class E>
   void assign(const MatrixView<const E>& matrix, Part part) {
     T* const values = grown(values_, matrix.rows * matrix.cols);
-    const Index count = part == Part::all ? matrix.cols : (matrix.cols / 2) + 1;
-    [[maybe_unused]] TapeLink<T>* link = grown(links_, Passive<E> ? 0 : matrix.rows * count);
+    const Index count = matrix.rows * (part == Part::all ? matrix.cols : (matrix.cols / 2) + 1);
+    [[maybe_unused]] TapeLink<T>* link = grown(links_, Passive<E> ? 0 : count);
     rows_ = matrix.rows;
     cols_ = matrix.cols;
     part_ = part;

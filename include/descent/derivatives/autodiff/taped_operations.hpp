@@ -130,11 +130,11 @@ class TapedOperations final : public MatrixOperations<T> {
       return {stored.values.transpose(), stored.matrix, Source::transposed_copy,
               stored.is_singular};
     }
-    constexpr std::ptrdiff_t searched = 32;
-    const auto oldest = shared_.rbegin() + (std::min)(std::ssize(shared_), searched);
-    const auto found = std::find_if(
-        shared_.rbegin(), oldest, [&](std::size_t k) { return matrices_[k].equals(matrix, part); });
-    const std::size_t place = found != oldest ? *found : copy<E>(matrix, part).matrix;
+    constexpr std::size_t searched = 32;  // more than a step uses, and each miss is found quickly
+    const std::size_t oldest = shared_.size() - (std::min)(shared_.size(), searched);
+    std::size_t k = shared_.size();
+    while (k > oldest && !matrices_[shared_[k - 1]].equals(matrix, part)) --k;
+    const std::size_t place = k > oldest ? shared_[k - 1] : copy<E>(matrix, part).matrix;
     shared_.push_back(place);
     return operand_at(place);
   }
