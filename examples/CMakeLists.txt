@@ -34,7 +34,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS quick_start.cpp)
 set(examples
   quick_start learning_rate decay momentum ravine local_minimum saddle race
   batch_size online sparse_features schedules rate_finder custom_rule curve_fit likelihood
-  gaussian_process multi_start)
+  gaussian_process close_loops multi_start)
 file(GLOB others CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
 list(TRANSFORM others REPLACE "\\.cpp$" "")
 list(APPEND examples ${others})

@@ -38,7 +38,7 @@ namespace detail {
 
 /// What `minimize` is given in place of an optimizer. `Rows` is the number of residuals, or
 /// negative.
-template <Parameter V, Index Rows>
+template <Parameter V, Index Rows, class Model>
 struct FitMethod {
   using Parameters = V;
   using T = ScalarOf<V>;
@@ -47,19 +47,23 @@ struct FitMethod {
   static constexpr std::size_t workspace_bytes =
       LevenbergMarquardt<T>::workspace_bytes(size_on_stack<V>, Rows > 0 ? Rows : 128);
 
-  Residuals<T>& latest;
-  FitReport<T> report;
+  typename Model::At& latest;
+  typename Model::Report report{};
 
   void reset() {}
 
-  friend LevenbergMarquardt<T> start_search(FitMethod& self, TypedEvaluator<V>& f) {
+  friend LevenbergMarquardt<T, Model> start_search(FitMethod& self, TypedEvaluator<V>& f) {
     return {f, self.latest, self.report};
   }
 };
 
+/// A FitResult, or for a sparse Jacobian a SparseFitResult.
+template <class F, Parameter V>
+using FitOf = typename FormOf<Callable<F>, V>::Fit;
+
 template <class F, Parameter V, Callback<V>... Callbacks>
-FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V>& options,
-                               Callbacks&... callbacks) {
+FitOf<F, V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V>& options,
+                              Callbacks&... callbacks) {
   const Index size = size_of(start);
   if (!options.names.empty() && std::ssize(options.names) != size) {
     reject({"least_squares: there are ", options.names.size(), " names for ", size, " parameters"});
@@ -71,18 +75,17 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
       options.fixed.empty() ? options.bounds : options.bounds.fixing(options.fixed, start),
       options.x_tolerance};
   SumOfSquares<F, V> sum(f, options.loss, options.weights);
-  FitResult<V> fit;
+  using Jacobian = FormOf<F, V>;
+  typename Jacobian::Fit fit;
   fit.names = options.names;
-  fit.covariance.resize(static_cast<Eigen::Index>(size), static_cast<Eigen::Index>(size));
   fit.standard_errors = start;
   fit.undetermined.resize(static_cast<Eigen::Index>(size));
   fit.at_bound.resize(static_cast<Eigen::Index>(size));
-  FitMethod<V, SumOfSquares<F, V>::R::MaxSizeAtCompileTime> method{sum.latest(),
-                                                                   {options.absolute_sigma,
-                                                                    {fit.covariance.data(), size},
-                                                                    data_of(fit.standard_errors),
-                                                                    fit.undetermined.data(),
-                                                                    fit.at_bound.data()}};
+  FitMethod<V, SumOfSquares<F, V>::R::MaxSizeAtCompileTime, typename Jacobian::Model> method{
+      sum.latest()};
+  static_cast<FitReport<ScalarOf<V>>&>(method.report) = {
+      options.absolute_sigma, data_of(fit.standard_errors), fit.undetermined.data(),
+      fit.at_bound.data(), Jacobian::make_room(fit, f, start, options.bounds)};
 
   const ObjectiveRun<F> run(f);
   static_cast<Result<V>&>(fit) = run_minimize(Serial{}, method, sum, start, limits, callbacks...);
@@ -99,6 +102,7 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
   fit.degrees_of_freedom = method.report.degrees_of_freedom;
   fit.non_finite_residual = method.report.non_finite_residual;
   fit.wrong_column = method.report.wrong_column;
+  Jacobian::complete(fit, method.report, sum.latest());
   return fit;
 }
 
@@ -106,11 +110,12 @@ FitResult<V> run_least_squares(F& f, const V& start, const LeastSquaresOptions<V
 
 /// Minimizes a sum of squared residuals from `start`, by the Levenberg-Marquardt method. They come
 /// from `residuals(p, r, jacobian)`, which sizes and fills both, or from `autodiff` or
-/// `finite_difference` around a functor that returns them. The rest is as in `minimize`.
+/// `finite_difference` around a functor that returns them. The rest is as in `minimize`. It returns
+/// a FitResult, or with the Jacobians of <descent/sparse.hpp> a SparseFitResult.
 template <class F, class X, class... Callbacks, Parameter V = detail::StartOf<X>>
-FitResult<V> least_squares(F&& residuals, const X& start,
-                           const LeastSquaresOptions<detail::StartOf<X>>& options = {},
-                           Callbacks&&... callbacks) {
+detail::FitOf<F, V> least_squares(F&& residuals, const X& start,
+                                  const LeastSquaresOptions<detail::StartOf<X>>& options = {},
+                                  Callbacks&&... callbacks) {
   if constexpr (detail::is_sound_residuals<detail::Callable<F>, V>() &&
                 detail::are_sound_callbacks<V, Callbacks...>()) {
     return detail::run_least_squares(detail::unwrapped(residuals), detail::checked_start<V>(start),
@@ -123,7 +128,7 @@ FitResult<V> least_squares(F&& residuals, const X& start,
 /// Fits from every start, and returns the fits from the lowest value to the highest. Each has its
 /// own copy of `residuals`.
 template <std::copy_constructible F, Parameter V>
-std::vector<StartResult<V, FitResult<V>>> multi_start(
+std::vector<StartResult<V, detail::FitOf<F, V>>> multi_start(
     F residuals, const std::vector<V>& starts,
     const MultiStartOptions<V, LeastSquaresOptions<V>>& options = {}) {
   return detail::run_starts(starts, options.threads, false, [&](const V& start) {

@@ -37,9 +37,15 @@ enum class Failure {
 };
 
 inline std::string_view name_of(Solver solver) {
-  constexpr std::array names{
-      "lbfgs",         "fixed_rate",        "automatic_descent", "automatic_nesterov",
-      "least_squares", "constrained_lbfgs", "constrained_rule",  "sqp"};
+  constexpr std::array names{"lbfgs",
+                             "fixed_rate",
+                             "automatic_descent",
+                             "automatic_nesterov",
+                             "least_squares",
+                             "constrained_lbfgs",
+                             "constrained_rule",
+                             "sqp",
+                             "sparse_least_squares"};
   return names.at(static_cast<std::size_t>(solver));
 }
 

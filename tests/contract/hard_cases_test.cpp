@@ -59,6 +59,8 @@ void check(Solver solver, Source source, const Case& problem, const Expected& ex
   const auto run = solve(solver, source, problem);
   INFO(name_of(solver) << ' ' << name_of(source) << ": " << run.result);
   check_hard_clauses(problem, source, run);
+  if (solver == least_squares && source != differences)
+    check(sparse_least_squares, source, problem, expected);
   if (!expected.value && !run.result.converged()) return;
   check_verdict(run.result.converged(), expected.value && run.result.value <= *expected.value,
                 expected.waived);

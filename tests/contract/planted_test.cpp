@@ -118,10 +118,13 @@ std::vector<Setup> setups() {
       }
     }
   };
-  for (const Solver solver : {lbfgs, fixed_rate, automatic_descent, automatic_nesterov,
-                              least_squares, constrained_lbfgs, constrained_rule, sqp}) {
-    if (is_constrained(solver) && V::SizeAtCompileTime != Eigen::Dynamic) continue;
+  for (const Solver solver :
+       {lbfgs, fixed_rate, automatic_descent, automatic_nesterov, least_squares, constrained_lbfgs,
+        constrained_rule, sqp, sparse_least_squares}) {
+    const bool is_sparse = solver == sparse_least_squares;
+    if ((is_constrained(solver) || is_sparse) && V::SizeAtCompileTime != Eigen::Dynamic) continue;
     for (const Source source : {by_hand, autodiff, differences}) {
+      if (is_sparse && source == differences) continue;
       for (const Condition condition : {plain, mixed_units, offset_x, offset_f, offset_data,
                                         rounded_to_float, rounded_to_8_digits}) {
         if (is_meaningful(solver, scalar, condition)) add(solver, source, condition);

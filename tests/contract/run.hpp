@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <descent/descent.hpp>
+#include <descent/sparse.hpp>
 #include <type_traits>
 
 #include "contract/problem.hpp"
@@ -17,7 +18,8 @@ enum class Solver {
   least_squares,
   constrained_lbfgs,
   constrained_rule,
-  sqp
+  sqp,
+  sparse_least_squares
 };
 
 enum class Source { by_hand, autodiff, differences };
@@ -124,6 +126,17 @@ struct WithJacobian {
   }
 };
 
+/// Its pattern changes wherever a derivative is 0.
+template <class V, class T = typename V::Scalar>
+struct WithSparseJacobian {
+  Counted<V> values;
+
+  void operator()(const V& x, Eigen::VectorX<T>& r, Eigen::SparseMatrix<T>& jacobian) const {
+    r = values(x);
+    jacobian = values.function->jacobian(x).sparseView();
+  }
+};
+
 template <class V, class T = typename V::Scalar>
 struct WithGradient {
   Counted<V> terms;
@@ -152,6 +165,15 @@ descent::AnyOptimizer<V> rule_for(Solver solver) {
   return descent::Nesterov<V>({.learning_rate = 0.05, .momentum = 0.5});
 }
 
+template <class V, class Vector>
+descent::Result<V> fit_with(const Vector& residuals, const Problem<V>& problem,
+                            const Limits& limits) {
+  descent::LeastSquaresOptions<V> options{limits.iterations, limits.evaluations,
+                                          problem.gradient_tolerance};
+  if (problem.is_bounded) options.bounds = {problem.lower, problem.upper};
+  return descent::least_squares(residuals, problem.start, options);
+}
+
 template <class V, class Objective, class Vector>
 descent::Result<V> dispatch(Solver solver, const Problem<V>& problem, const Limits& limits,
                             const Objective& f, const Vector& residuals,
@@ -159,11 +181,7 @@ descent::Result<V> dispatch(Solver solver, const Problem<V>& problem, const Limi
   descent::MinimizeOptions<V> options{limits.iterations, limits.evaluations,
                                       problem.gradient_tolerance};
   if (problem.is_bounded) options.bounds = {problem.lower, problem.upper};
-  if (solver == Solver::least_squares) {
-    return descent::least_squares(residuals, problem.start,
-                                  {options.max_iterations, options.max_evaluations,
-                                   options.gradient_tolerance, options.bounds});
-  }
+  if (solver == Solver::least_squares) return fit_with(residuals, problem, limits);
   const auto minimize = [&](const auto& objective) -> descent::Result<V> {
     if (solver == Solver::lbfgs || solver == Solver::constrained_lbfgs) {
       return descent::minimize(descent::LBFGS<V>(), objective, problem.start, options);
@@ -194,7 +212,14 @@ Run<V> solve(Solver solver, Source source, const Problem<V>& problem, const Limi
   using descent::autodiff;
   using descent::finite_difference;
   try {
-    if (source == Source::by_hand) {
+    if (solver == Solver::sparse_least_squares) {
+      // A fixed size would only add compile time.
+      if constexpr (V::SizeAtCompileTime == Eigen::Dynamic) {
+        run.result = source == Source::by_hand
+                         ? fit_with(WithSparseJacobian<V>{r}, problem, limits)
+                         : fit_with(descent::sparse_autodiff(r), problem, limits);
+      }
+    } else if (source == Source::by_hand) {
       with(WithGradient<V>{r}, WithJacobian<V>{r}, WithJacobian<V>{c});
     } else if (source == Source::autodiff) {
       with(autodiff(CountedSum<V>{r}), autodiff(r), autodiff(c));

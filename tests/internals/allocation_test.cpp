@@ -206,7 +206,7 @@ void check_fit_workspace(Fit fit, Index size, Index rows) {
   std::array<bool, detail::parameters_inside> undetermined{};
   std::array<bool, detail::parameters_inside> at_bound{};
   detail::FitReport<T> report{
-      false, {covariance.data(), size}, errors.data(), undetermined.data(), at_bound.data()};
+      false, errors.data(), undetermined.data(), at_bound.data(), {covariance.data(), size}};
   Stop stop = Stop::max_iterations;
   CHECK(count_allocations([&] {
           detail::LevenbergMarquardt<T> search(problem, sum.latest(), report);

@@ -66,7 +66,7 @@ class Started {
         region_(heap_, model_, box()) {
     const std::vector<T> r = narrowed(linear.r);
     const std::vector<T> jacobian = narrowed(linear.jacobian);
-    const detail::Residuals<T> at{r.data(), jacobian.data(), linear.r.size(), size_};
+    const detail::DenseResiduals<T> at{{r.data(), linear.r.size(), size_}, jacobian.data()};
     REQUIRE(model_.factor(at, 1, box(), x_.data()));
     model_.gradient(g_.data());
     region_.start_at(x_.data(), g_.data());

@@ -8,6 +8,14 @@
 
 namespace descent::detail {
 
+/// Whether a singular value below `tolerance` stands apart from the others, which leave a part of
+/// its vector this variance. After a singular value s, a steady fall would reach no lower than s².
+template <Real T>
+bool shows_gap(T tolerance, T variance) {
+  constexpr T margin = 16;
+  return margin * tolerance * variance < 1;
+}
+
 /// (A'A)⁻¹ for an upper triangle A whose columns have norm 1 or 0. Where A is singular, a variable
 /// that is part of a null vector gets an infinite variance, and the others keep theirs.
 template <Real T>
@@ -99,9 +107,7 @@ class InverseGram {
       const T error = tolerance * std::sqrt(variance);
       const auto is_large = [&](T entry) { return std::abs(entry) > error; };
       if (std::none_of(root_[j] + rank_, root_[j] + size_, is_large)) continue;
-      // After a singular value s, a steady fall would reach no lower than about s².
-      constexpr T margin = 16;
-      has_clear_rank_ = has_clear_rank_ && margin * tolerance * variance < 1;
+      has_clear_rank_ = has_clear_rank_ && shows_gap(tolerance, variance);
       variance = hidden_infinity<T>();
     }
   }

@@ -11,31 +11,33 @@ namespace descent::detail {
 /// Shows that the Hessian H is positive definite because it is near 2 J'J, which takes one
 /// evaluation where the stopping test takes 2n. Half of H is R'(I + M) R, so a saddle needs an
 /// eigenvalue of M below -1, and then powers of M cannot shrink a random vector.
-template <Real T>
+template <Real T, class Model>
 class CurvatureCheck {
   using W = Wide<T>;
+  using At = typename Model::At;
 
  public:
   /// The latest evaluation must be the iterate's.
-  CurvatureCheck(Evaluator<T>& f, const Residuals<T>& latest, FitSteps<T>& steps)
+  CurvatureCheck(Evaluator<T>& f, const At& latest, FitSteps<T, Model>& steps)
       : f_(f),
         latest_(latest),
         steps_(steps),
         at_x_(f.workspace, latest.rows),
-        vectors_(f.workspace, f.size, 3) {
+        vectors_(f.workspace, system_.rows(), 3) {
     std::copy_n(latest.r, latest.rows, at_x_[0]);
   }
 
   bool passes() {
-    constexpr int most_powers = 4;
+    // The vector of a sparse fit is longer, and the stopping test costs it more.
+    constexpr int most_powers = Model::is_sparse ? 12 : 4;
     constexpr W small_enough = 1.0 / 32;  // of entries that are near 1 at first
     SplitMix64 random(0);
-    for (Index j = 0; j < f_.size; ++j) {
-      z_[j] = steps_.region().is_free(j) ? static_cast<T>(random.near_unit()) : 0;
+    for (Index j = 0; j < system_.rows(); ++j) {
+      z_[j] = system_.is_active(j) ? static_cast<T>(random.near_unit()) : 0;
       step_[j] = 0;
     }
     for (int power = 0;; ++power) {
-      const W length = std::sqrt(dot(z_, z_, f_.size));
+      const W length = std::sqrt(dot(z_, z_, system_.rows()));
       if (!is_finite(length)) return false;
       if (length <= small_enough) return true;
       if (power == most_powers ||
@@ -60,10 +62,10 @@ class CurvatureCheck {
   /// z becomes M z, by a probe that changes the residuals by `share` z. Returns false if a bound or
   /// a limit is in the way.
   bool multiply(T share) {
-    const TrustRegion<T>& region = steps_.region();
-    const Triangle<T>& r = region.scaled_triangle();
+    const TrustRegion<T, Model>& region = steps_.region();
     const T* const x = f_.iterate.x;
-    r.solve(z_);
+    std::copy_n(z_, system_.rows(), last_z_);
+    system_.solve(z_);
     for (Index j = 0; j < f_.size; ++j) {
       f_.trial.x[j] = x[j] + (region.is_free(j) ? product(share, z_[j] / region.scaling(j)) : 0);
       if (!is_finite(f_.trial.x[j]) || !f_.bounds.contains(j, f_.trial.x[j])) return false;
@@ -72,27 +74,26 @@ class CurvatureCheck {
     if (!steps_.evaluate()) return false;
     // For squares, R'M R s is the change of J' times the residuals at x, so their noise drops out.
     // A robust loss has a curvature of its own, which only the new residuals show.
-    Residuals<T> there = latest_;
+    At there = latest_;
     if (!there.loss.is_robust()) there.r = at_x_[0];
     there.gradient(z_);
     for (Index j = 0; j < f_.size; ++j) {
       z_[j] = region.is_free(j) ? (z_[j] - f_.iterate.g[j]) / 2 / region.scaling(j) / share : 0;
-      scaled_step_[j] = step_[j] * region.scaling(j) / share;
     }
-    r.solve_transposed(z_);
-    for (Index k = 0; there.loss.is_robust() && k < f_.size; ++k)
-      z_[k] -= r.row_times(k, scaled_step_);
+    system_.solve_transposed(z_);
+    for (Index k = 0; there.loss.is_robust() && k < system_.rows(); ++k) z_[k] -= last_z_[k];
     return true;
   }
 
   Evaluator<T>& f_;
-  const Residuals<T>& latest_;
-  FitSteps<T>& steps_;
+  const At& latest_;
+  FitSteps<T, Model>& steps_;
+  typename Model::System& system_ = steps_.region().system();
   Table<T> at_x_;  // the residuals
   Table<T> vectors_;
   T* z_ = vectors_[0];
   T* step_ = vectors_[1];
-  T* scaled_step_ = vectors_[2];
+  T* last_z_ = vectors_[2];
 };
 
 }  // namespace descent::detail

@@ -30,6 +30,11 @@ struct FitResult : Result<V> {
   bool absolute_sigma = false;
   std::vector<std::string> names{};
 
+  /// The rows and columns of the covariance for these parameters.
+  [[nodiscard]] Eigen::MatrixX<ScalarOf<V>> covariance_of(const Indices& chosen) const {
+    return block_for(chosen, [&](Index j) { return covariance.col(static_cast<Eigen::Index>(j)); });
+  }
+
   /// The verdict, and a table of the estimates with their errors.
   friend std::ostream& operator<<(std::ostream& out, const FitResult& fit) {
     if (fit.non_finite_residual >= 0) {
@@ -45,6 +50,26 @@ struct FitResult : Result<V> {
     out << static_cast<const Result<V>&>(fit);
     fit.print_table(out);
     return out;
+  }
+
+ protected:
+  /// `column(j)` gives a column of the covariance.
+  template <class Column>
+  [[nodiscard]] Eigen::MatrixX<ScalarOf<V>> block_for(const Indices& chosen,
+                                                      const Column& column) const {
+    for (const Index j : chosen) {
+      if (j < 0 || j >= at_bound.size())
+        detail::reject(
+            {"covariance_of: index ", j, " is not among the ", at_bound.size(), " parameters"});
+    }
+    const auto count = static_cast<Eigen::Index>(chosen.size());
+    Eigen::MatrixX<ScalarOf<V>> block(count, count);
+    for (Eigen::Index k = 0; k < count; ++k) {
+      const auto entries = column(chosen.begin()[k]);
+      for (Eigen::Index i = 0; i <= k; ++i)
+        block(i, k) = block(k, i) = entries[static_cast<Eigen::Index>(chosen.begin()[i])];
+    }
+    return block;
   }
 
  private:

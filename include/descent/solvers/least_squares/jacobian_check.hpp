@@ -19,7 +19,7 @@ namespace descent::detail {
 template <Real W>
 inline constexpr W column_tolerance = 1.0 / 256;
 
-template <Real T>
+template <Real T, class At>
 class JacobianCheck {
   using W = Wide<T>;
 
@@ -32,8 +32,7 @@ class JacobianCheck {
 
   /// Each evaluation fills in `latest`. `scale` is each variable's, `norms` each column's, and
   /// `model` that of the model's values.
-  JacobianCheck(Evaluator<T>& f, const Residuals<T>& latest, const T* scale, const T* norms,
-                W model)
+  JacobianCheck(Evaluator<T>& f, const At& latest, const T* scale, const T* norms, W model)
       : f_(f),
         latest_(latest),
         scale_(scale),
@@ -77,14 +76,14 @@ class JacobianCheck {
 
   /// A column that the residuals contradict, or -1.
   DESCENT_COLD Index find_wrong_column() {
-    for (Index j = 0; j < f_.size; ++j) {
-      if (compare(j, j + 1).is_wrong) return j;
-    }
-    return -1;
+    // Noise can leave every range in doubt, so only this many are searched without evidence.
+    Index doubts = 2 * most_single_columns;
+    return find_wrong_column(0, f_.size, doubts);
   }
 
  private:
   static constexpr int growth = 4;
+  static constexpr Index most_single_columns = 32;  // a longer range is cut in half
   // Steps, relative to the scales.
   static constexpr T shortest = (std::max)(32 * epsilon_of<T>, T{0x1p-24});
   static constexpr T longest = 0.25;
@@ -95,6 +94,18 @@ class JacobianCheck {
     W smooth = 0;  // without the rows at a kink, and those that rounding keeps from changing
     W change = 0;
   };
+
+  Index find_wrong_column(Index begin, Index end, Index& doubts) {
+    const Index width = end - begin <= most_single_columns ? 1 : (end - begin + 1) / 2;
+    for (Index first = begin; first < end; first += width) {
+      const Index last = (std::min)(first + width, end);
+      const Finding found = compare(first, last);
+      if (width == 1 && found.is_wrong) return first;
+      if (width == 1 || found.is_right || (!found.is_wrong && --doubts < 0)) continue;
+      if (const Index j = find_wrong_column(first, last, doubts); j >= 0) return j;
+    }
+    return -1;
+  }
 
   static bool is_in_proportion(W now, W last) {
     constexpr W agreement = 8;  // two norms of noise rarely agree this well
@@ -160,7 +171,7 @@ class JacobianCheck {
   }
 
   Evaluator<T>& f_;
-  const Residuals<T>& latest_;
+  const At& latest_;
   const T* scale_;
   const T* norms_;
   W model_;

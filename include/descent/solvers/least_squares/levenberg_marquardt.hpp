@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <optional>
@@ -13,10 +14,12 @@
 
 namespace descent::detail {
 
-/// Levenberg-Marquardt under the loop of `minimize`.
-template <Real T>
+/// Levenberg-Marquardt under the loop of `minimize`, on a dense or a sparse linear model.
+template <Real T, class Model = LinearModel<T>>
 class LevenbergMarquardt final : public Method<T> {
   using W = Wide<T>;
+  using At = typename Model::At;
+  using Report = typename Model::Report;
 
  public:
   /// Beside that of the stopping test, which is not in use while a step is corrected or the
@@ -32,7 +35,7 @@ class LevenbergMarquardt final : public Method<T> {
   }
 
   /// `latest` is what each evaluation fills in.
-  LevenbergMarquardt(Evaluator<T>& f, Residuals<T>& latest, FitReport<T>& report);
+  LevenbergMarquardt(Evaluator<T>& f, At& latest, Report& report);
 
   std::optional<Stop> advance();
   /// Fills in the report.
@@ -54,8 +57,16 @@ class LevenbergMarquardt final : public Method<T> {
   [[nodiscard]] double learning_rate() const { return 1; }
 
   void prepare() override {
-    if (steps_.examine(termination_.start()))
-      runaway_.record(steps_.model(), steps_.region(), f_.iterate.x);
+    if (!steps_.examine(termination_.start())) return;
+    if constexpr (Model::is_sparse) {
+      // Steps do without the rank, but crawl if they need more precision. So it is found now and
+      // then, and near the end.
+      constexpr unsigned first_time = 8;
+      singular_steps_ = steps_.region().is_regular() ? 0 : singular_steps_ + 1;
+      const bool is_due = singular_steps_ >= first_time && std::has_single_bit(singular_steps_);
+      if (is_due || steps_.seems_converged()) steps_.resolve_rank();
+    }
+    runaway_.record(steps_.model(), steps_.region(), f_.iterate.x);
   }
 
   [[nodiscard]] bool seems_converged() const override { return steps_.seems_converged(); }
@@ -85,13 +96,28 @@ class LevenbergMarquardt final : public Method<T> {
     return last_test_ = test(f, run, step);
   }
 
+  /// A large sparse fit lends the stopping test its factorization.
+  bool write_inverse_diagonal([[maybe_unused]] T* diagonal) const override {
+    if constexpr (Model::is_sparse) {
+      if (is_large()) return steps_.model().write_inverse_diagonal(steps_.scales(), diagonal);
+    }
+    return false;
+  }
+  void newton_step([[maybe_unused]] const T* gradient, [[maybe_unused]] T* step) override {
+    if constexpr (Model::is_sparse) steps_.model().precondition(steps_.scales(), gradient, step);
+  }
+
  private:
+  /// Whether the stopping test costs much more than a step, and no longer examines every axis.
+  [[nodiscard]] bool is_large() const { return f_.size > 200; }
+
   [[nodiscard]] W noise() const { return latest_.noise.least_decrease(); }
 
   Assessment<T> test(Evaluator<T>& f, const RunState<T>& run, T* step) {
     steps_.reset_slow_steps();
     if (!steps_.is_latest() && !steps_.relinearize()) return {};
     prepare();
+    if constexpr (Model::is_sparse) steps_.resolve_rank();
     bool is_trusted = f.computes_gradient;
     const bool is_plain = is_plain_minimum(run.stuck, is_trusted);
     if ((!is_plain || !is_trusted) && latest_.slope_errors == nullptr) {
@@ -116,7 +142,7 @@ class LevenbergMarquardt final : public Method<T> {
   /// Whether x is a minimum by the Jacobian alone: every variable matters, and the model is true.
   /// It sets `is_trusted` if it has confirmed the Jacobian on the way.
   bool is_plain_minimum(bool stuck, bool& is_trusted) {
-    const TrustRegion<T>& region = steps_.region();
+    const TrustRegion<T, Model>& region = steps_.region();
     const W value = f_.iterate.value;
     // No point is lower than an exact fit, but a model that saturates reaches one only at infinity.
     if (value <= noise())
@@ -126,9 +152,13 @@ class LevenbergMarquardt final : public Method<T> {
     for (Index j = 0; j < f_.size; ++j) {
       if (region.is_free(j) && !steps_.matters(j)) return false;
     }
-    CurvatureCheck<T> check(f_, latest_, steps_);
+    CurvatureCheck<T, Model> check(f_, latest_, steps_);
     if (!check.passes()) return false;
     is_trusted = is_trusted || check.confirms_jacobian();
+    if constexpr (Model::is_sparse) {
+      if (steps_.model().has_redundancy())
+        return is_large() && has_constant_rank(f_, latest_, steps_, termination_.start());
+    }
     return true;
   }
 
@@ -136,7 +166,7 @@ class LevenbergMarquardt final : public Method<T> {
   /// the data. A column that is tiny but not 0, or was not 0 earlier in the run, shows otherwise.
   /// So does a Jacobian of 0 throughout.
   Index find_lost_parameter() {
-    const LinearModel<T>& model = steps_.model();
+    const Model& model = steps_.model();
     bool all_zero = true;
     for (Index j = 0; j < f_.size; ++j) all_zero = all_zero && model.norm(j) == 0;
     for (Index j = 0; j < f_.size; ++j) {
@@ -151,18 +181,18 @@ class LevenbergMarquardt final : public Method<T> {
   }
 
   Evaluator<T>& f_;
-  Residuals<T>& latest_;
-  FitReport<T>& report_;
-  FitSteps<T> steps_;
+  At& latest_;
+  Report& report_;
+  FitSteps<T, Model> steps_;
   RunawayCheck<T> runaway_{f_.workspace, f_.size};
   Termination<T> termination_;
   Assessment<T> last_test_;
   Stop stop_ = Stop::converged;
+  unsigned singular_steps_ = 0;  // in a row
 };
 
-template <Real T>
-LevenbergMarquardt<T>::LevenbergMarquardt(Evaluator<T>& f, Residuals<T>& latest,
-                                          FitReport<T>& report)
+template <Real T, class Model>
+LevenbergMarquardt<T, Model>::LevenbergMarquardt(Evaluator<T>& f, At& latest, Report& report)
     : f_(f),
       latest_(latest),
       report_(report),
@@ -171,20 +201,22 @@ LevenbergMarquardt<T>::LevenbergMarquardt(Evaluator<T>& f, Residuals<T>& latest,
   if (!steps_.has_model()) report.non_finite_residual = latest.first_non_finite();
 }
 
-template <Real T>
-std::optional<Stop> LevenbergMarquardt<T>::advance() {
+template <Real T, class Model>
+std::optional<Stop> LevenbergMarquardt<T, Model>::advance() {
   return report_.wrong_column >= 0 ? Stop::line_search : termination_.advance(*this);
 }
 
-template <Real T>
-void LevenbergMarquardt<T>::finish() {
+template <Real T, class Model>
+void LevenbergMarquardt<T, Model>::finish() {
   mark_as_unknown(report_, f_);
   if (!steps_.has_model() || report_.wrong_column >= 0) return;
+  [[maybe_unused]] bool is_latest = steps_.is_latest();
   // The model of a robust fit has weights that suit the search. Known errors call for those of
   // reweighting, so that an outlier adds little, and Huber's variance for none.
   if (latest_.loss.is_robust() || steps_.is_stale()) {
     if (!steps_.evaluate_again()) return;
-    Residuals<T> at = latest_;
+    is_latest = true;
+    At at = latest_;
     if (!report_.absolute_sigma) at.loss = {};
     if (!steps_.model().factor(at, 1, f_.bounds, f_.iterate.x)) return;
   }
@@ -194,6 +226,12 @@ void LevenbergMarquardt<T>::finish() {
   const bool has_minimum =
       stop_ == Stop::converged ||
       (has_failed ? last_test_.verdict == Verdict::minimum : !steps_.is_in_valley());
+  if constexpr (Model::is_sparse) {
+    if (steps_.model().needs_jacobian_to_hold(report_.at_bound)) {
+      if (!is_latest && !steps_.evaluate_again()) return;
+      steps_.model().resolve_rank(latest_);
+    }
+  }
   estimate_uncertainty(report_, f_, steps_.model(), latest_, has_minimum);
 }
 

@@ -4,9 +4,33 @@
 #include <cmath>
 
 #include "descent/linear/qr.hpp"
-#include "descent/solvers/least_squares/residuals.hpp"
+#include "descent/solvers/least_squares/dense_residuals.hpp"
 
 namespace descent::detail {
+
+template <Real T>
+class DampedTriangle;
+template <Real T>
+struct FitReport;
+
+/// A power of two that brings the largest entry of column j near 1, or 0 for an infinite entry if a
+/// bound blocks the slope of the sum. Otherwise the unit stays.
+template <Real T, Real Unit>
+Unit column_unit(Unit unit, T largest, Wide<T> slope, const Box<T>& box, Index j, T x) {
+  if (!is_finite(largest))
+    return !is_nan(slope) && box.blocks(j, x, static_cast<T>(slope)) ? 0 : unit;
+  return largest >= smallest_normal<T> ? std::ldexp(Unit{1}, -std::ilogb(largest)) : unit;
+}
+
+/// The relative error of a column from its rounding, and that of the sums over the rows.
+template <Real T>
+struct ColumnRounding {
+  static constexpr T margin = 64;  // for cancellation within the user's Jacobian
+
+  static T of(Index rows) {
+    return epsilon_of<T> * (std::max)(T{1}, std::sqrt(static_cast<T>(rows)) / margin);
+  }
+};
 
 /// |r + J s|² near one point, as |b + R s|² and a constant, where J = Q R and b = Q'r.
 template <Real T>
@@ -14,6 +38,17 @@ class LinearModel {
   using W = Wide<T>;
 
  public:
+  using At = DenseResiduals<T>;
+  using System = DampedTriangle<T>;
+  using Report = FitReport<T>;
+  static constexpr bool is_sparse = false;
+
+  /// What the models of one run share.
+  struct Scratch : RowBlock<T> {
+    Scratch(Workspace& workspace, Index rows, Index size)
+        : RowBlock<T>(workspace, (std::max)(rows, size), size + 1) {}
+  };
+
   /// `block` is scratch, with a column for each variable and one more.
   LinearModel(Workspace& workspace, RowBlock<T>& block, Index size)
       : size_(size), triangle_(workspace, size), block_(block), vectors_(workspace, size, 4) {
@@ -30,19 +65,16 @@ class LinearModel {
   /// The norm of the error that differences leave in that column.
   [[nodiscard]] T error(Index j) const { return errors_[j]; }
 
-  /// The relative error of a column from its rounding, and that of the sums over the rows.
   [[nodiscard]] T rounding() const { return rounding_; }
 
   /// A column of norm 1 that is this near to the span of others counts as dependent on them.
   [[nodiscard]] T rank_tolerance() const { return rank_tolerance_; }
 
   /// Factors the residuals at x. Returns false, with the model lost, if they are not finite.
-  bool factor(const Residuals<T>& at, W least_curvature, const Box<T>& box, const T* x) {
-    constexpr T rounding_margin = 64;  // for cancellation within the user's Jacobian
-    rounding_ =
-        epsilon_of<T> * (std::max)(T{1}, std::sqrt(static_cast<T>(at.rows)) / rounding_margin);
-    rank_tolerance_ =
-        at.slope_errors != nullptr ? 4 * root_of_epsilon<T>(2) : rounding_margin * rounding_;
+  bool factor(const DenseResiduals<T>& at, W least_curvature, const Box<T>& box, const T* x) {
+    rounding_ = ColumnRounding<T>::of(at.rows);
+    rank_tolerance_ = at.slope_errors != nullptr ? 4 * root_of_epsilon<T>(2)
+                                                 : ColumnRounding<T>::margin * rounding_;
     std::replace(units_, units_ + size_, T{0}, T{1});
     absorb_all(at, least_curvature);
     if (!measure_columns() && choose_units(at, least_curvature, box, x)) {
@@ -81,7 +113,7 @@ class LinearModel {
   }
 
  private:
-  void absorb_all(const Residuals<T>& at, W least_curvature) {
+  void absorb_all(const DenseResiduals<T>& at, W least_curvature) {
     triangle_.set_zero();
     for (Index first = 0; first < at.rows; first += block_.capacity()) {
       copy_rows(at, least_curvature, first, (std::min)(block_.capacity(), at.rows - first));
@@ -89,7 +121,7 @@ class LinearModel {
     }
   }
 
-  void copy_rows(const Residuals<T>& at, W least_curvature, Index first, Index count) {
+  void copy_rows(const DenseResiduals<T>& at, W least_curvature, Index first, Index count) {
     block_.start(count, size_ + 1);
     for (Index j = 0; j < size_; ++j) {
       T* const to = block_[j];
@@ -136,7 +168,7 @@ class LinearModel {
 
   /// Finds for each column a power of two that brings it near 1, or 0 for one with an infinite
   /// slope that a bound blocks. Returns whether any has changed.
-  DESCENT_COLD bool choose_units(const Residuals<T>& at, W least_curvature, const Box<T>& box,
+  DESCENT_COLD bool choose_units(const DenseResiduals<T>& at, W least_curvature, const Box<T>& box,
                                  const T* x) {
     bool changed = false;
     for (Index j = 0; j < size_; ++j) {
@@ -153,12 +185,7 @@ class LinearModel {
         largest = larger(largest, std::abs(factor * at.slope(i, j)));
         slope += product<W>(at.slope(i, j), at.r[i]);
       }
-      T unit = units_[j];
-      if (is_finite(largest)) {
-        if (largest >= smallest_normal<T>) unit = std::ldexp(T{1}, -std::ilogb(largest));
-      } else if (!is_nan(slope) && box.blocks(j, x[j], static_cast<T>(slope))) {
-        unit = 0;
-      }
+      const T unit = column_unit(units_[j], largest, slope, box, j, x[j]);
       changed = changed || unit != units_[j];
       units_[j] = unit;
     }

@@ -2,12 +2,15 @@
 
 #include <Eigen/Core>
 
-#include "descent/solvers/least_squares/residuals.hpp"
+#include "descent/solvers/least_squares/dense_form.hpp"
 #include "descent/solvers/least_squares/vector_function.hpp"
 
 // Residuals, in any of their forms, as an objective for `minimize`.
 
 namespace descent::detail {
+
+template <class F, Parameter V>
+using FormOf = JacobianForm<std::remove_reference_t<typename OutputsOf<F, V>::Jacobian>, V>;
 
 /// Explains the usual mistakes in residuals.
 template <class F, Parameter V>
@@ -15,18 +18,20 @@ constexpr bool is_sound_residuals() {
   static_assert(!Collective<F>,
                 "descent: least_squares runs in one process; under MPI give the sum of squares to "
                 "mpi::sum and minimize");
-  constexpr bool callable = GivesJacobian<F, V>;
+  constexpr bool callable = GivesJacobian<F, V> || GivesSparseJacobian<F, V>;
   static_assert(callable || Collective<F>,
                 "descent: write the residuals as void f(const V& p, Eigen::VectorXd& r, "
                 "Eigen::MatrixXd& jacobian), with references and the scalar type of p, or give "
                 "descent::autodiff or descent::finite_difference a functor that returns a vector");
-  return callable && !Collective<F>;
+  constexpr bool has_form = !GivesSparseJacobian<F, V> || FormOf<F, V>::Model::is_sparse;
+  static_assert(has_form, "descent: for a sparse Jacobian, include <descent/sparse.hpp>");
+  return callable && !Collective<F> && has_form;
 }
 
 template <class F, Parameter V>
 class SumOfSquares {
   using T = ScalarOf<V>;
-  using J = typename VectorFunction<F, V>::J;
+  using At = typename FormOf<F, V>::Model::At;
 
  public:
   using R = typename VectorFunction<F, V>::R;
@@ -35,7 +40,6 @@ class SumOfSquares {
 
   SumOfSquares(F& f, const RobustLoss& loss, const Eigen::VectorX<T>& weights)
       : f_(f), weight_count_(weights.size()) {
-    latest_.is_row_major = J::IsRowMajor && !J::IsVectorAtCompileTime;
     latest_.weights = weights.size() > 0 ? weights.data() : nullptr;
     latest_.loss = loss;
     for (Index i = 0; i < weight_count_; ++i) {
@@ -54,7 +58,7 @@ class SumOfSquares {
               " residuals"});
     }
     latest_.r = outputs_.r.data();
-    latest_.jacobian = outputs_.jacobian.data();
+    form_.lend(outputs_.jacobian, latest_);
     latest_.rows = outputs_.rows;
     latest_.columns = size_of(x);
     if (weight_count_ == 0) latest_.total_weight = static_cast<Wide<T>>(outputs_.rows);
@@ -69,7 +73,7 @@ class SumOfSquares {
   }
   Wide<T> operator()(const V& x, V& g) { return evaluate_within({}, x, g); }
 
-  [[nodiscard]] Residuals<T>& latest() { return latest_; }
+  [[nodiscard]] At& latest() { return latest_; }
 
   bool refine_gradient() {
     if constexpr (EstimatesGradient<F>) return f_.refine_gradient();
@@ -91,7 +95,8 @@ class SumOfSquares {
   Index weight_count_;
   VectorFunction<F, V> outputs_;
   V slope_errors_ = blank<V>();
-  Residuals<T> latest_;
+  FormOf<F, V> form_;
+  At latest_;
 };
 
 }  // namespace descent::detail

@@ -8,12 +8,11 @@
 #include "descent/linear/box.hpp"
 #include "descent/solvers/least_squares/fit_noise.hpp"
 #include "descent/solvers/least_squares/robust_loss.hpp"
-#include "descent/support/compiled.hpp"
 
 namespace descent::detail {
 
-/// The residuals and the Jacobian of the latest evaluation, borrowed, with their weights and loss.
-/// A residual of weight 0 is left out, whatever it holds.
+/// The residuals of the latest evaluation, borrowed, with their weights and loss. A residual of
+/// weight 0 is left out, whatever it holds. Each kind of Jacobian has a class that adds it.
 template <Real T>
 struct Residuals {
   using W = Wide<T>;
@@ -25,10 +24,8 @@ struct Residuals {
   };
 
   const T* r = nullptr;
-  const T* jacobian = nullptr;
   Index rows = 0;
   Index columns = 0;
-  bool is_row_major = false;
   const T* weights = nullptr;
   RobustLoss loss{};
   W total_weight = 0;
@@ -43,17 +40,13 @@ struct Residuals {
 
   [[nodiscard]] bool is_plain() const { return weights == nullptr && !loss.is_robust(); }
   [[nodiscard]] W weight(Index i) const { return weights == nullptr ? 1 : weights[i]; }
-  [[nodiscard]] T slope(Index i, Index j) const {
-    return jacobian[is_row_major ? (i * columns) + j : (j * rows) + i];
-  }
-  /// Entry i of J d. A column that d leaves out may be infinite.
-  [[nodiscard]] W row_times(Index i, const T* d) const {
-    W sum = 0;
-    for (Index j = 0; j < columns; ++j) sum += d[j] == 0 ? 0 : product<W>(slope(i, j), d[j]);
-    return sum;
-  }
   [[nodiscard]] RobustLoss::Terms<W> terms(Index i) const {
     return loss(weights == nullptr ? W{r[i]} : std::sqrt(weight(i)) * r[i]);
+  }
+
+  /// Half the slope of the sum in residual i.
+  [[nodiscard]] W half_slope(Index i) const {
+    return weight(i) == 0 ? 0 : weight(i) * terms(i).weight * r[i];
   }
 
   /// The sum of the losses.
@@ -65,48 +58,6 @@ struct Residuals {
       sum += loss.is_robust() ? terms(i).value : product<W>(weight(i) * r[i], r[i]);
     }
     return sum;
-  }
-
-  /// Writes the gradient of that sum.
-  void gradient(T* g) const {
-    T* const storage = DESCENT_ON_STACK(T, (std::min)(rows, chunk));
-    std::fill_n(g, columns, T{0});
-    const Index stride = is_plain() ? rows : chunk;
-    for (Index first = 0; first < rows; first += stride) {
-      const Index count = (std::min)(stride, rows - first);
-      for (Index i = first; i < first + count && !is_plain(); ++i) {
-        storage[i - first] =
-            weight(i) == 0 ? 0 : static_cast<T>(weight(i) * terms(i).weight * r[i]);
-      }
-      const T* const half_slopes = is_plain() ? r : storage;
-      for (Index j = 0; j < columns; ++j)
-        g[j] += static_cast<T>(2 * column_product(j, first, count, half_slopes));
-    }
-  }
-
-  /// The weighted norm of r - J d - `before`, which is overwritten.
-  [[nodiscard]] W misfit(T* before, const T* d) const {
-    W sum = 0;
-    if (is_row_major || weights != nullptr) {
-      for (Index i = 0; i < rows; ++i) {
-        const W missed = W{r[i]} - before[i] - row_times(i, d);
-        sum += weight(i) == 0 ? 0 : product(weight(i) * missed, missed);
-      }
-      return std::sqrt(sum);
-    }
-    for (Index first = 0; first < rows; first += chunk) {
-      const Index count = (std::min)(chunk, rows - first);
-      T* const e = before + first;
-      for (Index j = -1; j < columns; ++j) {
-        const T* const column = (j < 0 ? r : jacobian + (j * rows)) + first;
-        const T factor = j < 0 ? -1 : d[j];
-        for_each_pack<PortablePack<T>>(e, count, [&](const auto& at) DESCENT_INLINE_LAMBDA {
-          at.set(e, at(e) + (factor * at(column)));
-        });
-      }
-      sum += long_dot(e, e, count);
-    }
-    return std::sqrt(sum);
   }
 
   /// The model has the gradient of the loss, and its curvature or else `least_curvature` times that
@@ -122,18 +73,17 @@ struct Residuals {
     return {static_cast<T>(root), static_cast<T>(root == 0 ? 0 : weight(i) * at.weight / root)};
   }
 
-  /// The first residual that is not finite, or else the first with such a derivative, or -1.
-  [[nodiscard]] DESCENT_COLD Index first_non_finite() const {
-    for (Index j = -1; j < columns; ++j) {
-      for (Index i = 0; i < rows; ++i) {
-        if (weight(i) != 0 && !is_finite(j < 0 ? r[i] : slope(i, j))) return i;
-      }
+ protected:
+  /// The weighted norm of r - `before` - `change(i)`.
+  template <class Change>
+  [[nodiscard]] W misfit_by_rows(const T* before, const Change& change) const {
+    W sum = 0;
+    for (Index i = 0; i < rows; ++i) {
+      const W missed = W{r[i]} - before[i] - change(i);
+      sum += weight(i) == 0 ? 0 : product(weight(i) * missed, missed);
     }
-    return -1;
+    return std::sqrt(sum);
   }
-
- private:
-  static constexpr Index chunk = 256;  // rows that stay in the cache
 
   /// `dot`, in the widest registers where that gains time and loses no accuracy.
   DESCENT_NOINLINE static W long_dot(const T* a, const T* b, Index count) {
@@ -147,23 +97,6 @@ struct Residuals {
     }
     return dot(a, b, count);
   }
-
-  /// Of `count` rows of column j with v.
-  [[nodiscard]] W column_product(Index j, Index first, Index count, const T* v) const {
-    if (!is_row_major) return long_dot(v, jacobian + (j * rows) + first, count);
-    W sum = 0;
-    for (Index i = 0; i < count; ++i) sum += v[i] == 0 ? 0 : product<W>(v[i], slope(first + i, j));
-    return sum;
-  }
 };
-
-/// The sum of the losses, with its gradient in g if the search has asked for that.
-template <Real T>
-Wide<T> sum_of_losses(const Residuals<T>& at, T* g) {
-  if (at.with_gradient) at.gradient(g);
-  return at.value();
-}
-
-DESCENT_COMPILED_FUNCTION(sum_of_losses);
 
 }  // namespace descent::detail

@@ -19,14 +19,15 @@ class RunawayCheck {
   }
 
   /// At each iterate, with the region's Gauss-Newton step.
-  void record(const LinearModel<T>& model, const TrustRegion<T>& region, const T* x) {
+  template <class Model>
+  void record(const Model& model, TrustRegion<T, Model>& region, const T* x) {
     constexpr T well_conditioned = root_of_epsilon<T>(4);
     T pivot = region.is_regular() ? 1 : 0;
     for (Index j = 0; j < size_; ++j) {
       const T norm = model.norm(j);
       norms_[j] = (std::max)(norms_[j], norm);
       has_saturated_ |= norm > 0 && norm < well_conditioned * norms_[j];
-      pivot = (std::min)(pivot, std::abs(region.scaled_triangle()[j][j]));
+      pivot = (std::min)(pivot, region.system().pivot(j));
     }
     has_lost_rank_ = pivot * factor < well_conditioned;
     for (Index j = 0; pivot >= well_conditioned && j < size_; ++j) {

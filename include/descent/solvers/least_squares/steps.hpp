@@ -15,17 +15,19 @@
 namespace descent::detail {
 
 /// Moves a fit from one iterate to the next, and keeps the linear model with it.
-template <Real T>
+template <Real T, class Model>
 class FitSteps {
   using W = Wide<T>;
+  using At = typename Model::At;
+  using Region = TrustRegion<T, Model>;
 
  public:
   /// `latest` is what each evaluation fills in. It must hold that of the iterate.
-  FitSteps(Evaluator<T>& f, Residuals<T>& latest)
+  FitSteps(Evaluator<T>& f, At& latest)
       : f_(f),
         latest_(latest),
-        block_(f.workspace, (std::max)(latest.rows, f.size), f.size + 1),
-        model_(f.workspace, block_, f.size),
+        scratch_(f.workspace, latest.rows, f.size),
+        model_(f.workspace, scratch_, f.size),
         region_(f.workspace, model_, f.bounds),
         scale_(f.workspace, f.size) {
     f.bind();
@@ -84,15 +86,23 @@ class FitSteps {
       rounding += product(spacing * model_.norm(j), spacing * model_.norm(j));
       length_ = larger<W>(length_, (std::max<W>)(std::abs(region_.step()[j]) - spacing, 0) / scale);
     }
-    noise_.move_to(value(), latest_.rows, rounding, region_.squared_jacobian_error());
+    noise_.move_to(value(), latest_.rows, rounding, region_.system().squared_jacobian_error());
     return true;
+  }
+
+  /// A sparse model knows at first only that it is near singular. This finds out why, if the latest
+  /// evaluation is the model's.
+  void resolve_rank() {
+    if (!is_latest() || !model_.resolve_rank(latest_)) return;
+    is_examined_ = false;
+    examine(start_);
   }
 
   /// Compares all columns of an exact Jacobian with the residuals at once, which also measures the
   /// noise in those. With `names_column`, returns one that is wrong, and else -1.
   DESCENT_COLD Index check_jacobian(bool names_column) {
-    JacobianCheck<T> check(f_, latest_, scale_[0], model_.norms(), noise_.model_size());
-    const typename JacobianCheck<T>::Finding found = check.compare(0, f_.size);
+    JacobianCheck<T, At> check(f_, latest_, scale_[0], model_.norms(), noise_.model_size());
+    const typename JacobianCheck<T, At>::Finding found = check.compare(0, f_.size);
     noise_.record(found.noise, value());
     return names_column && !found.is_right ? check.find_wrong_column() : -1;
   }
@@ -167,8 +177,9 @@ class FitSteps {
   [[nodiscard]] bool has_model() const { return has_model_; }
   [[nodiscard]] bool is_stale() const { return is_stale_; }
 
-  [[nodiscard]] LinearModel<T>& model() { return model_; }
-  [[nodiscard]] TrustRegion<T>& region() { return region_; }
+  [[nodiscard]] Model& model() { return model_; }
+  [[nodiscard]] const Model& model() const { return model_; }
+  [[nodiscard]] Region& region() { return region_; }
   [[nodiscard]] const T* scales() const { return scale_[0]; }
 
  private:
@@ -198,7 +209,7 @@ class FitSteps {
   }
 
   /// Returns false if the region's step promises nothing, or no evaluation is left.
-  bool evaluate_step(const TrustRegion<T>& region) {
+  bool evaluate_step(const Region& region) {
     const W predicted = region.predicted_decrease();
     region.move(f_.trial.x);
     return is_finite(predicted) && predicted > 0 && has_moved() && evaluate();
@@ -275,14 +286,14 @@ class FitSteps {
   /// A step along a curved valley climbs its side. This takes a second step from there, with the
   /// Jacobian that came with the trial, if that promises to end below `goal`.
   DESCENT_COLD void correct(W goal, W radius) {
-    LinearModel<T> model(f_.workspace, block_, f_.size);
+    Model model(f_.workspace, scratch_, f_.size);
     const Table<T> trial(f_.workspace, f_.size, 2);
     T* const x = trial[0];
     T* const g = trial[1];
     std::copy_n(f_.trial.x, f_.size, x);
     if (!f_.can_evaluate() || !model.factor(latest_, least_curvature_, f_.bounds, x)) return;
     model.gradient(g);
-    TrustRegion<T> region(f_.workspace, model, f_.bounds);
+    Region region(f_.workspace, model, f_.bounds);
     if (radius < largest_finite<W>) region.take_scaling(region_);
     region.start_at(x, g);
     region.restrict_to(radius);
@@ -304,7 +315,7 @@ class FitSteps {
     constexpr W least_fall = 64;      // of the decrease that remains
     const W remaining = region_.predicted_decrease();
     if (f_.size < least_size || remaining > most_change * f_.trial.value || !region_.is_regular() ||
-        region_.holds_any() || latest_.loss.is_robust() || f_.has_tolerance) {
+        !region_.system().is_reusable() || latest_.loss.is_robust() || f_.has_tolerance) {
       return false;
     }
     latest_.gradient(f_.trial.g);
@@ -320,10 +331,10 @@ class FitSteps {
 
   Evaluator<T>& f_;
   W tolerance_ = wanted_distance(f_.x_tolerance);
-  Residuals<T>& latest_;
-  RowBlock<T> block_;
-  LinearModel<T> model_;
-  TrustRegion<T> region_;
+  At& latest_;
+  typename Model::Scratch scratch_;
+  Model model_;
+  Region region_;
   Table<T> scale_;
   FitNoise<T>& noise_ = latest_.noise;
   const T* start_ = nullptr;

@@ -15,10 +15,10 @@ namespace descent::detail {
 template <Real T>
 struct FitReport {
   bool absolute_sigma;
-  ColumnView<T> covariance;
   T* standard_errors;
   bool* undetermined;
   bool* at_bound;
+  ColumnView<T> covariance{};  ///< without cells, for a sparse fit
   Index degrees_of_freedom = 0;
   Index non_finite_residual = -1;
   Index wrong_column = -1;
@@ -45,11 +45,23 @@ Wide<T> robust_variance(const Residuals<T>& at, Index count, Index rank) {
   return k * k * squares / static_cast<W>(count - rank) / (mean * mean);
 }
 
+/// Sets the degrees of freedom, and returns what (J'J)⁻¹ is multiplied by.
+template <Real T>
+Wide<T> residual_variance(FitReport<T>& fit, const Residuals<T>& at, Wide<T> value, Index rank) {
+  Index count = at.rows;
+  for (Index i = 0; at.weights != nullptr && i < at.rows; ++i) count -= at.weight(i) == 0 ? 1 : 0;
+  fit.degrees_of_freedom = count - rank;
+  if (fit.absolute_sigma) return 1;
+  if (count <= rank) return hidden_infinity<Wide<T>>();
+  return at.loss.is_robust() ? robust_variance(at, count, rank)
+                             : value / static_cast<Wide<T>>(count - rank);
+}
+
 template <Real T>
 void mark_as_unknown(FitReport<T>& fit, const Evaluator<T>& f) {
   const auto unknown = static_cast<T>(not_a_number());
   for (Index j = 0; j < f.size; ++j) {
-    std::fill_n(fit.covariance[j], f.size, unknown);
+    if (fit.covariance.cells != nullptr) std::fill_n(fit.covariance[j], f.size, unknown);
     fit.standard_errors[j] = unknown;
     fit.undetermined[j] = false;
     fit.at_bound[j] = f.bounds.touches(j, f.iterate.x[j]);
@@ -59,7 +71,8 @@ void mark_as_unknown(FitReport<T>& fit, const Evaluator<T>& f) {
 template <Real T>
 void mark_as_undetermined(FitReport<T>& fit, Index j) {
   fit.undetermined[j] = true;
-  fit.standard_errors[j] = fit.covariance[j][j] = hidden_infinity<T>();
+  fit.standard_errors[j] = hidden_infinity<T>();
+  if (fit.covariance.cells != nullptr) fit.covariance[j][j] = fit.standard_errors[j];
 }
 
 /// A fixed parameter has no error, and no covariance with any other.
@@ -67,15 +80,20 @@ template <Real T>
 void mark_as_fixed(FitReport<T>& fit, Index j, Index size) {
   fit.at_bound[j] = false;
   fit.standard_errors[j] = 0;
-  for (Index i = 0; i < size; ++i) fit.covariance[i][j] = fit.covariance[j][i] = 0;
+  for (Index i = 0; fit.covariance.cells != nullptr && i < size; ++i)
+    fit.covariance[i][j] = fit.covariance[j][i] = 0;
 }
+
+/// The share by which rounding may change a standard error that is reported.
+template <Real W>
+inline constexpr W error_accuracy = 0.01;
 
 /// Whether the errors E in the Jacobian leave standard error j right to 1%. With c as column j of
 /// the inverse, they change it by a share of at most |E c| / √c[j].
 template <Real T>
 bool is_accurate(const LinearModel<T>& model, const InverseGram<T>& inverse, Index j) {
   using W = Wide<T>;
-  constexpr W accuracy = 0.01;
+  constexpr W accuracy = error_accuracy<W>;
   W squares = 0;
   for (Index k = 0; k < model.size(); ++k) {
     if (!is_finite(inverse(k, j))) continue;
@@ -126,14 +144,7 @@ void estimate_uncertainty(FitReport<T>& fit, Evaluator<T>& f, const LinearModel<
   const Index columns = scale_triangle(model, fit.at_bound, scaled);
   const InverseGram<T> inverse(f.workspace, scaled, size, model.rank_tolerance());
 
-  Index count = at.rows;
-  for (Index i = 0; at.weights != nullptr && i < at.rows; ++i) count -= at.weight(i) == 0 ? 1 : 0;
-  fit.degrees_of_freedom = count - inverse.rank();
-  W variance = fit.absolute_sigma ? 1 : hidden_infinity<W>();
-  if (!fit.absolute_sigma && fit.degrees_of_freedom > 0) {
-    variance = at.loss.is_robust() ? robust_variance(at, count, inverse.rank())
-                                   : f.iterate.value / static_cast<W>(fit.degrees_of_freedom);
-  }
+  const W variance = residual_variance(fit, at, f.iterate.value, inverse.rank());
 
   for (Index j = 0; j < size; ++j) {
     if (fit.at_bound[j] || (inverse.is_determined(j) && is_finite(variance))) continue;

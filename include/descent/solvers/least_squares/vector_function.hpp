@@ -30,7 +30,9 @@ template <class F, Parameter V>
 auto find_outputs() {
   using T = ScalarOf<V>;
   using Dynamic = Outputs<Eigen::VectorX<T>&, Eigen::MatrixX<T>&>;
-  if constexpr (requires(F& f, const V& x) { f.residual_type(x).size(); }) {
+  if constexpr (requires { typename F::template SparseJacobian<T>; }) {
+    return Outputs<Eigen::VectorX<T>&, typename F::template SparseJacobian<T>&>{};
+  } else if constexpr (requires(F& f, const V& x) { f.residual_type(x).size(); }) {
     using Result = decltype(std::declval<F&>().residual_type(std::declval<const V&>()));
     constexpr int rows = std::remove_cvref_t<Result>::SizeAtCompileTime;
     constexpr int most_on_stack = 4096;
@@ -62,6 +64,12 @@ concept GivesJacobian =
     (!ComputesGradient<F> || requires(F& f, const V& x) { f.residual_type(x).size(); }) &&
     OutputFor<R, V> && OutputFor<J, V> && std::invocable<F&, const V&, R, J>;
 
+template <class F, class V, class R = typename OutputsOf<F, V>::Residuals,
+          class J = typename OutputsOf<F, V>::Jacobian, class M = std::remove_reference_t<J>>
+concept GivesSparseJacobian =
+    OutputFor<R, V> && std::is_lvalue_reference_v<J> && SparseExpression<M> &&
+    std::same_as<typename M::Scalar, ScalarOf<V>> && std::invocable<F&, const V&, R, J>;
+
 /// Holds the results of such a function, and checks their sizes.
 template <class F, Parameter V>
 struct VectorFunction {
@@ -90,7 +98,13 @@ struct VectorFunction {
   }
 
   R r = blank<R>();
-  J jacobian = blank<J>();
+  J jacobian = [] {
+    if constexpr (Parameter<J>) {
+      return blank<J>();
+    } else {
+      return J();
+    }
+  }();
   Index rows = 0;
 };
 
