@@ -30,11 +30,15 @@ int main(int argc, char** argv) {
 file(CONFIGURE OUTPUT quick_start.cpp CONTENT "@code@" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS quick_start.cpp)
 
-# Every .cpp file here is an example. These come first in index.html, and the others follow.
+# Every .cpp file here is an example. index.html shows them in this order, with a heading
+# before some, and then those that are not listed.
 set(examples
-  quick_start learning_rate decay momentum ravine local_minimum saddle race
-  batch_size online sparse_features schedules rate_finder custom_rule curve_fit likelihood
-  gaussian_process close_loops multi_start)
+  quick_start learning_rate decay momentum ravine local_minimum saddle race batch_size
+  online sparse_features recommender schedules rate_finder custom_rule lookahead
+  curve_fit likelihood gaussian_process close_loops multi_start pid)
+set(heading_before_learning_rate "The classic experiments")
+set(heading_before_online "Training, and optimizers of your own")
+set(heading_before_curve_fit "Fitting and minimizing")
 file(GLOB others CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.cpp)
 list(TRANSFORM others REPLACE "\\.cpp$" "")
 list(APPEND examples ${others})
@@ -45,6 +49,10 @@ foreach(example IN LISTS examples)
   add_executable(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE example_support)
   target_precompile_headers(${example} REUSE_FROM example_includes)
+  if(DEFINED heading_before_${example})
+    list(APPEND run_examples
+      COMMAND "${CMAKE_COMMAND}" -E echo "<h2>${heading_before_${example}}</h2>" >> index.html)
+  endif()
   list(APPEND run_examples COMMAND "${CMAKE_COMMAND}" -E env DESCENT_DEMO_INDEX=index.html
     "../$<$<BOOL:${CMAKE_CONFIGURATION_TYPES}>:$<CONFIG>/>$<TARGET_FILE_NAME:${example}>")
 endforeach()

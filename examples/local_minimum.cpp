@@ -11,8 +11,7 @@ int main(int argc, char** argv) {
   support::Table table("x cos(pi x / 4) from -4",
                        {"optimizer", "x1", "x2", "x10", "x50", "f(x50)"});
   support::Figure figure{
-      .title = "Fifty steps on f = x cos(πx / 4), from -4, with gradient_tolerance 0",
-      .columns = 2};
+      .title = "Fifty steps on f = x cos(πx / 4), from -4, with no stopping test", .columns = 2};
 
   const auto run = [&](auto optimizer) {
     const auto name = optimizer.name();

@@ -14,10 +14,10 @@ int main(int argc, char** argv) {
                     "rescale each coordinate leave it soonest.");
   support::Table table("x^2 - y^2 from (0.9, 1e-6)",
                        {"optimizer", "rate", "steps until |y| > 0.1"});
-  auto panel = support::contour_panel("f = x² − y² from (0.9, 1e-6), gradient_tolerance 0",
+  auto panel = support::contour_panel("f = x² − y² from (0.9, 1e-6), with no stopping test",
                                       functions::saddle, {-1, 1}, {-1, 1});
   panel.in_3d = true;
-  support::Panel distances{.title = "Distance from the ridge y = 0, with gradient_tolerance 0",
+  support::Panel distances{.title = "Distance from the ridge y = 0, with no stopping test",
                            .x = {.label = "step"},
                            .y = {.label = "|y|", .log = true},
                            .legend = support::Legend::bottom_right};

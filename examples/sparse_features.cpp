@@ -84,7 +84,7 @@ int main(int argc, char** argv) {
   support::Table table("One pass over sparse features, and the mean error of the weights",
                        {"optimizer", "best rate", "held-out loss", "10 commonest", "500 rarest"});
   support::Panel panel{
-      .title = "Logistic regression on sparse features, by lazy_step, each rule at its best rate",
+      .title = "Logistic regression on sparse features, by lazy steps, each rule at its best rate",
       .x = {.label = "samples seen"},
       .y = {.label = "held-out log loss"}};
 

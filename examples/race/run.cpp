@@ -9,6 +9,8 @@
 #include <utility>
 
 #include "race/optimizers.hpp"
+#include "support/labels.hpp"
+#include "support/number_text.hpp"
 
 namespace race {
 namespace {
@@ -30,7 +32,8 @@ Run run_with(auto optimizer, const Course& course, std::string label, std::int64
 
 std::string options_text(const support::Entrant& entrant) {
   std::string text;
-  for (const auto& [name, value] : entrant.options) text += fmt::format(", {} {:g}", name, value);
+  for (const auto& [name, value] : entrant.options)
+    text += ", " + support::setting_text(name, value);
   return text;
 }
 
@@ -39,7 +42,7 @@ Run run_rule(const Course& course, support::Entrant entrant, std::optional<doubl
   entrant.rate = rate;
   const descent::AnyOptimizer<Vector> rule = make_rule(entrant);
   const std::string rate_text =
-      entrant.automatic ? "automatic" : fmt::format("{:g}", rule.learning_rate());
+      entrant.automatic ? "automatic" : support::number_text(rule.learning_rate());
   return run_with(rule, course,
                   fmt::format("{}, rate {}{}", rule.name(), rate_text, options_text(entrant)),
                   steps);

@@ -5,20 +5,17 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstddef>
-#include <cstdlib>
 #include <stdexcept>
+
+#include "support/number_text.hpp"
 
 namespace support {
 namespace {
 
-std::optional<double> number_in(const std::string& text) {
+std::optional<double> value_in(const std::string& text) {
   const std::string word = simplified(text);
   if (word == "true" || word == "false") return word == "true" ? 1 : 0;
-  char* end = nullptr;
-  const double number = std::strtod(text.c_str(), &end);
-  if (end == text.c_str() || std::string_view(end).find_first_not_of(" \t") != std::string::npos)
-    return std::nullopt;
-  return number;
+  return number_in(text);
 }
 
 bool is_automatic(const std::string& text) {
@@ -26,7 +23,7 @@ bool is_automatic(const std::string& text) {
 }
 
 void set_option(Entrant& entrant, const std::string& name, const std::string& text) {
-  const std::optional<double> value = number_in(text);
+  const std::optional<double> value = value_in(text);
   const std::string key = simplified(name);
   const bool is_rate = key == "rate" || key == "lr" || key == "learningrate";
   if (!value && !(is_rate && is_automatic(text))) {
@@ -49,7 +46,7 @@ void set_option(Entrant& entrant, const std::string& name, const std::string& te
 // A word is a name, or else an option or a rate for the name before it.
 void read_word(std::vector<Entrant>& entrants, const std::string& word, bool follows_comma) {
   const std::size_t equals = word.find('=');
-  if (equals == std::string::npos && !number_in(word) && (follows_comma || !is_automatic(word))) {
+  if (equals == std::string::npos && !value_in(word) && (follows_comma || !is_automatic(word))) {
     entrants.push_back({.name = word});
   } else if (entrants.empty()) {
     throw std::invalid_argument(fmt::format("\"{}\" must follow an optimizer's name", word));

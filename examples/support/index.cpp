@@ -28,7 +28,7 @@ void add_to_index(const std::string& picture, const std::string& title) {
   const char* index = std::getenv("DESCENT_DEMO_INDEX");
   if (index == nullptr) return;
   const std::string entry = fmt::format(
-      "<figure>\n<h2>{1}</h2>\n<a href=\"{0}\"><img src=\"{0}\" alt=\"{1}\"></a>\n"
+      "<figure>\n<h3>{1}</h3>\n<a href=\"{0}\"><img src=\"{0}\" alt=\"{1}\"></a>\n"
       "<figcaption>{2}<pre>{3}</pre></figcaption>\n</figure>\n",
       html_text(picture), html_text(title), html_text(entry_description), html_text(entry_command));
   if (!(std::ofstream(index, std::ios::app) << entry << std::flush)) {

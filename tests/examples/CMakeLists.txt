@@ -11,5 +11,14 @@ foreach(example IN LISTS descent_examples)
 endforeach()
 
 add_test(NAME examples.race COMMAND race --function "-x^2/100 + Y**2" --optimizers GD --rates 0.1,1.1)
-set_tests_properties(examples.race PROPERTIES PASS_REGULAR_EXPRESSION
+set_tests_properties(examples.race PROPERTIES RESOURCE_LOCK race_pictures PASS_REGULAR_EXPRESSION
   "rate 0.1 .*rate 1.1 \\(diverged\\).*Drew race.gif")
+
+function(test_race_steps typed expected)
+  add_test(NAME examples.race_steps_${typed} COMMAND race -f x^2 -o gd:1e-6 --steps ${typed})
+  set_tests_properties(examples.race_steps_${typed} PROPERTIES
+    PASS_REGULAR_EXPRESSION "${expected}" RESOURCE_LOCK race_pictures)
+endfunction()
+test_race_steps(010 "max_iterations +10 ")
+test_race_steps(1e3 "max_iterations +1000 ")
+test_race_steps(2.5 "--steps: .2.5. is not a whole number")

@@ -5,6 +5,7 @@
 
 #include "race/run.hpp"
 #include "support/errors.hpp"
+#include "support/number_text.hpp"
 
 namespace {
 
@@ -38,6 +39,23 @@ TEST_CASE("a rate may be automatic") {
   CHECK(labels({"gd:rate=automatic,nag:Auto:momentum=0.5,adam"}, {0.1}) ==
         Labels{"GradientDescent, rate automatic", "Nesterov, rate automatic, momentum 0.5",
                "Adam, rate 0.1"});
+}
+
+TEST_CASE("a label names settings in words") {
+  CHECK(labels({"adagrad:1e-5:average_squares=true:clip_norm=2e6"}) ==
+        Labels{"AdaGrad, rate 1e-5, averaged squares, clip norm 2e6"});
+  CHECK(labels({"muon:0.02:nesterov=false"}) == Labels{"Muon, rate 0.02, plain momentum"});
+}
+
+TEST_CASE("whole numbers are read as people type them") {
+  for (const char* text : {"10", "010", "+10", "1e1", "10.0", "0.1E2", " 10 "}) {
+    CHECK(support::whole_number_in(text) == "10");
+  }
+  CHECK(support::whole_number_in("-09") == "-9");
+  CHECK(support::whole_number_in("18446744073709551615") == "18446744073709551615");
+  for (const char* text : {"", "2.5", "1e-3", "1,000", "10x", "nan", "inf", "1e30"}) {
+    CHECK_FALSE(support::whole_number_in(text));
+  }
 }
 
 TEST_CASE("rates go to all entrants, to each, or all to one") {
