@@ -11,6 +11,7 @@
 #include "descent/minimize.hpp"
 #include "descent/multi_start.hpp"
 #include "descent/optimizers.hpp"
+#include "descent/profile_interval.hpp"
 #include "descent/schedules.hpp"
 #include "descent/sqp.hpp"
 #include "descent/standard_errors.hpp"
