@@ -1,10 +1,7 @@
 set(DESCENT_IPOPT "" CACHE PATH "A prefix that holds Ipopt")
 include(${PROJECT_SOURCE_DIR}/tests/constrained/library.cmake)
 
-set(modules corpus lbfgs)
-if(EXISTS ${PROJECT_SOURCE_DIR}/include/descent/solvers/constraints/sqp_search.hpp)
-  list(APPEND modules sqp)
-endif()
+set(modules corpus lbfgs sqp)
 if(DESCENT_IPOPT)
   add_library(ipopt_peer INTERFACE)
   target_include_directories(ipopt_peer SYSTEM INTERFACE ${DESCENT_IPOPT}/include/coin-or)
@@ -22,8 +19,7 @@ endforeach()
 
 if(DESCENT_IPOPT)
   target_link_libraries(constraints_ipopt PRIVATE ipopt_peer)
-endif()
-if(DESCENT_IPOPT AND sqp IN_LIST modules)
+
   add_executable(constraints_timing timing.cpp pendulum_ipopt.cpp
     ${PROJECT_SOURCE_DIR}/tests/support/allocations.cpp)
   target_link_libraries(constraints_timing PRIVATE bench_support descent_constrained ipopt_peer)

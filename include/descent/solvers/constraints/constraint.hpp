@@ -55,7 +55,7 @@ constexpr bool is_sound_constraint() {
   if constexpr (is_single<C, V>()) {
     return is_sound_objective<C, V>();
   } else {
-    constexpr bool callable = GivesJacobian<C, V>;
+    constexpr bool callable = GivesJacobian<C, V> || GivesSparseJacobian<C, V>;
     static_assert(callable,
                   "descent: write a constraint as double c(const V& x, V& g), or several as void "
                   "c(const V& x, Eigen::VectorXd& values, Eigen::MatrixXd& jacobian), or use "

@@ -53,7 +53,8 @@ class ConstrainedFunctions {
       : f_(f), constraints_(constraints), state_(state) {
     state.clear();
     // The number of entries that are 0 changes, and a warm solve is to need no more memory.
-    if constexpr (count > 0 && !is_sparse) state.latest.jacobian.resize(Index{count} * fixed_size<V>);
+    if constexpr (count > 0 && !is_sparse)
+      state.latest.jacobian.resize(Index{count} * fixed_size<V>);
   }
 
   [[nodiscard]] ConstrainedState<T>& state() { return state_; }

@@ -38,7 +38,7 @@ class KktSystem {
   bool factor(const CompressedRows<W>& jacobian) {
     constexpr W least_shift = 1e-13;
     constexpr W most_shift = 1e12;
-    constexpr W growth = 8;
+    constexpr W growth = 4;
     while (!try_factor(jacobian)) {
       if (shift > most_shift) return false;
       const W first = (std::max)(last_shift_ / (growth * growth), least_shift);
@@ -54,12 +54,15 @@ class KktSystem {
   W solve(const CompressedRows<W>& jacobian, const W* right, W* unknowns, W accuracy) {
     constexpr int most_rounds = 12;
     residual_.resize(diagonal.size());
-    W before = largest_finite<W>;
+    W last_error = largest_finite<W>;
+    W last_size = largest_finite<W>;
     for (int round = 0;; ++round) {
       const W error = measure_residual(jacobian, right, unknowns);
-      const bool is_done = error <= accuracy || 2 * error > before || round == most_rounds;
-      if (round > 0 && is_done) return error;
-      if (round > 0) before = error;
+      // While a short step is mostly error, it shrinks with the residual, and their ratio stays.
+      const W size = largest_magnitude(residual_.data(), residual_.size());
+      const bool improves = 2 * error <= last_error || 2 * size < last_size;
+      if (round > 0 && (error <= accuracy || !improves || round == most_rounds)) return error;
+      if (round > 0) last_error = error, last_size = size;
       substitute(jacobian, residual_.data());
       for (Index k = 0; k < diagonal.size(); ++k) unknowns[k] += is_constant(k) ? 0 : residual_[k];
     }

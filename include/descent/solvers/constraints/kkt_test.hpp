@@ -52,6 +52,7 @@ class KktTest {
     for (int face = 0; face < most_faces && !is_huge; ++face) {
       if (!at_->factor_along([&](Index k) { return held_[k] != 0; })) break;
       start_newton_step();
+      if (multipliers_hide_f()) break;
       // The move onto the limits comes first, unless a Newton step can go with it.
       const W distance = at_->length(step_.data());
       const bool is_last_move = distance <= wanted_step(at_->f->x_tolerance) && decrease_ > goal_;
@@ -62,6 +63,9 @@ class KktTest {
       const bool is_open = found == Side::level || found == Side::rises;
       if (is_open && (cause == TestCause::stuck ? decrease_ <= goal_ || is_near() : is_near())) {
         found = search(random_vector(), 0, least_random_residual);
+        // Among many variables, that run has not completed the Newton step.
+        if (found == Side::rises && capacity_ < size_)
+          found = search(gradient_, gradient_forcing, 0);
       }
       if (found == Side::lower) return KktVerdict::lower;
       if (found == Side::out_of_evaluations) return KktVerdict::out_of_evaluations;
@@ -180,7 +184,15 @@ class KktTest {
       const bool is_blocked = is_on_bound(k) && sign_of(activity) * slope(k) > 0;
       gradient_[k] = held_[k] != 0 || is_blocked ? 0 : slope(k);
     }
+    residual_ = largest_magnitude(gradient_.data(), size_);
     at_->system->solve(qp.jacobian, right_.data(), step_.data(), accuracy);
+  }
+
+  /// Multipliers that leave a far larger gradient than f has are wrong, and the errors in taking
+  /// them out again would hide f.
+  [[nodiscard]] bool multipliers_hide_f() const {
+    constexpr W far_larger = 1024;
+    return residual_ > (far_larger * size_of_f_) + rounding_error<T>(1);
   }
 
   /// Its entries lead away from the bounds.
@@ -252,7 +264,10 @@ class KktTest {
     const W curvature = dot(s_.data(), y_.data(), size_);
     // The misfit is a twelfth of the change in curvature over s, which may be half of it.
     constexpr W curvature_per_misfit = 24;
-    if (curvature <= least + (curvature_per_misfit * (product.misfit + noise_))) {
+    // The multipliers are as wrong as the gradient is large, and they weigh curvatures too.
+    constexpr W most_bend = 1024;
+    const W doubt = most_bend * residual_ * dot(s_.data(), s_.data(), size_);
+    if (curvature <= least + doubt + (curvature_per_misfit * (product.misfit + noise_))) {
       const bool falls = std::abs(dot(s_.data(), gradient_.data(), size_)) > goal_ + curvature;
       const Side side =
           bracket(at_->length(s_.data()) > 0 ? s_.data() : p, falls || curvature < -least);
@@ -283,12 +298,12 @@ class KktTest {
   }
 
   /// Looks for a lower point on both sides, from afar to nearby. The result is `rises` if either
-  /// side does. Where the derivatives say that it `should_fall`, one blocked side may hide that.
+  /// side does. Where the derivatives say that it `should_fall`, it looks nearer.
   Side bracket(const W* p, bool should_fall) {
     constexpr W longest = 1.0 / 16;
     const W shortest = probes_.short_length;
     Side result = Side::level;
-    int blocked_sides = 0;
+    bool is_blocked = false;
     for (const W sign : {W{1}, W{-1}}) {
       Side side = Side::rises;
       for (const W t : {longest, std::sqrt(longest * shortest), shortest}) {
@@ -296,10 +311,10 @@ class KktTest {
         side = probes_.follow(p, sign * t);
         if (side == Side::lower || side == Side::out_of_evaluations) return side;
       }
-      blocked_sides += side == Side::blocked ? 1 : 0;
+      is_blocked = is_blocked || side == Side::blocked;
       if (side == Side::rises) result = side;
     }
-    return blocked_sides > (should_fall || result == Side::rises ? 0 : 1) ? Side::blocked : result;
+    return is_blocked ? Side::blocked : result;
   }
 
   [[nodiscard]] bool is_near() const {
@@ -338,6 +353,7 @@ class KktTest {
   Index directions_ = 0;
   bool is_met_ = false;
   W gain_ = 0;
+  W residual_ = 0;  // the largest entry of the gradient
   W size_of_f_ = 0;
   W size_of_slopes_ = 0;
   W noise_ = 0;

@@ -29,7 +29,7 @@ class LagrangianHessian : public KktSystem<Wide<T>> {
   /// test are conjugate. Returns false if it must start afresh.
   virtual bool learn(const W* /*s*/, const W* /*y*/, bool /*is_conjugate*/) { return true; }
   /// Measures it at the iterate, if that is how it is found. False if it has turned out too dense.
-  virtual bool measure(Subproblem<T>& /*at*/) { return true; }
+  virtual bool measure(Subproblem<T>& /*at*/, bool /*is_far*/) { return true; }
 };
 
 /// Owns one, and copies it.

@@ -87,7 +87,7 @@ class SqpDirection {
       for (Index j = 0; j < size; ++j) ratios_[j] = subproblem.scales[j] / ratios_[j];
       hessian_->rescale(ratios_.data(), 1);
     }
-    if ((std::exchange(is_blank_, false) || is_far) && !hessian_->measure(subproblem)) {
+    if (!hessian_->measure(subproblem, std::exchange(is_blank_, false) || is_far)) {
       hessian_ = BfgsHessian<T>::make();
       subproblem.system = hessian_.get();
       start_hessian(slope);
@@ -106,12 +106,16 @@ class SqpDirection {
     subproblem.limit_steps(radius);
     const bool counts_f = subproblem.state->counts_f;
     // A multiplier is about 1 unless the rows are nearly dependent, and the lower price is quicker.
-    for (const W price : {W{1e5}, most_price}) {
+    constexpr W usual_price = 1e5;
+    constexpr W nearly_met = 1e-3;  // further from the constraints, restoration does better
+    for (const W price : {usual_price, most_price}) {
       for (Index i = 0; i < weights.size(); ++i) {
         qp.prices[i] = counts_f ? price : std::clamp(weight(i), 1 / most_price, most_price);
       }
       solve_for_descent();
-      if (!counts_f || is_consistent()) return true;
+      if (!counts_f) return drop_negative_curvature(), true;
+      if (is_consistent()) return true;
+      if (subproblem.state->limits.violation(subproblem.state->current) > nearly_met) break;
     }
     constexpr W enough = 0.5;
     const W* const d = subproblem.solution.step();
@@ -188,6 +192,16 @@ class SqpDirection {
       if (curvature_ >= 0 || slope <= 0) return;
       shift = hessian_->shift - (2 * curvature_ / dot(d, d, size));
     }
+  }
+
+  /// The shift that makes the violation convex would leave only short steps. Its linear model
+  /// alone gives long ones.
+  void drop_negative_curvature() {
+    constexpr W most_shift = 1e-6;
+    constexpr W least_curvature = 1e-3;
+    if (hessian_->shift <= most_shift) return;
+    hessian_->reset(subproblem.size(), weights.size(), least_curvature);
+    solve_for_descent();
   }
 
   /// Asks of each row only a part of what the step achieves, which leaves room for f, and moderate

@@ -138,8 +138,10 @@ class SqpSearch {
     const bool comes_closer = direction_.solve();
     if (state_.counts_f) {
       // Short steps far from the constraints make the multipliers and the Hessian grow each other.
-      const bool is_lost =
-          history_.is_crawling() && violation() > distance_tolerance<T> && !is_feasible();
+      constexpr W least_size_of_f = 1e-10;  // beside that Hessian
+      const bool is_lost = ((history_.is_crawling() && violation() > distance_tolerance<T>) ||
+                            at_.size_of_f() < least_size_of_f) &&
+                           !is_feasible();
       if (!comes_closer || is_lost) return set_phase(Phase::restoration);
       MeritSearch<T>::update_weights(at_, step(), direction_.curvature(), direction_.weights);
     } else if (is_restored()) {

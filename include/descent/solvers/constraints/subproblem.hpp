@@ -69,7 +69,7 @@ class Subproblem {
     const W found = state->counts_f
                         ? (std::max)(largest_slope(), std::abs(state->current.value)) / unit
                         : largest_magnitude(solution.step() + size(), state->limits.count());
-    return std::clamp(found, epsilon_of<W>, W{1});
+    return std::clamp(found, smallest_normal<W> / epsilon_of<W>, W{1});
   }
 
   /// Restores the limits, and confines each variable's step to the radius.
@@ -91,6 +91,9 @@ class Subproblem {
     }
     state->load_iterate(*f);
   }
+
+  /// 1 or -1, for the side on which variable j has more room.
+  [[nodiscard]] W inward(Index j) const { return upper_[j] >= -lower_[j] ? 1 : -1; }
 
   /// The longest move in d, relative to the length that tolerances refer to.
   [[nodiscard]] W length(const W* d) const {
