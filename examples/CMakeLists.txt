@@ -35,7 +35,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS quick_start.cpp)
 set(examples
   quick_start learning_rate decay momentum ravine local_minimum saddle race batch_size
   online sparse_features recommender schedules rate_finder custom_rule lookahead
-  curve_fit likelihood gaussian_process close_loops multi_start pid)
+  curve_fit likelihood gaussian_process close_loops multi_start pid pendulum)
 set(heading_before_learning_rate "The classic experiments")
 set(heading_before_online "Training, and optimizers of your own")
 set(heading_before_curve_fit "Fitting and minimizing")
