@@ -19,15 +19,16 @@ class Axes {
   static constexpr T least_share = T{1} / 64;
 
   /// A bound holds a variable that it blocks, unless f changes by at most `negligible_slope` over
-  /// the variable's scale.
-  DESCENT_COLD Axes(Evaluator<T>& f, const T* start, W negligible_slope)
+  /// the variable's scale. With `chosen`, the variables whose entries there are 0 are held too.
+  DESCENT_COLD Axes(Evaluator<T>& f, const T* start, W negligible_slope, const T* chosen = nullptr)
       : size_(f.size), x_(f.iterate.x), start_(start), table_(f.workspace, f.size, columns) {
     const PointView<T> point = f.here();
     const T fallback = fallback_scale(point.x, start, size_);
     for (Index i = 0; i < size_; ++i) {
       const auto [error, least_step] = f.accuracy(i);
       const T scale = (std::max)(variable_scale(point.x[i], start[i], fallback), least_step);
-      const bool is_held = f.is_frozen(i) || f.box.lowest(i) == f.box.highest(i) ||
+      const bool is_held = (chosen != nullptr && chosen[i] == 0) || f.is_frozen(i) ||
+                           f.box.lowest(i) == f.box.highest(i) ||
                            (f.box.blocks(i, point.x[i], point.g[i]) &&
                             (std::abs(point.g[i]) - error) * scale > negligible_slope);
       scales_[i] = scale;
@@ -63,7 +64,8 @@ class Axes {
   /// Whether the run has come along d, from a start that is small beside that way. A run meets a
   /// valley of minima from its side.
   [[nodiscard]] DESCENT_COLD bool has_run_along(const T* d) const {
-    constexpr W factor = 16;  // of the way over its part across d, squared, and the test's reach
+    constexpr W most_across = 1.0 / 16;  // of the squared way: an angle of 15 degrees
+    constexpr W least_way = 32;          // starts; twice as far as a bracket reaches from there
     W way = 0;
     W along = 0;
     W largest_start = 1;  // a smaller start says nothing of the unit
@@ -74,17 +76,7 @@ class Axes {
       largest_start = (std::max<W>)(largest_start, std::abs(start_[i]));
     }
     const W across = way - product(along, along / dot(d, d, size_));
-    return way > factor * across && std::sqrt(way) > 2 * factor * largest_start;
-  }
-
-  /// Whether d takes some variables further from their starts, and others back.
-  [[nodiscard]] bool has_mixed_senses(const T* d) const {
-    bool goes_on = false;
-    bool goes_back = false;
-    for (Index i = 0; i < size_; ++i) {
-      if (takes_part(i, d[i])) ((x_[i] > start_[i]) == (d[i] > 0) ? goes_on : goes_back) = true;
-    }
-    return goes_on && goes_back;
+    return across < most_across * way && std::sqrt(way) > least_way * largest_start;
   }
 
  private:

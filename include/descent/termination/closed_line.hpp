@@ -51,28 +51,22 @@ class ClosedLine {
   /// Far out in a valley that bends, its fall is lost in rounding, and only the way of the run
   /// tells it from a valley of minima. Nothing unless the run has come along the line.
   [[nodiscard]] std::optional<LineShape> judge_long_way() const {
-    if (!model_.is_near() || !has_gradient() || !axes_.has_run_along(d_)) return std::nullopt;
-    const bool is_mixed = axes_.has_mixed_senses(d_);
-    if (is_mixed && !f_.estimates_gradient()) return std::nullopt;  // an estimate may give a poor d
-    if (is_off_floor(ahead_) || is_off_floor(behind_)) {
-      const bool is_tail = !is_mixed && (ahead_.is_level() || behind_.is_level());
-      return is_tail ? LineShape::tail : LineShape::undecided;
-    }
-    // Among many variables the probes do not follow the floor, so a bend looks like a rise.
-    if (model_.is_dense() || (ahead_.is_level() && ahead_.distance() > 1)) return std::nullopt;
-    return LineShape::undecided;
+    if (!model_.is_near() || !has_gradient() || !axes_.has_run_along(d_) ||
+        !(is_off_floor(ahead_) || is_off_floor(behind_)))
+      return std::nullopt;
+    return ahead_.is_level() || behind_.is_level() ? LineShape::tail : LineShape::undecided;
   }
 
   /// What may be left to gain without a curvature: the slope times the width of the bracket, as for
   /// a convex f. Off the floor there is no bracket, and the size of x stands in.
-  [[nodiscard]] W decrease_bound(const Point& first, const Point& second) const {
+  [[nodiscard]] W decrease_bound() const {
     W slope = std::abs(model_.slope(d_));
     if (f_.estimates_gradient()) {
-      // Differences err most along a valley, so their slope counts only as far as values show it.
+      // Differences err most along a valley, so their slope counts only as far as values allow it.
       for (Index i = 0; i < f_.size; ++i)
         slope -= product<W>(std::abs(d_[i]), f_.accuracy(i).error);
-      slope = (std::min)({slope, std::abs(first.rise / first.length),
-                          std::abs(second.rise / second.length)});
+      const T level_to = (std::max)(ahead_.level_to, behind_.level_to);
+      if (slope * level_to > model_.negligible()) slope = model_.negligible() / level_to;
     }
     const T least = neighbourhood<T> * size_;
     return slope * (is_off_floor(ahead_) ? size_ : std::clamp(ahead_.distance(), least, size_));
@@ -89,13 +83,11 @@ class ClosedLine {
 
   [[nodiscard]] bool rises_from_tail(const Side& level, const Side& other) const {
     constexpr T furthest = 64;  // scales; beyond, rounding x raises f
-    const auto probe = [&](T length) {
-      const bool is_needed = has_gradient() || length * other.last.length > 0;
-      return is_needed ? probes_.along(d_, length) : Probe<T>{.finite = true};
-    };
-    return stays_level(level) && other.level_to < other.distance() &&
+    const auto probe = [&](T length) { return probes_.along(d_, length); };
+    return stays_level(level) && !other.last.is_clipped && other.level_to < other.distance() &&
            other.distance() <= furthest &&
-           TailTest<T>(probe, model_.negligible()).rises_from_tail(other.last.length);
+           TailTest<T>(probe, model_.negligible(), !has_gradient())
+               .rises_from_tail(other.last.length);
   }
 
   /// Whether a side was closed only because its probe has not found the way back to the floor.
@@ -105,23 +97,22 @@ class ClosedLine {
            at.rise < Line<T>::fall * at.excess;
   }
 
-  /// Whether the noise in f, over the distance of the probe, may hide a slope that matters. It may
-  /// if f has cancelled and does not rise clearly, or if an estimated gradient, which must show the
-  /// way back to the floor, has missed it near x.
+  /// Whether only the values speak for a side, and they leave room for a slope that matters.
   [[nodiscard]] bool may_hide_slope(const Side& side) const {
+    if (model_.has_cancelled() && side.is_level()) return true;
+    if (!f_.estimates_gradient()) return false;
+    // f is level only out to where the probes lost the floor. Its own digits bound what matters.
+    const W matters = (margin<T> * model_.goal()) +
+                      (distance_tolerance<T> * distance_tolerance<T> * std::abs(f_.here().value));
+    return is_off_floor(side) ? model_.negligible() > matters * side.level_to : is_kinked(side);
+  }
+
+  /// Whether f rises within a difference step, and nearer to linearly than to quadratically. A line
+  /// across a kink does so wherever the kink leads. At the edge of a hinge one side is level.
+  [[nodiscard]] bool is_kinked(const Side& side) const {
     const Point& at = side.last;
-    if (model_.has_cancelled() &&
-        (side.is_level() || (at.finite && at.rise < margin<T> * model_.noise())))
-      return true;
-    if (!f_.estimates_gradient() || !at.finite || at.is_clipped) return false;
-    // Level over many difference steps, the line has shown that the estimate finds the floor.
-    if (side.is_level() || side.level_to * axes_.length_in_steps(d_) > margin<T> * margin<T>)
-      return false;
-    const bool matters = model_.negligible() > 2 * model_.goal() * neighbourhood<T>;
-    const bool fits_power = at.end_slope >= at.rise && at.end_slope <= margin<T> * at.rise;
-    if (is_off_floor(side)) return matters || has_gradient();
-    return matters && at.slope != 0 && !fits_power &&
-           (side.distance() < neighbourhood<T> || at.rise > 2 * model_.noise());
+    return at.finite && !at.is_clipped && !ahead_.is_level() && !behind_.is_level() &&
+           side.distance() * axes_.length_in_steps(d_) < 1 && 2 * at.end_slope < 3 * at.rise;
   }
 
   /// It is exactly 0 where a hinge is met. Then d has no error, and a rise is from another edge.

@@ -94,29 +94,40 @@ class ConjugateGradients {
   /// run meets such a direction. So once a random vector with entries near 1 has shrunk to δ, H is
   /// positive definite, but for a chance below δ. Returns the shape of the last line.
   LineShape solve_for_random_vector() {
-    constexpr W delta = 1.0 / 1024;
     for (Index i = 0; i < f_.size; ++i)
       source_[i] = weights_[i] > 0 ? static_cast<T>(random_.near_unit()) / weights_[i] : 0;
-    int peak = 0;
-    W least_norm = largest_finite<W>;
+    residuals_ = {};
     for (Index k = 0; !model_.is_complete(); ++k) {
       model_.basis().reduce(source_, nullptr);
       for (Index i = 0; i < f_.size; ++i) scratch_[i] = weights_[i] * source_[i];
       if (const W left = dot(scratch_, scratch_, f_.size); is_finite(left) && left <= delta * delta)
         break;
       const W norm = precondition(source_);
-      // In the null space the residual grows as fast as the curvature falls, until that is
-      // rounding. On the way to a negative curvature it peaks too, but briefly.
-      constexpr int longest_peak = 2;
-      least_norm = (std::min)(least_norm, norm);
-      peak = rounding_error<T>(norm) > least_norm ? peak + 1 : 0;
-      if (k == most_steps() || peak > longest_peak)
+      residuals_.record(norm);
+      if (has_passed_peak()) {
+        model_.basis().conjugate(test_.d());
+        return test_.record(LineShape::flat);
+      }
+      if (k == most_steps() || residuals_.is_in_null_space())
         return test_.record((std::max)(test_.examine(), LineShape::level));
       const LineShape shape = examine(norm);
       if (shape != LineShape::curved) return shape;
       if (k == 0) leave_out_unused();
     }
     return LineShape::curved;
+  }
+
+  /// Whether that run has ended at a positive curvature far below the others. Unless the model
+  /// keeps every direction, a run would lose it and find it again without end.
+  [[nodiscard]] bool has_passed_peak() const {
+    return !model_.is_dense() && residuals_.has_passed_peak();
+  }
+
+  /// Later runs leave out the variable that the latest line moves most, and with it the one
+  /// eigenvalue of that line (Cauchy's interlacing theorem).
+  void leave_out_pivot() {
+    weights_[largest_share()] = 0;
+    model_.clear();
   }
 
   /// Later runs leave out the variables that the latest line has moved. Returns whether any was
@@ -129,10 +140,50 @@ class ConjugateGradients {
     return any;
   }
 
+  /// Sets `chosen` to 1 for the `count` variables that the latest line moves most, and else to 0.
+  void choose_in_line(Index count, T* chosen) const {
+    std::fill_n(chosen, f_.size, T{0});
+    for (Index k = 0; k < count; ++k) chosen[largest_share(chosen)] = 1;
+  }
+
   /// Whether the gradient has ignored a variable.
   [[nodiscard]] bool has_unused() const { return has_unused_; }
 
  private:
+  static constexpr W delta = 1.0 / 1024;
+
+  /// The norms r'Mr of a run. They grow as the least curvature that it has met falls.
+  struct Residuals {
+    W latest = 0;
+    W least = largest_finite<W>;
+    W peak = 0;         ///< since the least
+    int overgrown = 0;  ///< steps in a row at which that curvature is rounding
+
+    void record(W norm) {
+      latest = norm;
+      peak = norm < least ? norm : (std::max)(peak, norm);
+      least = (std::min)(least, norm);
+      overgrown = rounding_error<T>(norm) > least ? overgrown + 1 : 0;
+    }
+    /// On the way to a negative curvature it passes 0 too, but within two steps.
+    [[nodiscard]] bool is_in_null_space() const { return overgrown > 2; }
+    /// A negative curvature would have been met at the peak.
+    [[nodiscard]] bool has_passed_peak() const {
+      return least < delta * peak && 2 * margin<T> * latest < peak;
+    }
+  };
+
+  /// The variable that the latest line moves most, among those whose entries in `taken` are 0.
+  [[nodiscard]] DESCENT_NOINLINE Index largest_share(const T* taken = nullptr) const {
+    Index largest = 0;
+    T share = -1;
+    for (Index i = 0; i < f_.size; ++i) {
+      if (weights_[i] == 0 || (taken != nullptr && taken[i] != 0)) continue;
+      if (const T own = std::abs(test_.d()[i]) / weights_[i]; own > share) largest = i, share = own;
+    }
+    return largest;
+  }
+
   /// Rounding can double the n steps of conjugate gradients.
   [[nodiscard]] Index most_steps() const { return 2 * axes_.free_count(); }
 
@@ -183,12 +234,13 @@ class ConjugateGradients {
   LocalModel<T>& model_;
   LineTest<T>& test_;
   Table<T> vectors_;
-  T* weights_ =
-      vectors_[0];  // moves that change f about equally; 0 for a variable that is left out
+  // Moves that change f about equally, and 0 for a variable that is left out.
+  T* weights_ = vectors_[0];
   T* source_ = vectors_[1];
   T* scratch_ = vectors_[2];
   Preconditioner<T>* method_ = nullptr;
   SplitMix64 random_{0};
+  Residuals residuals_;
   W ratio_ = 0;  // of the latest curvature to what the preconditioner expected
   W least_ratio_ = 0;
   bool has_unused_ = false;

@@ -86,11 +86,12 @@ class LineTest {
 
   [[nodiscard]] bool is_quick() const { return options_.is_krylov && model_.is_small(); }
 
-  /// Long enough for the values to show the curvature, and to reach past the Newton step.
+  /// Long enough for the values to show the curvature, and to reach past the Newton step. Where f
+  /// is not quadratic that far, the errors of such probes keep conjugate gradients from converging.
   [[nodiscard]] T first_length(W expected) const {
     constexpr W signal =
         4 * margin<T> * margin<T>;  // over the noise; a poor estimate still stands out
-    if (!(expected > 0)) return shortest_;
+    if (!(expected > 0) || (has_restarted_ && !model_.is_dense())) return shortest_;
     const W slope = model_.slope(d());
     const W left = (std::min)(slope / expected * slope, 2 * model_.goal());
     const W wanted = std::sqrt(signal * (model_.negligible() + left) / expected);
@@ -114,6 +115,7 @@ class LineTest {
     constexpr T shrinkage = growth * growth * growth;
     constexpr int most_restarts = 8;  // these lead from a difference step to below the spacing of x
     for (int k = 0; k < (is_quick() ? 1 : most_restarts) && is_too_long(shorter, longer); ++k) {
+      has_restarted_ = true;
       shorter = line_.at((std::min)(shorter.length / shrinkage, shortest_));
       longer = line_.at(-growth * shorter.length);
     }
@@ -132,7 +134,7 @@ class LineTest {
     // A scale may be small by accident, so here it counts as at least 1.
     longest_ = axes_.length_to_size(d(), 1);
     Bracket<T> bracket(longest_);
-    Misfits<T> misfits(model_, f_.estimates_gradient() ? 0 : growth * growth * shortest_);
+    Misfits<T> misfits(model_, shortest_, f_.estimates_gradient());
     record(bracket, first);
     Point shorter = first;
     Point longer = second;
@@ -189,7 +191,7 @@ class LineTest {
   }
 
   void record(Bracket<T>& bracket, const Point& at) const {
-    bracket.record(at, model_.negligible() + (2 * model_.decrease()) - probes_.fall(),
+    bracket.record(at, model_.clear_rise() + (2 * model_.decrease()) - probes_.fall(),
                    has_found_lower() && -at.rise >= probes_.fall());
   }
 
@@ -263,7 +265,7 @@ class LineTest {
     if (first.is_convex() && 2 * second.curvature > growth * growth * first.curvature) {
       model_.add_move(d(), -first.slope / first.curvature * first.length);
     }
-    const W left = line.decrease_bound(first, second);
+    const W left = line.decrease_bound();
     unexplained_ = (std::max)(unexplained_, left);
     return left > model_.negligible() ? LineShape::undecided : line.shape();
   }
@@ -282,7 +284,8 @@ class LineTest {
   W curvature_ = 0;
   W unexplained_ = 0;
   LineShape worst_ = LineShape::curved;
-  bool has_risen_ = false;  // a curvature of the model has shown in f
+  bool has_risen_ = false;      // a curvature of the model has shown in f
+  bool has_restarted_ = false;  // a first probe has been too long
   bool is_blocked_ = false;
 };
 

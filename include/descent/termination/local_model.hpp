@@ -15,18 +15,19 @@ class LocalModel {
   using W = Wide<T>;
 
  public:
-  /// Up to this many variables it keeps every direction, for a few million operations. Beyond, it
-  /// keeps the latest, as conjugate gradients do.
+  /// Among up to this many variables it keeps every direction, for a few million operations.
   static constexpr Index most_dense = 200;
-  static constexpr Index capacity_for(Index size) { return size <= most_dense ? size : 1; }
-  static constexpr Index columns(Index size) { return (2 * capacity_for(size)) + 1; }
+  /// So it does among more, if only this many are free, which triples the test's memory. Else it
+  /// keeps the latest direction, as conjugate gradients do.
+  static constexpr Index most_dense_part = 16;
+  static constexpr Index columns(Index size) { return (2 * (size <= most_dense ? size : 1)) + 1; }
 
   /// `step` receives the Newton step. `gain` is how far f has fallen since the start.
   LocalModel(Evaluator<T>& f, const Axes<T>& axes, T* step, W gain)
       : f_(f),
         axes_(axes),
         point_(f.here()),
-        basis_(f.workspace, f.size, capacity_for(f.size)),
+        basis_(f.workspace, f.size, is_dense() ? (std::max)(axes.free_count(), Index{1}) : 1),
         residual_(f.workspace, f.size),
         step_(step),
         allowance_(decrease_tolerance<T>(gain)),
@@ -64,9 +65,13 @@ class LocalModel {
 
   [[nodiscard]] const ConjugateBasis<T>& basis() const { return basis_; }
   [[nodiscard]] Index directions() const { return directions_; }
-  [[nodiscard]] bool is_dense() const { return f_.size <= most_dense; }
+  [[nodiscard]] bool is_dense() const {
+    return f_.size <= most_dense || axes_.free_count() <= most_dense_part;
+  }
   /// Up to this many, a line along each axis costs little more than conjugate gradients do.
-  [[nodiscard]] bool is_small() const { return f_.size <= parameters_inside; }
+  [[nodiscard]] bool is_small() const {
+    return is_dense() && axes_.free_count() <= parameters_inside;
+  }
   [[nodiscard]] bool is_complete() const { return is_dense() && directions_ >= axes_.free_count(); }
   [[nodiscard]] const T* step() const { return step_; }
   [[nodiscard]] W decrease() const { return decrease_; }
@@ -103,7 +108,9 @@ class LocalModel {
   [[nodiscard]] W allowance() const { return allowance_; }
   /// A decrease that leaves x at the minimum, as far as the caller cares.
   [[nodiscard]] W goal() const { return goal_ + negligible(); }
-  /// Whether that is all that is left, with `more`.
+  /// A rise that noise cannot give, and beside which a curvature would show.
+  [[nodiscard]] W clear_rise() const { return margin<T> * negligible(); }
+  /// Whether the goal is all that is left, with `more`.
   [[nodiscard]] bool is_near(W more = 0) const { return decrease_ + more <= goal(); }
 
  private:

@@ -14,9 +14,12 @@ class Misfits {
   using W = Wide<T>;
 
  public:
-  /// The model receives the noise. Up to `short_length`, f is taken to be smooth. That is 0 for an
-  /// estimated gradient, whose misfit is its own error.
-  Misfits(LocalModel<T>& model, T short_length) : model_(model), short_length_(short_length) {}
+  /// The model receives the noise. `step` is the length of a difference. f is taken to be smooth
+  /// over two more probes, unless the gradient is an estimate, whose errors are misfits too.
+  Misfits(LocalModel<T>& model, T step, bool is_estimate)
+      : model_(model),
+        short_length_(is_estimate ? step : probe_growth<T> * probe_growth<T> * step),
+        is_estimate_(is_estimate) {}
 
   DESCENT_COLD void record(const LinePoint<T>& shorter, const LinePoint<T>& longer) {
     // Beyond the scale of x, rounding grows with the length too. A rounded f may not change at all.
@@ -35,9 +38,8 @@ class Misfits {
                                 longer.is_dwarfed_by(shorter.misfit);
     // Beyond a region in which f and g are exactly level, a misfit comes from its edges.
     is_level_ = is_level_ || (shorter.rise == 0 && shorter.curvature == 0 && shorter.slope == 0);
-    if (is_linear || is_level_ || short_length_ == 0 ||
-        (!is_unexplained && !longer.agrees_with(shorter)))
-      return;
+    const bool fits_parabola = !is_estimate_ && longer.agrees_with(shorter);
+    if (is_linear || is_level_ || !(is_unexplained || fits_parabola)) return;
     for (const LinePoint<T>& at : {shorter, longer}) {
       // A misfit that still agrees with the curvature, as in `is_shown_by_values`, is no noise.
       const W noise = std::abs(at.misfit) - (std::abs(at.curvature) / (4 * margin<T>));
@@ -56,6 +58,7 @@ class Misfits {
  private:
   LocalModel<T>& model_;
   T short_length_;
+  bool is_estimate_;
   int linear_ = 0;  // pairs of probes in a row
   bool contradicts_ = false;
   bool is_level_ = false;

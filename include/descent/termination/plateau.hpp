@@ -18,9 +18,10 @@ class TailTest {
   using W = Wide<T>;
 
  public:
-  /// `probe` evaluates at a multiple of the direction d. `noise` is that in f.
-  TailTest(FunctionRef<Probe<T>(T)> probe, W noise)
-      : probe_(probe), noise_((std::max)(noise, smallest_normal<W>)) {}
+  /// `probe` evaluates at a multiple of the direction d. `noise` is that in f. If d
+  /// `is_exact`, a rise on the other side comes from another edge, and is not looked at.
+  TailTest(FunctionRef<Probe<T>(T)> probe, W noise, bool is_exact = false)
+      : probe_(probe), noise_((std::max)(noise, smallest_normal<W>)), is_exact_(is_exact) {}
 
   /// Whether f rises from a tail, by `length` times d or a little further.
   DESCENT_COLD bool rises_from_tail(T length) {
@@ -71,7 +72,7 @@ class TailTest {
     const T furthest = reach * std::abs(outer.length);
     while (true) {
       // The other side shows the limit of a tail, or else what the errors of d add to f.
-      const W opposite = at(-outer.length).rise;
+      const W opposite = is_exact_ ? 0 : at(-outer.length).rise;
       if (opposite < 0) limit_ += opposite, outer.rise -= opposite;
       const W noise = (std::max)(noise_, opposite);
       low = 2 * ratio * noise;
@@ -108,6 +109,7 @@ class TailTest {
 
   FunctionRef<Probe<T>(T)> probe_;
   W noise_;
+  bool is_exact_;
   Height jump_{};  // the top of the latest
   W highest_stair_ = 0;
   W least_ = 0;  // the lowest height that bisection has met

@@ -65,13 +65,14 @@ class StoppingTest {
            LineTest<T>::columns + ConjugateGradients<T>::columns + scratch;
   }
 
-  /// `step` receives the step of the assessment.
-  DESCENT_COLD StoppingTest(Evaluator<T>& f, const RunState<T>& run, T* step)
+  /// `step` receives the step of the assessment. With `chosen`, it moves only those variables.
+  DESCENT_COLD StoppingTest(Evaluator<T>& f, const RunState<T>& run, T* step,
+                            const T* chosen = nullptr)
       : f_(f),
         run_(run),
         step_(step),
         gain_(run.start_value - f.here().value),
-        axes_(f, run.start, decrease_tolerance<T>(gain_) / distance_tolerance<T>),
+        axes_(f, run.start, decrease_tolerance<T>(gain_) / distance_tolerance<T>, chosen),
         probes_(f, axes_),
         model_(f, axes_, step, gain_),
         test_(f, axes_, probes_, model_, run.trusts_gradient),
@@ -84,6 +85,7 @@ class StoppingTest {
     if (gain_ <= 0 && !run_.trusts_gradient && falls_from_bounds())
       test_.record(LineShape::wrong_gradient);
     if (axes_.free_count() > 0 && !test_.is_decided()) measure(method);
+    if (has_failed_in_part()) return part_;
     const bool found_lower = test_.worst() == LineShape::lower;
     if (found_lower) std::copy_n(probes_.lowest(), f_.size, step_);
     const W left = found_lower ? probes_.fall() : model_.decrease() + test_.unexplained();
@@ -116,6 +118,7 @@ class StoppingTest {
     const bool is_long = model_.is_dense() && run_.evaluations >= 4 * f_.size;
     if (is_long || (test_.worst() == LineShape::curved ? may_be_minimum() : model_.is_near()))
       search_spectrum();
+    if (has_failed_in_part()) return;
     const bool is_regular =
         test_.worst() == LineShape::curved && !runs_.has_unused() && is_step_within(tolerance_);
     const bool goes_back = !is_regular && model_.is_near();
@@ -137,12 +140,19 @@ class StoppingTest {
 
   /// Looks for curvature that the gradient has not met, and then completes the Newton step.
   void search_spectrum() {
-    // A few variables without curvature can dominate a line, and hide the others. They are left out
-    // only at the second such line, since curvatures of both signs may cancel in one.
-    bool is_first = true;
-    while (!needs_axes() && runs_.solve_for_random_vector() == LineShape::flat &&
-           (std::exchange(is_first, false) || runs_.leave_out_line()))
-      continue;
+    for (bool is_first = true; !needs_axes(); is_first = false) {
+      const LineShape shape = runs_.solve_for_random_vector();
+      if (shape == LineShape::curved || needs_axes() || test_.is_decided()) break;
+      if (is_first) examine_part();
+      if (has_failed_in_part()) return;
+      // A few variables without curvature can dominate a line, and hide the others. They are left
+      // out only at the second such line, since curvatures of both signs may cancel in one.
+      if (runs_.has_passed_peak()) {
+        runs_.leave_out_pivot();
+      } else if (shape != LineShape::flat || !(is_first || runs_.leave_out_line())) {
+        break;
+      }
+    }
     if (test_.is_decided() || needs_axes()) return;
     if (test_.worst() != LineShape::curved) {
       // On their way into the null space, the directions have added long moves within it.
@@ -151,13 +161,23 @@ class StoppingTest {
       runs_.equilibrate();
     }
     runs_.solve_for_gradient(run_.stuck ? strict_forcing : forcing, tolerance_);
-    if (model_.is_small() || !is_open() || is_step_within(tolerance_)) return;
-    // Only values can confirm a step that is beyond the tolerance.
+    if (model_.is_small() || !is_open() || model_.decrease() == 0) return;
+    // Only values can confirm the step, or show an inflection just beyond it.
     std::copy_n(step_, f_.size, test_.d());
     const W curvature = 2 * model_.decrease();
     model_.clear();
     test_.examine({curvature});
   }
+
+  /// Among many variables, a line without curvature is too inexact to follow a valley. So the whole
+  /// test is applied to the few that it moves most. A fault in those is one in all.
+  void examine_part() {
+    const Table<T> chosen(f_.workspace, f_.size);
+    runs_.choose_in_line(LocalModel<T>::most_dense_part, chosen[0]);
+    part_ = StoppingTest(f_, run_, step_, chosen[0]).apply();
+    if (!has_failed_in_part()) model_.clear();
+  }
+  [[nodiscard]] bool has_failed_in_part() const { return part_.verdict != Verdict::minimum; }
 
   void examine_axes(const T* response) {
     model_.clear();
@@ -206,7 +226,7 @@ class StoppingTest {
     probes_.forget_lowest(model_.negligible());
     const auto has_risen = [&](T length) {
       const Probe<T> outside = probe(length);
-      return !outside.finite || outside.rise > model_.goal();
+      return !outside.finite || outside.rise > model_.goal() + model_.clear_rise();
     };
     // A lower point that far away counts only if no ridge lies before it.
     if (has_risen(outward) || (probes_.fall() > model_.goal() && has_risen(-1))) return;
@@ -254,7 +274,6 @@ class StoppingTest {
       return is_saddle ? Verdict::saddle : Verdict::not_yet;
     }
     if (!may_be_minimum()) return Verdict::not_yet;
-    if (test_.worst() != LineShape::curved && is_coarse()) return Verdict::not_yet;
     const bool is_noisy = model_.noise() > model_.least_noise() +
                                                cancellation_error<T>(f_.here().value) +
                                                model_.allowance();
@@ -291,6 +310,7 @@ class StoppingTest {
   LocalModel<T> model_;
   LineTest<T> test_;
   ConjugateGradients<T> runs_;
+  Assessment<T> part_{Verdict::minimum};
   bool is_on_plateau_ = false;
 };
 

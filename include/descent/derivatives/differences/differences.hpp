@@ -114,7 +114,7 @@ class Differences {
     W least_error = 0;
     for (int count = 0; count < most_trials; ++count) {
       Difference<T> d = parabola(i, step);
-      const auto [factor, error] = judge(i, d, is_strict || count > 0);
+      const auto [factor, error] = judge(i, d, is_strict || count > 0, is_strict);
       const bool is_better = error < least_error || (error == least_error && d.step > best.step);
       if (count == 0 || factor == 1 || is_better) best = d, least_error = error, keep();
       (factor < 1 ? too_long : too_short) = step;
@@ -145,7 +145,7 @@ class Differences {
     return (std::max<W>)(f.norm_of(f.value), f.rows > 1 ? noise.size / 8 : 0);
   }
 
-  Trial judge(Index i, Difference<T>& d, bool is_strict) {
+  Trial judge(Index i, Difference<T>& d, bool measures_truncation, bool is_strict) {
     if (d.step == 0 || d.is_level) return {1, 0};
     if (!d.finite()) return {1 / much, 3};
     // The usual step suits the distance in which f changes by its magnitude.
@@ -155,7 +155,7 @@ class Differences {
     const W noise = d.error * d.step;
     const bool is_fast =
         much * suited < 1 || curvature * d.step > std::sqrt(d.slope) * std::sqrt(d.error);
-    const W excess = is_strict || is_fast ? truncation(i, d) : 0;
+    const W excess = measures_truncation || is_fast ? truncation(i, d) : 0;
     if (!is_finite(excess)) return {1 / much, 3};
     if (excess > noise) {
       d.error += excess / d.step;
@@ -170,6 +170,9 @@ class Differences {
     const W scale = (std::max<W>)(std::abs(f_.x[i]), 1);
     const W growth = (std::min)(suited, relative_step_ * scale / d.step);
     if (growth > much) return {growth, error};
+    // Where the terms of f cancel, a verdict needs the longest step whose truncation does not show.
+    const bool has_cancelled = f_.rows == 1 && error_ > 2 * epsilon_of<T> * std::abs(*f_.value);
+    if (is_strict && has_cancelled && reach * d.step <= relative_step_ * scale) return {reach, 0};
     const bool is_hidden =
         d.effect() <= least_effect_ * error_ && reach * d.step <= longest * scale;
     return {is_hidden ? reach : 1, error};
