@@ -14,6 +14,10 @@ target_link_libraries(lbfgs_bridge PRIVATE descent::descent descent_corpus desce
 add_executable(lbfgs_families families.cpp)
 target_link_libraries(lbfgs_families PRIVATE descent::descent descent_corpus descent_warnings fmt::fmt)
 
+add_executable(lbfgs_verdicts verdicts.cpp)
+target_link_libraries(lbfgs_verdicts PRIVATE
+  descent::descent descent_corpus descent_warnings CLI11::CLI11 fmt::fmt)
+
 add_executable(lbfgs_memory memory.cpp)
 target_link_libraries(lbfgs_memory PRIVATE bench_support)
 
