@@ -2,6 +2,7 @@
 #include <descent/derivatives/logistic.hpp>
 
 #include "derivatives/reference.hpp"
+#include "support/errors.hpp"
 
 namespace derivatives::logistic_test {
 namespace {
@@ -81,6 +82,24 @@ TEST_CASE("The logarithm of a weight of 0 gives NaN by that weight, unless it is
   CHECK(reverse == Vector2d(0, 1));
 }
 #endif
+
+TEST_CASE("log_sum_exp with weights has its derivative by a weight of 0") {
+  const auto f = [](const auto& x) { return descent::log_sum_exp(x.head(3), x.tail(3)); };
+  const auto exact = [](const Vector<long double>& x) {
+    return std::log((x.head(3).array().exp() * x.tail(3).array()).sum());
+  };
+  check(f, VectorXd{{1, -2, 0.5, 0.2, 0.3, 4}}, exact);
+  check(f, VectorXd{{3, 1, 1, 0, 0.5, 0.5}}, exact);
+
+  // The largest value has no weight, and the others would underflow beside it.
+  const VectorXd far{{2000, 1000, 1000, 0, 1, 3}};
+  VectorXd g;
+  CHECK_THAT(f(far), WithinRel(1000 + std::log(4.0), 1e-15));
+  const auto by_values = [&](const auto& v) { return descent::log_sum_exp(v, far.tail(3)); };
+  CHECK(descent::autodiff(by_values)(VectorXd(far.head(3)), g) == f(far));
+  CHECK(g == Eigen::Vector3d(0, 0.25, 0.75));
+  CHECK_REJECTED("the weights are 2 x 1", descent::log_sum_exp(far, Vector2d(1, 1)));
+}
 
 TEST_CASE("log_sum_exp neither overflows nor loses a small term") {
   CHECK_THAT(descent::log_sum_exp(1000, 1000), WithinRel(1000 + std::log(2.0), 1e-15));

@@ -2,9 +2,11 @@
 
 #include <Eigen/Core>
 #include <cmath>
+#include <optional>
 #include <type_traits>
 
 #include "descent/derivatives/autodiff/traits.hpp"
+#include "descent/support/errors.hpp"
 
 // The functions that a cross-entropy is made of. They do not overflow, and have no kinks.
 
@@ -86,6 +88,42 @@ detail::ad::Fractional<typename E::Scalar> log_sum_exp(const Eigen::DenseBase<E>
     if (k != largest) sum += exp(entry(k) - shift);
   }
   return shift + log1p(sum);
+}
+
+/// log(Σ w exp(v)), for weights of v's shape. Unlike log_sum_exp(w.log() + v), it has its
+/// derivative by a weight of 0.
+template <class E, class W>
+auto log_sum_exp(const Eigen::DenseBase<E>& v, const Eigen::DenseBase<W>& w) {
+  using Result = detail::ad::Fractional<decltype(typename E::Scalar() * typename W::Scalar())>;
+  using T = decltype(value_of(Result()));
+  using std::exp, std::log;
+  const bool are_vectors = E::IsVectorAtCompileTime && W::IsVectorAtCompileTime;
+  if (are_vectors ? v.size() != w.size() : v.rows() != w.rows() || v.cols() != w.cols()) {
+    detail::reject({"log_sum_exp: the values are ", v.rows(), " x ", v.cols(),
+                    ", but the weights are ", w.rows(), " x ", w.cols()});
+  }
+  const auto& all_values = v.eval();
+  const auto& all_weights = w.eval();
+  const auto values = all_values.reshaped();
+  const auto weights = all_weights.reshaped();
+  std::optional<T> largest;
+  for (Index k = 0; k < v.size(); ++k) {
+    const T value = value_of(static_cast<Result>(values(k)));
+    if (weights(k) != 0 && detail::is_finite(value) && (!largest || value > *largest))
+      largest = value;
+  }
+  const T shift = largest.value_or(0);
+  Result sum = 0;
+  for (Index k = 0; k < v.size(); ++k) {
+    const auto weight = static_cast<Result>(weights(k));
+    const Result exponent = static_cast<Result>(values(k)) - shift;
+    if (weight != 0) {
+      sum += weight * exp(exponent);
+    } else if constexpr (!detail::ad::Passive<Result>) {
+      sum += weight.compose(0, std::exp(value_of(exponent)));  // 0 even if the slope overflows
+    }
+  }
+  return Result(shift + log(sum));
 }
 
 /// Of each column for `scores.colwise()`, and of each row for `scores.rowwise()`.
