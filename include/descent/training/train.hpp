@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "descent/core/callback_list.hpp"
+#include "descent/training/new_data.hpp"
 #include "descent/training/sample_batches.hpp"
 #include "descent/training/source_batches.hpp"
 #include "descent/training/train_checkpoint.hpp"
@@ -49,14 +50,19 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
     processes.start(x, List::template watches_epochs<O> || options.validation, optimizer, options,
                     batches, List::needs_loss_at_x);
     project_start(optimizer, box, x);
-    callbacks.on_start({.has_epochs = true,
-                        .has_validation = bool(options.validation),
-                        .follows_rate = follows_rate(optimizer)});
+    const RunInfo run{.has_epochs = true,
+                      .has_validation = bool(options.validation),
+                      .follows_rate = follows_rate(optimizer)};
+    callbacks.on_start(run);
 
     Trainer<O, Update, F, Batches, List, std::remove_reference_t<P>> trainer(
         processes, optimizer, loss, batches, callbacks, options, box, std::move(x));
     TrainCheckpoint checkpoint(trainer, data);
-    if (!checkpoint.resume()) trainer.restart_cumulative_l1();
+    if (!checkpoint.resume()) {
+      trainer.restart_cumulative_l1();
+    } else if (options.resume_on_new_data && trainer.state.place.epochs < options.epochs) {
+      adapt_to_new_data(trainer, checkpoint, run, each_callback...);
+    }
     result.resumed_iterations = trainer.state.place.iterations;
     on_exception(
         [&] {
@@ -65,9 +71,7 @@ TrainResult<V> run_train(P&& processes, O& optimizer, F& loss, const X& start, a
         },
         [&](const std::exception*) { checkpoint.save_if_due(); });
 
-    trainer.finish();
-    const V& point = trainer.result_point();
-    result.x = &point == &trainer.x ? std::move(trainer.x) : V(point);
+    trainer.finish(result.x);
     processes.broadcast(result.x);
     callbacks.on_end(result.stop);
     result.value = trainer.state.mean();

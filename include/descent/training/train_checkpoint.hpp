@@ -66,7 +66,7 @@ class TrainCheckpoint {
       : run_(trainer), path_(trainer.options.checkpoint), data_check_(trainer, data) {}
 
   /// Continues from the file if there is one. A refusal leaves everything as it was. Returns
-  /// whether the run goes on from a file, with the same data as far as is known.
+  /// whether the run goes on from a file.
   [[nodiscard]] bool resume() {
     if (!is_named()) return false;
     if (checks_all_samples()) data_check_.start(*this);
@@ -78,17 +78,21 @@ class TrainCheckpoint {
     if (present) file = open_checkpoint(path_);
     run_.processes.broadcast(present ? &file : nullptr, [this](std::istream& in) { read(in); });
     // Fails before the first epoch if the file cannot be written.
-    const bool finished = run_.is_finished();
-    if (is_root && !(present && finished)) AtomicFile<>{path_};
-    if (resumed_epochs_ < 0) return false;
+    if (is_root && !(present && run_.is_finished())) AtomicFile<>{path_};
+    return resumed_epochs_ >= 0;
+  }
+
+  /// Whether the loss that the file holds is another now. False if that cannot be known.
+  [[nodiscard]] bool next_batch_has_changed() {
     if constexpr (can_redraw) {
-      // Only a cumulative l1 needs to know, so no other run evaluates the batch.
-      const bool must_know =
-          run_.options.resume_on_new_data && !finished && run_.update.plan().largest_l1() > 0;
-      if (const Known known = last_known_; must_know && known)
-        return is_same(evaluate_again(*known), *known);
+      if (const Known known = last_known_) return !is_same(evaluate_again(*known), *known);
     }
-    return true;
+    return false;
+  }
+
+  /// Whether a loss differs from a saved one by no more than rounding might make it.
+  [[nodiscard]] bool is_same(Wide<T> loss, Wide<T> saved) const {
+    return std::abs(loss - saved) <= rounding_error_of<T>(saved, run_.state.first_loss);
   }
 
   void request() {
@@ -307,8 +311,7 @@ class TrainCheckpoint {
   }
 
   [[nodiscard]] bool is_same(const BatchSum<T>& sum, const KnownLoss<Wide<T>>& known) const {
-    const Wide<T> allowed = rounding_error_of<T>(known.value, run_.state.first_loss);
-    return sum.is_usable() && std::abs(sum.loss - known.value) <= allowed;
+    return sum.is_usable() && is_same(sum.loss, known.value);
   }
 
   void require_same_loss(const StateVisitor& keep, const KnownLoss<Wide<T>>& known) {

@@ -180,10 +180,17 @@ struct Trainer {
     return &averaged_x_;
   }
 
-  /// Leaves the optimizer and the loss as they belong with the result.
+  /// Gives the result, and leaves the optimizer and the loss as they belong with it.
   /// It comes after the last checkpoint, which holds the run as it would go on.
-  void finish() {
+  void finish(V& result) {
     pay_penalty();
+    restore_loss_at_best();
+    const V& point = result_point();
+    result = &point == &x ? std::move(x) : V(point);
+    restart_averaging_rules();
+  }
+
+  void restore_loss_at_best() {
     if constexpr (Stateful<F>) {
       if (state.loss_at_best) state.loss_at_best->restore(loss);
     }
@@ -195,16 +202,9 @@ struct Trainer {
     if constexpr (BuiltInOptimizer<O>) {
       if (update.plan().largest_l1() == 0) return;
       pay_penalty();
-      const auto restart = [](auto& engine) {
+      for_each_engine([](auto& engine) {
         if (!engine.owes_penalty()) engine.penalty.restart();
-      };
-      auto& whole = Access::engine(optimizer);
-      if constexpr (requires { whole.parts; }) {
-        if (whole.parts) {
-          for (auto& part : *whole.parts) restart(part.engine);
-        }
-      }
-      restart(whole);
+      });
     }
   }
 
@@ -215,6 +215,34 @@ struct Trainer {
   }
 
  private:
+  /// The optimizer's own, and those of its parts.
+  void for_each_engine(const auto& visit) {
+    auto& whole = Access::engine(optimizer);
+    if constexpr (requires { whole.parts; }) {
+      if (whole.parts) {
+        for (auto& part : *whole.parts) visit(part.engine);
+      }
+    }
+    visit(whole);
+  }
+
+  /// The state of such a rule leads from x to its average, and the caller gets only the average.
+  /// Applied to that, it would move each further run back, until the runs diverge. The count of
+  /// steps stays, for the schedule.
+  void restart_averaging_rules() {
+    if constexpr (BuiltInOptimizer<O>) {
+      for_each_engine([](auto& engine) {
+        if (!engine.rule.traits().averages || engine.clock.steps == 0) return;
+        if (engine.rule.traits().takes_sums) {  // these may refer to the start, which is kept
+          std::fill_n(engine.state.arrays()[0], engine.state.size(), T{0});
+        } else {
+          engine.rule.reset();
+          engine.state.clear();
+        }
+      });
+    }
+  }
+
   void pay_penalty() {
     if constexpr (Update::is_sparse) {
       if (auto& engine = Access::engine(optimizer); engine.owes_penalty()) {
