@@ -4,8 +4,8 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <ctime>
+#include <string>
 #include <utility>
 
 #include "problems.hpp"
@@ -99,10 +99,11 @@ void judge(const std::vector<Row>& rows) {
   bench::at_most("Most memory", std::ranges::max(rows, {}, &Row::memory).memory, 2);
 }
 
-void graphs() {
+/// `folder` holds intel.g2o and manhattan.g2o. If it is empty, the graphs are simulated.
+void graphs(const std::string& folder) {
   start_table("Pose graphs");
   std::vector<Row> rows;
-  if (const char* const folder = std::getenv("DESCENT_GRAPHS")) {
+  if (!folder.empty()) {
     for (const std::string name : {"intel", "manhattan"})
       rows.push_back(race(name, read_g2o(fmt::format("{}/{}.g2o", folder, name))));
   } else {
@@ -138,8 +139,9 @@ void bundle() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  return bench::run_sections(argc, argv,
-                             {{"graphs", graphs},
+  const bool has_folder = argc == 3 && std::string(argv[1]) == "graphs";
+  return bench::run_sections(has_folder ? 2 : argc, argv,
+                             {{"graphs", [&] { graphs(has_folder ? argv[2] : ""); }},
                               {"sets", [] { global_fits(false); }},
                               {"points", [] { global_fits(true); }},
                               {"bundle", bundle}});
