@@ -60,6 +60,14 @@ class GramPattern {
     return offsets_.data() + cliques_[c].first_offset;
   }
 
+  /// The widths of the blocks at the start of the order that share no clique with each other.
+  [[nodiscard]] List<int> leading_widths() const {
+    List<int> widths;
+    for (int k = 0; k < order_.count() && above_[k].size() == 1; ++k)
+      widths.push_back(blocks_[order_[k]].width);
+    return widths;
+  }
+
   /// Gives a matrix the pattern of the upper triangle, with the diagonal last in each column.
   template <class S>
   void shape(Eigen::SparseMatrix<S>& upper) const {

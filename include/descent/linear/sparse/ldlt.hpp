@@ -2,7 +2,9 @@
 
 #include <Eigen/SparseCholesky>
 #include <algorithm>
+#include <span>
 
+#include "descent/linear/sparse/arrow_ldlt.hpp"
 #include "descent/support/compiler.hpp"
 #include "descent/support/real.hpp"
 
@@ -37,17 +39,22 @@ template <class S>
 class SparseLdlt
     : Eigen::SimplicialLDLT<Eigen::SparseMatrix<S>, Eigen::Upper, Eigen::NaturalOrdering<int>> {
  public:
-  void analyze(const Eigen::SparseMatrix<S>& upper) {
-    this->analyzePattern_preordered(upper, true);
+  /// If the matrix starts with blocks as those of ArrowLdlt, their `widths` may save time.
+  void analyze(const Eigen::SparseMatrix<S>& upper, std::span<const int> widths = {}) {
+    if (arrow_.analyze(upper, widths, this->m_matrix)) {
+      this->m_diag.resize(upper.cols());
+    } else {
+      this->analyzePattern_preordered(upper, true);
+    }
   }
 
   /// Returns whether every pivot is positive.
   bool factor(const Eigen::SparseMatrix<S>& upper) {
-    this->factorize(upper);
+    arrow_ ? arrow_.factor(upper, this->m_matrix, this->m_diag.data()) : this->factorize(upper);
     const auto is_positive = [](S pivot) {
       return is_finite(static_cast<double>(pivot)) && static_cast<double>(pivot) > 0;
     };
-    return this->info() == Eigen::Success &&
+    return (arrow_ || this->info() == Eigen::Success) &&
            std::all_of(this->m_diag.data(), this->m_diag.data() + size(), is_positive);
   }
 
@@ -92,6 +99,8 @@ class SparseLdlt
 
  private:
   [[nodiscard]] const int* starts() const { return this->m_matrix.outerIndexPtr(); }
+
+  ArrowLdlt<S> arrow_;
 };
 
 }  // namespace descent::detail

@@ -21,7 +21,7 @@ class NormalEquations {
   explicit NormalEquations(std::shared_ptr<const GramPattern> pattern)
       : pattern_(std::move(pattern)), b_(size()), diagonal_(size()), work_(size()) {
     pattern_->shape(h_);
-    ldlt_.analyze(h_);
+    ldlt_.analyze(h_, pattern_->leading_widths());
   }
 
   [[nodiscard]] int size() const { return pattern_->size(); }
