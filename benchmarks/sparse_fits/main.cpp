@@ -61,8 +61,8 @@ struct Row {
 
 void start_table(const std::string& title) {
   bench::table(title + ": to within 1e-6 of the least sum of squares",
-               {"Problem", "descent", "Steps", "Ceres", "Steps", "Its solver", "Speed",
-                "descent to its verdict", "Memory", "Ceres's memory"});
+               {"Problem", "descent", "Steps", "Ceres", "Steps", "Its solver", "Speed", "Memory",
+                "Ceres's memory", "descent to its verdict"});
 }
 
 Row race(const std::string& name, const Problem& problem, bool by_points = false) {
@@ -81,13 +81,14 @@ Row race(const std::string& name, const Problem& problem, bool by_points = false
     for (std::size_t k = 0; k < work.size(); ++k)
       least.at(k) = std::min(least.at(k), seconds_of(work.at(k)));
   }
-  const double our_memory = megabytes_of(work[2]);
+  const double our_memory = megabytes_of(work[0]);
   const double their_memory = megabytes_of(work[1]);
   bench::row({name, bench::duration(least[0]), std::to_string(ours.iterations),
               bench::duration(least[1]), std::to_string(theirs.iterations),
               setup.solver + (setup.library == "EIGEN_SPARSE" ? ", Eigen" : ""),
-              bench::times(least[1] / least[0]), bench::duration(least[2]),
-              fmt::format("{:.1f} MB", our_memory), fmt::format("{:.1f} MB", their_memory)});
+              bench::times(least[1] / least[0]), fmt::format("{:.1f} MB", our_memory),
+              fmt::format("{:.1f} MB", their_memory),
+              fmt::format("{}, {:.1f} MB", bench::duration(least[2]), megabytes_of(work[2]))});
   return {least[0], least[1] / least[0], our_memory / their_memory};
 }
 

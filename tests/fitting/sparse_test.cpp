@@ -1,7 +1,11 @@
 // Sparse fits. Their expected values are those of the dense fit, which shares no linear algebra.
 
+#include <Eigen/Cholesky>
 #include <cstdlib>
 #include <descent/sparse.hpp>
+#include <memory>
+#include <numeric>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -195,6 +199,51 @@ Functor chain_with(const std::function<Dual(const Duals&)>& last) {
   };
 }
 
+/// Thousands of results that each have a few operations of their own, which make a tape of several
+/// windows. The last parameter chooses what else happens halfway.
+struct LongFunction {
+  enum Twist : std::uint8_t {
+    none,
+    other_variable,
+    more_operations,
+    early_number,
+    late_row,
+    dense_row,
+    branch_point,
+    exception,
+    count
+  };
+  static constexpr Index size = 12;
+
+  template <class X>
+  X operator()(const X& p) const {
+    using std::exp, std::sin, std::sqrt;
+    using T = typename X::Scalar;
+    ++*calls;
+    const auto has = [&](Twist twist) { return p[size] == static_cast<double>(twist); };
+    const T early = p[0] * p[1];
+    X r(6000);
+    for (Index i = 0; i < r.size(); i += 3) {
+      const bool is_halfway = i == r.size() / 2;
+      const Index j = (i + (is_halfway && has(other_variable) ? 1 : 0)) % (size - 1);
+      const T shared = sin((p[j] * p[j + 1]) + p[i % 7]);
+      r[i] = (shared * p[i % 5]) + p[j];
+      r[i + 1] = exp((shared * shared) - p[2]) * p[3];
+      r[i + 2] = i % 2 == 0 ? T(2 * p[j]) : i % 5 == 0 ? T(1) : T(-3 * (shared + p[4] + p[5]));
+      if (!is_halfway) continue;
+      if (has(more_operations)) r[i] *= p[6];
+      if (has(early_number)) r[i] += early;
+      if (has(late_row)) r[0] = r[i] * p[7];
+      if (has(branch_point)) r[i] += p[8] * sqrt((0 * p[9]) + (0 * p[10]));
+      if (has(exception)) throw std::domain_error("halfway");
+    }
+    if (has(dense_row)) r[r.size() - 1] = r.sum();
+    return r;
+  }
+
+  std::shared_ptr<int> calls = std::make_shared<int>(0);
+};
+
 }  // namespace
 
 TEST_CASE("sparse_autodiff has the Jacobian of autodiff, with entries only where there are any") {
@@ -238,6 +287,84 @@ TEST_CASE("a branch that only chooses another variable changes the pattern") {
   }
   f(vector({1, 2, 3, 0, 0}), r, jacobian);  // where 0 × ∞ is 0
   CHECK((jacobian.nonZeros() == 4 && jacobian.row(1).norm() == 0));
+}
+
+TEST_CASE("a long function has the Jacobian of autodiff, whatever changes between its calls") {
+  const auto twist = GENERATE(range(0, int{LongFunction::count}));
+  const LongFunction f;
+  const auto sparse = descent::sparse_autodiff(f);
+  const auto dense = descent::autodiff(LongFunction());
+  support::Random random;
+  Eigen::SparseMatrix<double, Eigen::RowMajor> jacobian;
+  for (const int now : {0, 0, twist, twist, 0, twist, 0, twist, 0}) {
+    INFO("twist " << now << " of " << twist << ", after " << *f.calls << " calls");
+    auto p = random.filled<VectorXd>(LongFunction::size + 1);
+    p[LongFunction::size] = now;
+    VectorXd r;
+    if (now == LongFunction::exception) {
+      CHECK_THROWS_AS(sparse(p, r, jacobian), std::domain_error);
+      continue;
+    }
+    VectorXd expected_r;
+    MatrixXd expected;
+    sparse(p, r, jacobian);
+    dense(p, expected_r, expected);
+    REQUIRE((r - expected_r).norm() < 1e-12 * r.norm());
+    REQUIRE((MatrixXd(jacobian) - expected).norm() < 1e-12 * expected.norm());
+  }
+  CHECK(*f.calls <= 9 + (twist == LongFunction::none ? 1 : 4));
+}
+
+TEST_CASE("an arrow matrix has the factorization of the dense LDLT") {
+  const std::vector<int> widths{1, 3, 2, 7, 4, 3, 3, 5, 1, 6};
+  constexpr int border = 14;
+  const int size = std::accumulate(widths.begin(), widths.end(), border);
+  support::Random random;
+  MatrixXd a = 4 * size * MatrixXd::Identity(size, size);
+  for (int first = 0; const int width : widths) {
+    a.block(first, first, width, width) += random.filled<MatrixXd>(width, width);
+    for (int k = size - border; k < size && width != 2; ++k) {
+      if (random.below(4) > 0) a.block(first, k, width, 1) = random.filled<MatrixXd>(width, 1);
+    }
+    first += width;
+  }
+  a(size - 3, size - 1) = 1;
+  a = a.selfadjointView<Eigen::Upper>().toDenseMatrix();
+  Sparse upper = MatrixXd(a.triangularView<Eigen::Upper>()).sparseView();
+  Sparse lower;
+  REQUIRE(descent::detail::ArrowLdlt<double>().analyze(upper, widths, lower));
+
+  descent::detail::SparseLdlt<double> ldlt;
+  ldlt.analyze(upper, widths);
+  upper.coeffRef(5, 5) *= -1;
+  CHECK_FALSE(ldlt.factor(upper));
+  upper.coeffRef(5, 5) *= -1;
+  REQUIRE(ldlt.factor(upper));
+  const MatrixXd inverse = a.ldlt().solve(MatrixXd::Identity(size, size));
+  const descent::detail::InverseDiagonal<double> diagonal(ldlt);
+  for (int k = 0; k < size; ++k) {
+    VectorXd column = VectorXd::Unit(size, k);
+    ldlt.solve(column.data());
+    REQUIRE((column - inverse.col(k)).norm() < 1e-13 * column.norm());
+    REQUIRE_THAT(diagonal[k], WithinRel(inverse(k, k), 1e-13));
+  }
+}
+
+TEST_CASE("a global fit with many shared parameters has the dense fit's errors") {
+  // Each data set has a height and a rate, on a background of 8 waves. Two waves may be the same.
+  const int last_wave = GENERATE(8, 7);
+  const Functor f = [=](const Duals& p) {
+    Duals r(12 * 30);
+    for (int i = 0; i < r.size(); ++i) {
+      const int own = 8 + (2 * (i / 12));
+      r[i] = (p[own] * exp(-0.3 * (i % 12) * p[own + 1])) - (2 * std::exp(-0.2 * (i % 12))) +
+             (0.01 * std::sin(i * i));
+      for (int k = 0; k < 8; ++k) r[i] += p[k] * std::sin(0.1 * i * std::min(k + 1, last_wave));
+    }
+    return r;
+  };
+  check_same(taped_fit(f, VectorXd::Ones(68)),
+             dense_fit(descent::sparse_autodiff(f), VectorXd::Ones(68)));
 }
 
 TEST_CASE("random sparse fits have the dense fit's estimates, errors and covariances") {

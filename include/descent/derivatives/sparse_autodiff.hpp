@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "descent/derivatives/autodiff/modes.hpp"
-#include "descent/derivatives/tape_rows.hpp"
+#include "descent/derivatives/tape_jacobian.hpp"
 #include "descent/derivatives/wrapper.hpp"
 #include "descent/support/per_thread.hpp"
 
@@ -21,9 +21,23 @@ class SparseMode {
  public:
   using Variables = WithScalar<V, Reverse<V>>;
 
-  template <class F, class R>
-  void linearize(F& f, const V& x, R& r, Eigen::SparseMatrix<T, Eigen::RowMajor>& jacobian) {
+  template <class F, class R, class Jacobian>
+  void linearize(F& f, const V& x, R& r, Jacobian& jacobian) {
     if (tape_.is_recording()) return SparseMode().linearize(f, x, r, jacobian);  // f calls itself
+    if constexpr (std::same_as<Jacobian, Rows>) {
+      while (!record(f, x, r, jacobian)) continue;
+    } else {
+      linearize(f, x, r, by_rows_);
+      jacobian = by_rows_;
+    }
+  }
+
+ private:
+  using Rows = Eigen::SparseMatrix<T, Eigen::RowMajor>;
+
+  /// Returns false if it must be done again.
+  template <class F, class R>
+  bool record(F& f, const V& x, R& r, Rows& jacobian) {
     const Stamp stamp = new_stamp();
     const auto size = static_cast<std::size_t>(size_of(x));
     Reverse<V>* const entries = entries_like(variables_, x);
@@ -31,28 +45,18 @@ class SparseMode {
       entries[i] = {data_of(x)[i], TapeLink<T>::to(i + 1, stamp)};
     tape_.records_matrices = false;
     const typename Tape<T>::Recording recording(tape_, size, stamp);
+    reader_.start(jacobian);
     // An expression is evaluated here, while the tape records.
     const auto& returned = f(std::as_const(variables_));
     const auto& result = returned.eval();
     resize(r, checked_shape<R>(result, "the residuals"));
-    const Reverse<V>* const outputs = result.data();
-    Stamp stamps = 0;
-    for (Index i = 0; i < r.size(); ++i) {
-      r.data()[i] = outputs[i].value();
-      stamps |= outputs[i].derivative().stamp();
-    }
-    require_own(stamps, stamp);
-    rows_.find({cursor<T>().nodes, static_cast<NodeIndex>(size),
-                static_cast<NodeIndex>(cursor<T>().size), outputs, r.size()},
-               jacobian);
+    return reader_.finish({result.data(), static_cast<std::size_t>(r.size())}, r.data());
   }
 
-  Eigen::SparseMatrix<T, Eigen::RowMajor> by_rows;  ///< for a caller that wants another type
-
- private:
   Tape<T> tape_;
   Variables variables_;
-  TapeRows<T> rows_;
+  TapeJacobian<T> reader_;
+  Rows by_rows_;  // for a caller that wants another type
 };
 
 }  // namespace detail::ad
@@ -83,23 +87,15 @@ class SparseAutoDiff : public detail::ValueWrapper<Value> {
     static_assert(is_generic,
                   "descent: the functor of sparse_autodiff must be generic in its scalar type, and "
                   "return an Eigen vector or array of that type");
-    if constexpr (!is_generic) {
-      return;
-    } else if constexpr (std::same_as<decltype(jacobian), SparseJacobian<ScalarOf<V>>&>) {
-      tapes_.get<Mode>().linearize(this->functor(), x, r, jacobian);
-    } else {
-      auto& by_rows = tapes_.get<Mode>().by_rows;
-      (*this)(x, r, by_rows);
-      jacobian = by_rows;
-    }
+    if constexpr (is_generic) tapes_.get<Mode>().linearize(this->functor(), x, r, jacobian);
   }
 
  private:
   detail::PerThread tapes_;
 };
 
-/// Residuals for `least_squares`, from the same functor as for `autodiff`. A Jacobian calls it
-/// once, and finds its pattern anew, so branches may change that.
+/// Residuals for `least_squares`, from the same functor as for `autodiff`. Each Jacobian has the
+/// pattern of its own call, so branches may change that.
 template <std::move_constructible Value>
 SparseAutoDiff<Value> sparse_autodiff(Value value) {
   return SparseAutoDiff<Value>(std::move(value));

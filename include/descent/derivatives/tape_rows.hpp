@@ -17,41 +17,49 @@ class TapeRows {
   using Jacobian = Eigen::SparseMatrix<T, Eigen::RowMajor>;
 
  public:
-  void find(const TapedFunction<T>& f, Jacobian& jacobian) {
-    if (ranges_.refill(f, jacobian)) return;
-    nodes_ = f.nodes;
-    variables_ = f.size;
-    require_int(f.end);
-    count_uses(f);
-    sums_.reset(variables_ + 1);
-    columns_.reset(variables_);
+  /// Whether some sum was made off the tape, by another thread.
+  [[nodiscard]] bool has_foreign_sum() const { return has_foreign_sum_; }
+
+  /// Starts on a Jacobian that has its final shape.
+  void start(NodeIndex variables) {
+    variables_ = variables;
+    sums_.reset(variables + 1);
+    columns_.reset(variables);
     if (stack_.empty()) stack_.resize(1);
+    sweeps_ = 0;
+    has_foreign_sum_ = false;
+  }
+
+  /// Appends the gradients of the part's roots as rows, and writes the first node under each.
+  /// Returns false if one depends on a node before the part.
+  bool find(const TapePart<T>& part, Jacobian& jacobian, NodeIndex* firsts) {
+    require_int(part.end);
+    nodes_ = part.nodes;
+    begin_ = part.begin;
+    if (!count_uses(part)) return false;
     shared_.clear();
-    end_ = merged_ = 0;
-    ranges_.firsts.reset(f.rows);
-    if (jacobian.rows() != f.rows || jacobian.cols() != f.size || !jacobian.isCompressed())
-      jacobian.resize(static_cast<Eigen::Index>(f.rows), static_cast<Eigen::Index>(f.size));
+    end_ = 0;
+    work_ = part.end - part.begin;
+    in_ranges_ = 0;
     int* const starts = jacobian.outerIndexPtr();
-    NodeIndex next = variables_ + 1;
-    std::int64_t in_ranges = 0;
-    for (Index i = 0; i < f.rows; ++i) {
-      const TapeLink<T> link = f.outputs[i].derivative();
-      for (; next <= link.node(); ++next) {
-        if (uses_[next] > 1) keep_gradient(next);
+    NodeIndex next = part.begin;
+    for (int i = part.first_row; i < part.end_row; ++i) {
+      const NodeIndex root = part.roots[i];
+      for (; next <= root; ++next) {
+        if (uses(next) > 1) keep_gradient(next);
       }
-      const NodeIndex first = ranges_.firsts[i] = sweep(link.node(), link.scale);
-      in_ranges += first <= link.node() ? link.node() - first : 0;
-      write_row(jacobian, starts[i], i, f.rows);
+      const NodeIndex first = firsts[i] = sweep(root, root != 0 ? 1 : 0);
+      in_ranges_ += first <= root ? root - first : 0;
+      write_row(jacobian, starts[i], i, jacobian.rows());
       starts[i + 1] = starts[i] + count_;
     }
-    jacobian.resizeNonZeros(starts[f.rows]);
+    return true;
+  }
+
+  /// Whether TapeRanges would take less time for the latest part.
+  [[nodiscard]] bool has_short_ranges() const {
     constexpr std::int64_t faster = 4;  // a node in a range, than a node or an entry here
-    if (in_ranges > faster * (std::int64_t{f.end} + merged_)) {
-      ranges_ = {};
-    } else {
-      uses_ = List<NodeIndex>();
-      ranges_.remember(f, jacobian);
-    }
+    return in_ranges_ <= faster * work_;
   }
 
  private:
@@ -81,17 +89,21 @@ class TapeRows {
     if (count > most) reject({"sparse_autodiff takes at most ", most, " operations and entries"});
   }
 
-  /// By the results, directly or not.
-  void count_uses(const TapedFunction<T>& f) {
-    uses_.reset(f.end);
-    for (Index i = 0; i < f.rows; ++i) ++uses_[f.outputs[i].derivative().node()];
-    const NodeIndex variables = variables_;
-    for (NodeIndex k = f.end - 1; k > variables; --k) {
-      if (uses_[k] == 0) continue;
-      if (nodes_[k].left > variables) ++uses_[nodes_[k].left];
-      if (nodes_[k].right > variables) ++uses_[nodes_[k].right];
+  DESCENT_INLINE NodeIndex& uses(NodeIndex node) { return uses_[node - begin_]; }
+
+  /// By the results, directly or not. Returns whether all that they use is in the part.
+  bool count_uses(const TapePart<T>& part) {
+    uses_.reset(part.end - part.begin);
+    const auto use = [counts = uses_.data(), variables = variables_, begin = begin_](NodeIndex node)
+                         DESCENT_INLINE_LAMBDA {
+                           if (node >= begin) ++counts[node - begin];
+                           return node >= begin || node <= variables;
+                         };
+    if (!std::all_of(part.roots + part.first_row, part.roots + part.end_row, use)) return false;
+    for (NodeIndex k = part.end; k-- > part.begin;) {
+      if (uses(k) != 0 && !(use(nodes_[k].left) && use(nodes_[k].right))) return false;
     }
-    sweeps_ = 0;
+    return true;
   }
 
   /// Leaves `scale` times the gradient of a node in `sums_`, and its variables in `columns_`.
@@ -115,8 +127,13 @@ class TapeRows {
     };
     for (Entry at{scale, root};;) {
       if (at.node <= variables) {
-        at.node != 0 ? add(at.node, at.value) : require_constant(at.value);
-      } else if (const NodeIndex use = uses_[at.node]; use < kept) {
+        // Node 0 has a differential only where two threads' numbers have met off the tape.
+        if (at.node != 0) {
+          add(at.node, at.value);
+        } else if (!is_plain_zero(at.value)) {
+          has_foreign_sum_ = true;
+        }
+      } else if (const NodeIndex use = uses(at.node); use < kept) {
         const Node<T>& node = nodes_[at.node];
         first = (std::min)(first, at.node);
         if (depth == stack_.size()) [[unlikely]]
@@ -131,20 +148,13 @@ class TapeRows {
           add(entries[k].node, chain(entries[k].value, at.value));
         --shared.uses_left;
         first = (std::min)(first, shared.first);
-        merged_ += shared.count;
+        work_ += shared.count;
       }
       if (depth == 0) break;
       at = stack_.data()[--depth];
     }
     count_ = count;
     return first;
-  }
-
-  /// Node 0 has a differential only where two threads' numbers have met off the tape.
-  static void require_constant(T scale) {
-    if (!is_plain_zero(scale)) [[unlikely]] {
-      reject({"the functor of sparse_autodiff must compute in the thread that calls it"});
-    }
   }
 
   /// Gradients are kept on a stack, and the last ones go once they have served.
@@ -156,8 +166,8 @@ class TapeRows {
       entries_.resize(static_cast<std::size_t>(2 * (end_ + count_)));
     Entry* const entries = entries_.data() + end_;
     for (int k = 0; k < count_; ++k) entries[k] = {sums_[columns_[k]].value, columns_[k]};
-    shared_.push_back({end_, count_, uses_[node], first});
-    uses_[node] = kept + static_cast<NodeIndex>(shared_.size() - 1);
+    shared_.push_back({end_, count_, uses(node), first});
+    uses(node) = kept + static_cast<NodeIndex>(shared_.size() - 1);
     end_ += count_;
   }
 
@@ -195,6 +205,7 @@ class TapeRows {
 
   const Node<T>* nodes_ = nullptr;
   NodeIndex variables_ = 0;
+  NodeIndex begin_ = 0;  // of the part
   List<NodeIndex> uses_;
   List<Sum> sums_;  // for each variable's node
   NodeIndex sweeps_ = 0;
@@ -203,9 +214,10 @@ class TapeRows {
   List<Entry> stack_;
   List<Shared> shared_;
   List<Entry> entries_;
-  Index end_ = 0;     // of those in use
-  Index merged_ = 0;  // how many of them the sweeps have read
-  TapeRanges<T> ranges_;
+  Index end_ = 0;          // of those in use
+  std::int64_t work_ = 0;  // the nodes of the part, and the kept entries that its sweeps have read
+  std::int64_t in_ranges_ = 0;  // the nodes from the first under each of its roots to that
+  bool has_foreign_sum_ = false;
 };
 
 }  // namespace descent::detail::ad

@@ -128,6 +128,17 @@ class MatrixOperations {
   virtual void propagate(std::size_t operation, T* adjoints, bool guarded) = 0;
 };
 
+/// Takes over a recording, and gives its cursor memory that holds only the latest nodes.
+template <Real T>
+class TapeWindow {
+ public:
+  virtual ~TapeWindow() = default;
+  /// Makes room for at least one node.
+  virtual void slide(Cursor<T>& at) = 0;
+  /// Reports that the function has asked for all its nodes so far.
+  virtual void miss() = 0;
+};
+
 /// Passes the adjoints of a range of nodes to their operands. If `Guarded`, 0 × ∞ is 0.
 template <Real T, bool Guarded = false>
 void sweep_nodes(const Node<T>* nodes, T* adjoints, std::size_t begin, std::size_t end) {
@@ -190,6 +201,7 @@ class Tape {
       tape.reserve(tape.first_operation_);
       if (tape.matrices) tape.matrices->clear();
       tape.recording_ = true;
+      tape.window = nullptr;
       tape.operand_stamps_ = 0;
       tape.nodes_examined_ = tape.first_operation_;
       tape.operations_examined_ = 0;
@@ -218,7 +230,8 @@ class Tape {
 
   Variables variables;
   std::unique_ptr<MatrixOperations<T>> matrices;
-  bool records_matrices = true;  ///< or else each node has partials, as a sparse Jacobian needs
+  bool records_matrices = true;     ///< or else each node has partials, as a sparse Jacobian needs
+  TapeWindow<T>* window = nullptr;  ///< of this recording, which then has no matrix operations
 
   [[nodiscard]] bool is_recording() const { return recording_; }
 
@@ -230,6 +243,7 @@ class Tape {
   /// Makes room at the cursor of this thread, which must be recording.
   DESCENT_COLD static void make_room(std::size_t count) {
     Cursor<T>& at = cursor<T>();
+    if (at.tape->window != nullptr) return at.tape->window->slide(at);
     at.tape->reserve(at.size + count);
     at.nodes = at.tape->nodes_.get();
     at.capacity = at.tape->capacity_;
@@ -239,6 +253,7 @@ class Tape {
   /// matrix operations are taken to. It zeroes each partial by a node that does not, once in a
   /// call.
   bool varies(NodeIndex node) {
+    if (window != nullptr) return window->miss(), true;
     Node<T>* const nodes = nodes_.get();
     const auto has_partial = [&](std::size_t k) {
       return k < first_operation_ || !is_plain_zero(nodes[k].left_partial) ||
