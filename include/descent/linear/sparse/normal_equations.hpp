@@ -192,21 +192,32 @@ class NormalEquations {
     }
   }
 
+  DESCENT_INLINE static S times(const W* a, const W* b, Index rows) {
+    S even = S{a[0]} * b[0];
+    S odd = S{a[1]} * b[1];
+    for (Index i = 2; i < rows; i += 2) {
+      even += S{a[i]} * b[i];
+      odd += S{a[i + 1]} * b[i + 1];
+    }
+    return even + odd;
+  }
+
+  /// Adds the products of two blocks' columns to those of H for the later one, from `offset` on.
+  DESCENT_INLINE void add_block(GramPattern::Block later, const W* right,
+                                GramPattern::Block earlier, const W* left, int offset, Index rows) {
+    for (int j = 0; j < later.width; ++j) {
+      S* const to = h_.valuePtr() + h_.outerIndexPtr()[later.place + j] + offset;
+      const int count = left == right ? j + 1 : earlier.width;
+      for (int i = 0; i < count; ++i) to[i] += times(left + (i * rows), right + (j * rows), rows);
+    }
+  }
+
   /// `Rows` is their even number, or 0 if that is known only at run time.
   template <int Rows>
   void add_products(int clique, Index rows) {
     if constexpr (Rows > 0) rows = Rows;
-    const auto times = [rows](const W* a, const W* b) DESCENT_INLINE_LAMBDA {
-      S even = S{a[0]} * b[0];
-      S odd = S{a[1]} * b[1];
-      for (Index i = 2; i < rows; i += 2) {
-        even += S{a[i]} * b[i];
-        odd += S{a[i + 1]} * b[i + 1];
-      }
-      return even + odd;
-    };
     const W* const residuals = dense_.data() + (columns_.count() * rows);
-    squared_residuals_ += static_cast<W>(times(residuals, residuals));
+    squared_residuals_ += static_cast<W>(times(residuals, residuals, rows));
     const std::span<const int> blocks = pattern_->blocks_of(clique);
     const int* offset = pattern_->offsets_of(clique);
     const W* own_columns = dense_.data();
@@ -215,19 +226,15 @@ class NormalEquations {
       const W* other_columns = dense_.data();
       for (std::size_t m = 0; m <= k; ++m, ++offset) {
         const GramPattern::Block other = pattern_->block(blocks[m]);
-        const bool is_later = own.place >= other.place;
-        const GramPattern::Block& later = is_later ? own : other;
-        const W* const left = is_later ? other_columns : own_columns;
-        const W* const right = is_later ? own_columns : other_columns;
-        for (int j = 0; j < later.width; ++j) {
-          S* const to = h_.valuePtr() + h_.outerIndexPtr()[later.place + j] + *offset;
-          const int count = m == k ? j + 1 : (is_later ? other : own).width;
-          for (int i = 0; i < count; ++i) to[i] += times(left + (i * rows), right + (j * rows));
+        if (own.place >= other.place) {
+          add_block(own, own_columns, other, other_columns, *offset, rows);
+        } else {
+          add_block(other, other_columns, own, own_columns, *offset, rows);
         }
         other_columns += other.width * rows;
       }
       for (int j = 0; j < own.width; ++j, own_columns += rows)
-        b_[own.place + j] += times(own_columns, residuals);
+        b_[own.place + j] += times(own_columns, residuals, rows);
     }
   }
 

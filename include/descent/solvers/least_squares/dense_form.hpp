@@ -73,11 +73,12 @@ struct JacobianForm {
     const auto n = static_cast<double>(size);
     const double bytes = (static_cast<double>(rows) + (squares * n)) * n * sizeof(T);
     if (bytes <= most_memory()) return;
+    constexpr const char* advice =
+        ". If the Jacobian is nearly all zeros, include <descent/sparse.hpp> and use "
+        "descent::sparse_autodiff, or write the Jacobian as an Eigen::SparseMatrix";
     reject({"least_squares: a dense fit of ", size, " parameters needs at least ",
             static_cast<std::int64_t>(bytes / megabyte), " MB, and there are ",
-            static_cast<std::int64_t>(most_memory() / megabyte),
-            ". If the Jacobian is nearly all zeros, include <descent/sparse.hpp> and use "
-            "descent::sparse_autodiff, or write the Jacobian as an Eigen::SparseMatrix"});
+            static_cast<std::int64_t>(most_memory() / megabyte), advice});
   }
 };
 
