@@ -408,6 +408,14 @@ TEST_CASE("a pose graph has the dense fit's errors, and without a fixed pose non
   CHECK_THAT(shifting.standard_errors[239], WithinRel(fit.standard_errors[239], 1e-5));
 }
 
+TEST_CASE("a robust loss costs a pose graph few more steps") {
+  const pose_graph::Graph graph = pose_graph::simulate(300, 6, 3);
+  const Fit fit = taped_fit(graph, as_vector(graph.start),
+                            {.loss = descent::loss::soft_l1(1), .fixed = {0, 1, 2}});
+  CHECK(fit.converged());
+  CHECK(fit.evaluations <= 16);
+}
+
 TEST_CASE("a dense row that alone gives full rank fills nothing") {
   const Functor f = chain_with([](const Duals& p) { return p.sum() - 1; });
   check_same(taped_fit(f, VectorXd::Zero(150)),

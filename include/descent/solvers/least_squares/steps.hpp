@@ -232,6 +232,8 @@ class FitSteps {
     constexpr W most_error = 0.1;
     const W ratio = gain_ratio(predicted);
     if (std::abs(ratio - 1) <= most_error || predicted <= noise_.value_error()) return ratio;
+    // Reweighting always predicts too little, and among many variables one often crosses by chance.
+    if (Model::is_sparse && ratio > 1 && latest_.loss.is_robust()) return ratio;
     if (const Index j = lone_sign_change(); j >= 0) {
       region_.restrain(j);
       return worst_ratio;
@@ -272,11 +274,15 @@ class FitSteps {
 
   /// Accepts a trial that is good enough.
   bool take(W ratio, bool is_gauss_newton) {
-    // Reweighting is safe but slow, so a robust loss's own curvature takes over step by step.
+    // Reweighting is safe but slow, so a robust loss's own curvature takes over step by step. That
+    // waits until the model promises little: far from the minimum, most residuals are outliers, and
+    // their curvature is nearly 0.
+    constexpr W near_share = 1.0 / 16;  // of f
     constexpr W factor = 4;
     constexpr W least_share = 1.0 / 256;  // of the weights, so an outlier's row stays in the model
-    least_curvature_ = std::clamp<W>(
-        least_curvature_ * (ratio > good_ratio<W> ? 1 / factor : factor), least_share, 1);
+    const bool is_safe = ratio > good_ratio<W> && remaining_ < near_share * value();
+    least_curvature_ =
+        std::clamp<W>(least_curvature_ * (is_safe ? 1 / factor : factor), least_share, 1);
     constexpr W slow = 1.0 / 1024;  // at this gain a step, f takes hundreds of them to halve
     slow_steps_ = value() - f_.trial.value < slow * f_.trial.value ? slow_steps_ + 1 : 0;
     const bool is_predicted = is_gauss_newton && std::abs(ratio - 1) < 1 - good_ratio<W>;
