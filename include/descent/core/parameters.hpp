@@ -178,6 +178,28 @@ void resize([[maybe_unused]] M& m, [[maybe_unused]] Shape shape) {
   }
 }
 
+/// For an array that a run works on. Small pages take as long to map as several steps, and a sparse
+/// update misses the page table as often as the cache.
+template <Parameter V>
+void resize_on_huge_pages(V& v, Shape shape) {
+  resize(v, shape);
+  if constexpr (fixed_size<V> == Eigen::Dynamic) {
+    prefer_huge_pages(data_of(v), static_cast<std::size_t>(shape.size()) * sizeof(ScalarOf<V>));
+  }
+}
+
+template <Parameter V>
+V copy_on_huge_pages(const V& x) {
+  if constexpr (fixed_size<V> == Eigen::Dynamic) {
+    V copy;
+    resize_on_huge_pages(copy, shape_as<V>(x));
+    copy = x;
+    return copy;
+  } else {
+    return x;
+  }
+}
+
 template <Parameter V, class E>
 void require_shape(const E& e, std::string_view what, Shape wanted, std::string_view source = "x") {
   const Shape got = shape_as<V>(e);
@@ -227,9 +249,7 @@ Index first_non_finite(const V& v) {
 template <Parameter V, Like<V> X>
 V checked_start(const X& start) {
   V x{};
-  resize(x, checked_shape<V>(start, "the start"));
-  // A sparse update reads x at random, where a miss in the page table costs as much as the data.
-  prefer_huge_pages(data_of(x), static_cast<std::size_t>(size_of(x)) * sizeof(ScalarOf<V>));
+  resize_on_huge_pages(x, checked_shape<V>(start, "the start"));
   evaluate_into(x, start, "the start");
   if (const Index bad = first_non_finite(x); bad >= 0) {
     reject({"the start is ", data_of(x)[bad], " at index ", bad, ", but must be finite"});

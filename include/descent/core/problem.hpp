@@ -84,7 +84,7 @@ class TypedEvaluator : public Evaluator<ScalarOf<V>> {
       : Evaluator<ScalarOf<V>>(memory, size_of(start), options.bounds.box_for(start),
                                options.max_evaluations, options.gradient_tolerance, is_computed),
         x(std::move(start)),
-        gradient(x) {
+        gradient(copy_on_huge_pages(x)) {
     check_limits("minimize", options.max_iterations, options.max_evaluations,
                  options.gradient_tolerance, options.x_tolerance);
     this->x_tolerance = static_cast<ScalarOf<V>>(options.x_tolerance.value_or(0));

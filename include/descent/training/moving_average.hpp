@@ -21,7 +21,7 @@ class MovingAverage {
   MovingAverage(double decay, const V& x, bool sparse)
       : decay_(decay),
         log_decay_(decay > 0 ? std::log(decay) : 0),
-        mean_(decay > 0 ? x : blank<V>()),
+        mean_(decay > 0 ? copy_on_huge_pages(x) : blank<V>()),
         times_(decay > 0 ? static_cast<std::size_t>(sparse ? size_of(x) : 1) : 0) {}
 
   [[nodiscard]] bool is_on() const { return decay_ > 0; }
@@ -41,7 +41,7 @@ class MovingAverage {
 
   /// The mean up to x, which is iterate `now`.
   void write(const V& x, std::int64_t now, V& point) const {
-    resize(point, shape_as<V>(x));
+    resize_on_huge_pages(point, shape_as<V>(x));
     blend(x, 0, size_of(x), now, point);
   }
 
@@ -66,11 +66,15 @@ class MovingAverage {
   }
 
   void blend(const V& x, Index begin, Index count, std::int64_t now, V& to) const {
-    const Index stride = times_.size() > 1 ? 1 : 0;
-    for (Index i = begin; i < begin + count;) {
-      const std::int64_t time = times_.data()[i * stride];
+    const Index end = begin + count;
+    const std::int64_t* const times = times_.data();
+    const bool has_one_time = times_.size() == 1;
+    for (Index i = begin; i < end;) {
+      const std::int64_t time = times[has_one_time ? 0 : i];
       const T share = weight(time, now);
-      for (; i < begin + count && times_.data()[i * stride] == time; ++i) {
+      Index last = has_one_time ? end : i + 1;
+      while (last < end && times[last] == time) ++last;
+      for (; i < last; ++i) {
         data_of(to)[i] = data_of(mean_)[i] + (share * (data_of(x)[i] - data_of(mean_)[i]));
       }
     }
