@@ -65,7 +65,7 @@ class LearningRate {
   }
 
   /// NaN for `automatic`.
-  double operator()(std::int64_t steps_taken) const {
+  DESCENT_INLINE double operator()(std::int64_t steps_taken) const {
     return schedule_ ? schedule_(steps_taken) : constant_;
   }
 

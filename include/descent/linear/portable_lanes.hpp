@@ -81,12 +81,16 @@ struct Portable {
   }
   DESCENT_ALWAYS_INLINE static void magnitude(Register& a) { a = Eigen::internal::pabs(a); }
   static void larger(Register& a, const Register& b) {
-    std::array<Buffer, 2> both{};
-    store(a, both[0].data());
-    store(b, both[1].data());
-    for (std::size_t k = 0; k < both[0].size(); ++k)
-      both[0][k] = detail::larger(both[0][k], both[1][k]);
-    load(a, both[0].data());
+    if constexpr (width == 1) {
+      a = detail::larger(a, b);
+    } else {
+      std::array<Buffer, 2> both{};
+      store(a, both[0].data());
+      store(b, both[1].data());
+      for (std::size_t k = 0; k < both[0].size(); ++k)
+        both[0][k] = detail::larger(both[0][k], both[1][k]);
+      load(a, both[0].data());
+    }
   }
   static void largest_lane(const Register& a, T& largest) {
     Buffer buffer{};
@@ -106,7 +110,7 @@ struct Portable {
   // Eigen's own packet root is approximate on some targets and flushes subnormal numbers.
   static void root(Register& a) {
     if constexpr (width == 1) {
-      a = std::sqrt(a);
+      scalar_root(a);
 #if defined(EIGEN_VECTORIZE_SSE2)
     } else if constexpr (width == 4) {
       a = _mm_sqrt_ps(a);
@@ -127,6 +131,20 @@ struct Portable {
   }
 
  private:
+  /// std::sqrt may call the library to set errno, so the compiler spills registers around it.
+  DESCENT_ALWAYS_INLINE static void scalar_root(T& a) {
+#if defined(__GNUC__) && defined(__x86_64__) && defined(__AVX__)
+    if constexpr (std::is_same_v<T, float>) asm("vsqrtss %0, %0, %0" : "+x"(a));
+    if constexpr (std::is_same_v<T, double>) asm("vsqrtsd %0, %0, %0" : "+x"(a));
+    if constexpr (!std::is_same_v<T, long double>) return;
+#elif defined(__GNUC__) && defined(__x86_64__)
+    if constexpr (std::is_same_v<T, float>) asm("sqrtss %0, %0" : "+x"(a));
+    if constexpr (std::is_same_v<T, double>) asm("sqrtsd %0, %0" : "+x"(a));
+    if constexpr (!std::is_same_v<T, long double>) return;
+#endif
+    a = std::sqrt(a);
+  }
+
   /// Stops the compiler from fusing a product into the sum that follows, or regrouping it.
   DESCENT_ALWAYS_INLINE static void keep_rounded([[maybe_unused]] Register& a) {
     if constexpr (!std::is_same_v<T, long double>) {

@@ -26,7 +26,7 @@ struct Adadelta {
     const Average<T> average(o.rho);
     const T rate = T(tick.rate);
     const T epsilon = (std::max)(T(o.epsilon), detail::smallest_normal<T>);
-    return [=](const auto& /*x*/, const auto& g, auto& v, auto& u) {
+    return [=](const auto& /*x*/, const auto& g, auto& v, auto& u) DESCENT_INLINE_LAMBDA {
       v = average(v, g * g);
       const auto delta = sqrt(u + epsilon) * (g / sqrt(v + epsilon));
       u = average(u, delta * delta);

@@ -29,7 +29,7 @@ struct AdaGrad {
     const T rate = T(tick.rate * root_count);
     const T epsilon = safe_epsilon<T>(o.epsilon * root_count);
     const T initial = T(o.initial_accumulator);
-    return [=](const auto& /*x*/, const auto& g, auto& sum) {
+    return [=](const auto& /*x*/, const auto& g, auto& sum) DESCENT_INLINE_LAMBDA {
       sum += g * g;
       return rate * g / (sqrt(initial + sum) + epsilon);
     };

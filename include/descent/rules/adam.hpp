@@ -31,7 +31,7 @@ struct Adam : Moments {
   static auto prepare(const Options& o, Tick tick, Memory& memory) {
     const Tracker<T> track(o);
     const auto step = corrected_step<T>(o, tick, memory);
-    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v) {
+    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v) DESCENT_INLINE_LAMBDA {
       track(g, m, v);
       return step(m, v);
     };

@@ -23,7 +23,7 @@ struct Adamax : Moments {
     const T beta2 = T(o.beta2);
     const T rate = T(tick.rate / (1 - memory.beta1_power));
     const T epsilon = safe_epsilon<T>(o.epsilon);
-    return [=](const auto& /*x*/, const auto& g, auto& m, auto& u) {
+    return [=](const auto& /*x*/, const auto& g, auto& m, auto& u) DESCENT_INLINE_LAMBDA {
       m = average(m, g);
       u = maximum(beta2 * u, abs(g) + epsilon);
       return rate * (m / u);

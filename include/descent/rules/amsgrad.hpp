@@ -14,11 +14,12 @@ struct AMSGrad : Adam {
   static auto prepare(const Options& o, Tick tick, Memory& memory) {
     const Tracker<T> track(o);
     const auto step = corrected_step<T>(o, tick, memory);
-    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v, auto& peak) {
-      track(g, m, v);
-      peak = maximum(peak, v);
-      return step(m, peak);
-    };
+    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v, auto& peak)
+               DESCENT_INLINE_LAMBDA {
+                 track(g, m, v);
+                 peak = maximum(peak, v);
+                 return step(m, peak);
+               };
   }
 };
 

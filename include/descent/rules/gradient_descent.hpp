@@ -18,7 +18,8 @@ struct GradientDescent {
 
   template <Real T>
   static auto prepare(const auto& /*options*/, Tick tick, Memory& /*memory*/) {
-    return [rate = T(tick.rate)](const auto& /*x*/, const auto& g) { return rate * g; };
+    return [rate = T(tick.rate)](const auto& /*x*/, const auto& g)
+               DESCENT_INLINE_LAMBDA { return rate * g; };
   }
 };
 

@@ -26,7 +26,7 @@ struct Lion {
     const Average<T> fast(o.beta1);
     const Average<T> slow(o.beta2);
     const T rate = T(tick.rate);
-    return [=](const auto& /*x*/, const auto& g, auto& m) {
+    return [=](const auto& /*x*/, const auto& g, auto& m) DESCENT_INLINE_LAMBDA {
       const auto direction = sign(fast(m, g));
       m = slow(m, g);
       return rate * direction;

@@ -21,10 +21,11 @@ struct Momentum {
 
   template <Real T>
   static auto prepare(const Options& o, Tick tick, Memory& /*memory*/) {
-    return [rate = T(tick.rate), mu = T(o.momentum)](const auto& /*x*/, const auto& g, auto& b) {
-      b = mu * b + g;
-      return rate * b;
-    };
+    return [rate = T(tick.rate), mu = T(o.momentum)](const auto& /*x*/, const auto& g, auto& b)
+               DESCENT_INLINE_LAMBDA {
+                 b = mu * b + g;
+                 return rate * b;
+               };
   }
 };
 

@@ -49,10 +49,11 @@ struct Muon {
   static auto prepare(const Options& o, Tick tick, Memory& /*memory*/) {
     const Average<T> average(o.momentum);
     const T rate = T(tick.rate);
-    return [=](const auto& /*x*/, const auto& g, auto& m, const auto& direction) {
-      m = average(m, g);
-      return rate * direction;
-    };
+    return [=](const auto& /*x*/, const auto& g, auto& m, const auto& direction)
+               DESCENT_INLINE_LAMBDA {
+                 m = average(m, g);
+                 return rate * direction;
+               };
   }
 };
 

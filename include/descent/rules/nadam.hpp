@@ -39,7 +39,7 @@ struct Nadam : Moments {
     const T m_rate = T(tick.rate * root * next / (1 - (memory.mu_product * next)));
     const T epsilon = safe_epsilon<T>(o.epsilon * root, o.beta2);
     const Tracker<T> track(o);
-    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v) {
+    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v) DESCENT_INLINE_LAMBDA {
       track(g, m, v);
       return (g_rate * g + m_rate * m) / (sqrt(v) + epsilon);
     };

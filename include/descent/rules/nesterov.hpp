@@ -17,10 +17,11 @@ struct Nesterov : Momentum {
   template <Real T>
   static auto prepare(const Options& o, Tick tick, Memory& memory) {
     memory.lead = tick.rate * o.momentum;
-    return [rate = T(tick.rate), mu = T(o.momentum)](const auto& /*x*/, const auto& g, auto& b) {
-      b = mu * b + g;
-      return rate * (g + mu * b);
-    };
+    return [rate = T(tick.rate), mu = T(o.momentum)](const auto& /*x*/, const auto& g, auto& b)
+               DESCENT_INLINE_LAMBDA {
+                 b = mu * b + g;
+                 return rate * (g + mu * b);
+               };
   }
 };
 

@@ -76,12 +76,13 @@ struct Prodigy {
     const T rate = T(step_rate(o, tick, old));
     // It must stay finite in float, since -ffast-math gives NaN for a division by infinity.
     const T epsilon = safe_epsilon<T>((std::min)(o.epsilon / memory.shrink, 1e30), o.beta2);
-    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v, auto& s, const auto& /*start*/) {
-      m = first(m, g);
-      v = second(v, g * g);
-      s = next_s(s, g);
-      return rate * m / (sqrt(v) + epsilon);
-    };
+    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v, auto& s, const auto& /*start*/)
+               DESCENT_INLINE_LAMBDA {
+                 m = first(m, g);
+                 v = second(v, g * g);
+                 s = next_s(s, g);
+                 return rate * m / (sqrt(v) + epsilon);
+               };
   }
 
  private:

@@ -23,7 +23,7 @@ struct RAdam : Adam {
     const T rate = T(tick.rate * rectifier / (1 - memory.beta1_power));
     const T epsilon = safe_epsilon<T>(o.epsilon, o.beta2);
     const Tracker<T> track(o);
-    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v) {
+    return [=](const auto& /*x*/, const auto& g, auto& m, auto& v) DESCENT_INLINE_LAMBDA {
       track(g, m, v);
       return trusted ? rate * m / (sqrt(v) + epsilon) : rate * m;
     };

@@ -28,7 +28,7 @@ struct RMSProp {
     const Average<T> average(o.start_from_first_gradient && tick.step == 1 ? 0 : o.rho);
     const T rate = T(tick.rate);
     const T epsilon = safe_epsilon<T>(o.epsilon, o.rho);
-    return [=](const auto& /*x*/, const auto& g, auto& v) {
+    return [=](const auto& /*x*/, const auto& g, auto& v) DESCENT_INLINE_LAMBDA {
       v = average(v, g * g);
       return rate * g / (sqrt(v) + epsilon);
     };

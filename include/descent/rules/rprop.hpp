@@ -35,14 +35,15 @@ struct Rprop {
     const T grow = T(o.grow);
     const T least = (std::max)(T(o.min_step), detail::smallest_normal<T>);  // 0 means "not begun"
     const T most = T(o.max_step);
-    return [=](const auto& /*x*/, const auto& g, auto& last_sign, auto& size) {
-      const auto direction = sign(g);
-      const auto agreement = direction * last_sign;
-      const auto factor = select(agreement > 0, grow, select(agreement < 0, shrink, 1));
-      size = clamp(select(size > 0, size, first) * factor, least, most);
-      last_sign = select(agreement < 0, 0, direction);
-      return size * last_sign;
-    };
+    return [=](const auto& /*x*/, const auto& g, auto& last_sign, auto& size)
+               DESCENT_INLINE_LAMBDA {
+                 const auto direction = sign(g);
+                 const auto agreement = direction * last_sign;
+                 const auto factor = select(agreement > 0, grow, select(agreement < 0, shrink, 1));
+                 size = clamp(select(size > 0, size, first) * factor, least, most);
+                 last_sign = select(agreement < 0, 0, direction);
+                 return size * last_sign;
+               };
   }
 };
 

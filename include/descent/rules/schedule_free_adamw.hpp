@@ -50,7 +50,7 @@ struct ScheduleFreeAdamW {
     const T kept = T(1 - share);
     const T averaging = T(o.beta1 * share);  // the average moves by `share` of its way to the new z
     const T follow = T(1 - detail::product(o.beta1, 1 - share));
-    return [=](const auto& decay, const auto& g, auto& offset, auto& v) {
+    return [=](const auto& decay, const auto& g, auto& offset, auto& v) DESCENT_INLINE_LAMBDA {
       v = second(v, g * g);
       const auto z_step = (rate * g / (sqrt(v) + epsilon)) + decay;
       const auto change = (follow * z_step) - (averaging * offset);

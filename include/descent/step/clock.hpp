@@ -53,7 +53,7 @@ struct Clock {
   [[nodiscard]] const LearningRate& schedule() const {
     return replacement ? *replacement : configured;
   }
-  [[nodiscard]] double rate() const { return factor * schedule()(steps); }
+  [[nodiscard]] DESCENT_INLINE double rate() const { return factor * schedule()(steps); }
 
   /// Of the step after the next. A schedule that has none is taken to stay as it is.
   [[nodiscard]] double later_rate() const {
