@@ -108,6 +108,55 @@ TEST_CASE("views of a matrix") {
   check_view<MatrixXd>([](MatrixXd& m) { return m(Eigen::seq(0, 8, 2), Eigen::seq(1, 7, 3)); });
 }
 
+TEST_CASE("the columns of a block may end anywhere in a register") {
+  const descent::InstructionSet widest = descent::instruction_set();
+  for (const descent::InstructionSet set : descent::instruction_sets) {
+    if (!descent::is_supported(set)) continue;
+    descent::set_instruction_set(set);
+    for (Eigen::Index rows = 3; rows <= 26; ++rows) {
+      INFO(descent::to_string(set) << ", " << rows << " rows");
+      check_view<MatrixXd>([](MatrixXd& m) { return m.bottomRows(m.rows() - 1); }, rows + 1, 70);
+
+      // A group that ends within a column, against the same step on adjacent entries.
+      const MatrixXd g = random_matrix(rows, 5, 2);
+      MatrixXd x = random_matrix(rows + 1, 5);
+      MatrixXd adjacent = x.topRows(rows);
+      const descent::Group group{.block = {"part", 1, (2 * rows) + 1}, .rate_scale = 0.5};
+      descent::Momentum<MatrixXd> optimizer({}, {.l2 = 0.25, .groups = {group}});
+      descent::Momentum<MatrixXd>(optimizer).step(adjacent, g);
+      optimizer.step(x.topRows(rows), g);
+      CHECK(close(x.topRows(rows), adjacent));
+    }
+  }
+  descent::set_instruction_set(widest);
+}
+
+TEST_CASE("a long x may start and end anywhere in a register") {
+  const descent::InstructionSet widest = descent::instruction_set();
+  for (const descent::InstructionSet set : descent::instruction_sets) {
+    if (!descent::is_supported(set)) continue;
+    descent::set_instruction_set(set);
+    for (Eigen::Index first = 0; first < 8; ++first) {
+      for (Eigen::Index size = 300; size < 308; ++size) {
+        INFO(descent::to_string(set) << ", " << size << " entries from " << first);
+        // Small whole numbers and powers of two, so that nothing is rounded.
+        const VectorXd g = VectorXd::LinSpaced(size, 1, static_cast<double>(size));
+        VectorXd all = VectorXd::Ones(320);
+        descent::Momentum<VectorXd> optimizer(
+            {.learning_rate = 1, .momentum = 0.5},
+            {.groups = {{.block = {"front", 0, 150}, .rate_scale = 0.5}}});
+        for (int i = 0; i < 2; ++i) optimizer.step(all.segment(first, size), g);
+
+        VectorXd expected = VectorXd::Ones(320);
+        expected.segment(first, size) -= 2.5 * g;
+        expected.segment(first, 150) += 1.25 * g.head(150);
+        CHECK(all == expected);
+      }
+    }
+  }
+  descent::set_instruction_set(widest);
+}
+
 TEST_CASE("a map over a std::vector") {
   std::vector<double> x{1, 2, 3};
   const std::vector<double> g{2, 4, 8};

@@ -17,6 +17,8 @@ struct Operation {
   static constexpr unsigned scale_step = 1U << 5U;
   static constexpr unsigned add_decay = 1U << 6U;
   static constexpr unsigned driver_work = 1U << 7U;
+  static constexpr unsigned none = 0;
+  static constexpr unsigned all = (2 * driver_work) - 1;
 };
 
 /// Consecutive entries with the same options. A segment starts where the one before it ends.
@@ -37,7 +39,7 @@ struct Segment {
 /// The subgradient of f + l1 |x| that is nearest to 0, for a pack. It is 0 just at an optimum.
 template <class P, Real T>
 DESCENT_INLINE P least_subgradient(const P& x, const P& g, T l1) {
-  return g + select(x > 0, l1, select(x < 0, -l1, clamp(-g, -l1, l1)));
+  return g - clamp(g, select(x < 0, l1, -l1), select(x > 0, -l1, l1));
 }
 
 /// The point nearest to `next` that has not passed 0 on its way from x. From 0 it may only go

@@ -4,6 +4,7 @@
 #include <concepts>
 
 #include "descent/support/compiler.hpp"
+#include "descent/support/platform.hpp"
 #include "descent/support/real.hpp"
 
 namespace descent::detail {
@@ -24,6 +25,8 @@ class Pack {
  public:
   using Scalar = typename L::Scalar;
   static constexpr Index width = L::width;
+  /// Whether one instruction loads or stores some of the lanes.
+  static constexpr bool has_masks = requires { &L::load_rest; };
 
   /// A comparison, for `select`.
   struct Less {
@@ -55,11 +58,24 @@ class Pack {
     count == width ? L::store(lanes_, to) : L::store_first(lanes_, to, count);
   }
 
+  /// The lanes from `first` on are read from, or written to, the start of an array. It takes masks.
+  DESCENT_INLINE void load_rest(const Scalar* from, Index first) {
+    L::load_rest(lanes_, from, first);
+  }
+  DESCENT_INLINE void store_rest(Scalar* to, Index first) const {
+    L::store_rest(lanes_, to, first);
+  }
+
   /// Calls a rule's lambda, inlined and compiled for this instruction set. Called directly it may
-  /// not be, and each of its operations is then a call.
+  /// not be, and each of its operations is then a call. A single number needs no instruction set,
+  /// and in a large file GCC would stop inlining the function between.
   template <class Function, class... Packs>
   DESCENT_ALWAYS_INLINE static auto call(const Function& function, Packs&&... packs) {
-    return L::call(function, packs...);
+    if constexpr (width == 1 && !small_code) {
+      return function(packs...);
+    } else {
+      return L::call(function, packs...);
+    }
   }
 
   /// Combines the upper half of the lanes into the lower, with `combine(lower, upper)`, until one

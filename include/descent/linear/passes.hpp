@@ -54,21 +54,32 @@ DESCENT_ALWAYS_INLINE void visit_pack(const Visit& visit, const At<P>& at) {
 }
 
 /// Calls `visit(at)` for each pack of `count` entries, for work that does not depend on which lane
-/// an entry falls in. The whole packs are aligned in `array`.
+/// an entry falls in. The whole packs start after `head` entries.
+template <class P, class Visit>
+DESCENT_INLINE void for_each_pack_after(Index head, Index count, const Visit& visit) {
+  constexpr Index width = P::width;
+  const Index end = count - ((count - head) & (width - 1));
+  // A load waits for a partial store that it overlaps, even in unused lanes. The tail overlaps the
+  // next run and the head the first whole pack, so the tail goes first and the head last.
+  At<P> partial{end, count - end};
+  for (bool is_tail = true;; is_tail = false, partial = {0, head}) {
+    if constexpr (width > 1) {
+      if (partial.count > 0) visit_pack(visit, At<P>{partial.index, partial.count & (width - 1)});
+    }
+    if (!is_tail) return;
+    for (Index index = head; index < end; index += width) visit_pack(visit, At<P>{index, width});
+  }
+}
+
+/// Below so many entries, a second partial pack costs more than aligned packs gain.
+template <class P>
+inline constexpr Index worth_aligning = 16 * P::width;
+
+/// The same with whole packs that are aligned in `array`.
 template <class P, Real T, class Visit>
 DESCENT_INLINE void for_each_pack(const T* array, Index count, const Visit& visit) {
-  constexpr Index width = P::width;
-  constexpr Index worth_aligning = 16 * width;  // below this a second partial pack costs more
-  const Index head = count >= worth_aligning ? distance_to_alignment<P>(array) : 0;
-  const Index end = count - ((count - head) & (width - 1));
-  if constexpr (width > 1) {
-    // The tail goes first. Its pack overlaps the next run, whose loads would wait for its stores.
-    At<P> partial = end < count ? At<P>{end, count - end} : At<P>{0, head};
-    for (; partial.count > 0; partial = {0, partial.index > 0 ? head : 0}) {
-      visit_pack(visit, At<P>{partial.index, partial.count & (width - 1)});
-    }
-  }
-  for (Index index = head; index < end; index += width) visit_pack(visit, At<P>{index, width});
+  for_each_pack_after<P>(count >= worth_aligning<P> ? distance_to_alignment<P>(array) : 0, count,
+                         visit);
 }
 
 /// `a / b` for a positive b, and 0 in the lanes past the end.

@@ -114,6 +114,15 @@ struct Avx2 {
     __builtin_ia32_maskstoreps256(reinterpret_cast<Words*>(to), first(count),
                                   reinterpret_cast<Words>(a));
   }
+  DESCENT_AVX2 static void load_rest(Register& a, const T* from, Index count) {
+    const Words rest =
+        __builtin_ia32_maskloadps256(reinterpret_cast<const Words*>(from - count), ~first(count));
+    a = reinterpret_cast<Register>(first(count) ? reinterpret_cast<Words>(a) : rest);
+  }
+  DESCENT_AVX2 static void store_rest(const Register& a, T* to, Index count) {
+    __builtin_ia32_maskstoreps256(reinterpret_cast<Words*>(to - count), ~first(count),
+                                  reinterpret_cast<Words>(a));
+  }
 };
 
 template <Real T>
@@ -130,6 +139,16 @@ struct Avx512 {
   DESCENT_AVX512 static void store_first(const Register& a, T* to, Index count) {
     __builtin_ia32_storeups512_mask(reinterpret_cast<float*>(to), reinterpret_cast<Words>(a),
                                     first(count));
+  }
+  DESCENT_AVX512 static void load_rest(Register& a, const T* from, Index count) {
+    a = reinterpret_cast<Register>(__builtin_ia32_loadups512_mask(
+        reinterpret_cast<const float*>(from - count), reinterpret_cast<Words>(a),
+        static_cast<std::uint16_t>(~first(count))));
+  }
+  DESCENT_AVX512 static void store_rest(const Register& a, T* to, Index count) {
+    __builtin_ia32_storeups512_mask(reinterpret_cast<float*>(to - count),
+                                    reinterpret_cast<Words>(a),
+                                    static_cast<std::uint16_t>(~first(count)));
   }
 };
 

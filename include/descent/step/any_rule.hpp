@@ -16,6 +16,7 @@ class AnyRule {
  public:
   static constexpr int fixed_slot_count = Eigen::Dynamic;
   static constexpr bool may_be_classic = true;
+  static constexpr bool may_take_sums = true;
 
   template <Rule R>
   explicit AnyRule(const RuleKernel<R, T>& rule) : held_(std::make_unique<Held<R>>(rule)) {}
@@ -37,14 +38,20 @@ class AnyRule {
   [[nodiscard]] double adjust_rate(double rate, std::int64_t steps) const {
     return held_->adjust_rate(rate, steps);
   }
-  template <Extent>
-  void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) {
-    held_->with_kernel(tick, commits, use);
+  /// It always has two loops. A driver uses that for all Operations, which spares a third for each
+  /// of the rules.
+  template <Extent, unsigned>
+  void provide() {}
+  void with_kernel(Tick tick, unsigned operations, bool commits, FunctionRef<void(Kernel<T>)> use) {
+    held_->with_kernel(tick, operations, commits, use);
   }
-  /// Drivers take the general route, which spares a third loop for each of the rules.
-  template <Extent, std::same_as<DriverWork<T>>... Work>
-  bool try_plain_step(Tick tick, const PlainStep<T>& step, const Work&... /*work*/) {
-    return sizeof...(Work) == 0 && held_->try_plain_step(tick, step);
+  template <int, unsigned Possible>
+  void step_directly(Tick tick, const Run<T>& run, const KernelArguments<T>& with) {
+    if constexpr (Possible == Operation::none) {
+      held_->step_directly(tick, run, with);
+    } else {
+      with_kernel(tick, Possible, true, [&](Kernel<T> kernel) { kernel({&run, 1}, with); });
+    }
   }
   void reset() { held_->reset(); }
   void remember(const StateVisitor& keep) { held_->remember(keep); }
@@ -61,8 +68,9 @@ class AnyRule {
     virtual void set_next_rate(double rate) = 0;
     virtual void use_blocks(const std::vector<Block>& blocks) = 0;
     virtual Reduction reduce(const StepInputs<T>& step) = 0;
-    virtual void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) = 0;
-    virtual bool try_plain_step(Tick tick, const PlainStep<T>& step) = 0;
+    virtual void with_kernel(Tick tick, unsigned operations, bool commits,
+                             FunctionRef<void(Kernel<T>)> use) = 0;
+    virtual void step_directly(Tick tick, const Run<T>& run, const KernelArguments<T>& with) = 0;
     virtual void reset() = 0;
     virtual void remember(const StateVisitor& keep) = 0;
   };
@@ -74,6 +82,10 @@ class AnyRule {
     explicit Held(const RuleKernel<R, T>& kernel) : rule(kernel) {
       this->traits = rule.traits();
       this->classic_form = rule.classic_form();
+      rule.template provide<Extent::any, Operation::all>();
+      if constexpr (!RuleKernel<R, T>::traits().reduces) {
+        rule.template provide<Extent::any, Operation::none>();
+      }
     }
     [[nodiscard]] std::unique_ptr<Interface> clone() const override {
       return std::make_unique<Held>(rule);
@@ -85,11 +97,14 @@ class AnyRule {
     void set_next_rate(double rate) override { rule.set_next_rate(rate); }
     void use_blocks(const std::vector<Block>& blocks) override { rule.use_blocks(blocks); }
     Reduction reduce(const StepInputs<T>& step) override { return rule.reduce(step); }
-    void with_kernel(Tick tick, bool commits, FunctionRef<void(Kernel<T>)> use) override {
-      rule.template with_kernel<Extent::any>(tick, commits, use);
+    void with_kernel(Tick tick, unsigned operations, bool commits,
+                     FunctionRef<void(Kernel<T>)> use) override {
+      rule.with_kernel(tick, operations, commits, use);
     }
-    bool try_plain_step(Tick tick, const PlainStep<T>& step) override {
-      return rule.template try_plain_step<Extent::any>(tick, step);
+    void step_directly(Tick tick, const Run<T>& run, const KernelArguments<T>& with) override {
+      if constexpr (!RuleKernel<R, T>::traits().reduces) {
+        rule.template step_directly<Eigen::Dynamic, Operation::none>(tick, run, with);
+      }
     }
     void reset() override { rule.reset(); }
     void remember(const StateVisitor& keep) override { rule.remember(keep); }

@@ -26,9 +26,15 @@ inline constexpr T largest_safe_entry =
 template <Real T>
 inline constexpr T largest_safe_rate = power_of_two<T>(std::numeric_limits<T>::max_exponent / 12);
 
+/// `largest` is an absolute value. Its bits take one comparison, in which NaN is the largest.
 template <Real T>
 DESCENT_INLINE bool is_overflow_safe(T largest) {
-  return is_finite(largest) && largest <= largest_safe_entry<T>;
+  if constexpr (std::is_same_v<T, long double>) {
+    return is_finite(largest) && largest <= largest_safe_entry<T>;
+  } else {
+    using Bits = std::make_unsigned_t<BitsOf<T>>;
+    return bit_cast<Bits>(largest) <= bit_cast<Bits>(largest_safe_entry<T>);
+  }
 }
 
 /// Where and why a step was refused, if it was.
@@ -55,16 +61,16 @@ auto explain(Refusal refusal, const Plan<T>& plan) {
 /// Scans g. It sums the squares only if `with_squares`, and counts l1 in the residual only if
 /// `with_l1`, which a step itself does not need.
 template <Extent E, Real T>
-DESCENT_INLINE Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& operands,
-                                    const Box<T>& box, bool with_squares, bool with_l1 = true) {
+Magnitude<T> measure(const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box,
+                     bool with_squares, bool with_l1) {
   const bool reads_x = box || plan.largest_l2() > 0 || (with_l1 && plan.largest_l1() > 0);
   const Traversal<T> how{.segments = reads_x ? plan.segments() : plan.frozen_segments(),
                          .threads = plan.options().threads,
                          .reads_x = reads_x,
                          .tiled = with_squares,
                          .gathers = is_uniform(box)};
-  return sum_over_runs<E>(operands, how, [&](Runs<T> runs) {
-    Magnitude<T> size = reads_x ? scan_with_x<T, E>(runs, box) : scan_gradient<T, E>(runs);
+  return sum_over_tiles<E>(operands, how, [&](Runs<T> runs) {
+    Magnitude<T> size = reads_x ? scan_with_x<T, E>(runs, box) : scan_gradient<E>(runs);
     if (with_squares) size.squares = sum_of_squares<T, E>(runs, box);
     return size;
   });
@@ -106,14 +112,14 @@ DESCENT_INLINE Norm<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& op
   const auto squares = [&](Runs<T> runs) {
     return Magnitude<T>{.squares = sum_of_squares_in(unit, runs, box)};
   };
-  return {unit, std::sqrt(sum_over_runs<E>(operands, how, squares).squares)};
+  return {unit, std::sqrt(sum_over_tiles<E>(operands, how, squares).squares)};
 }
 
 /// The norm that `clip_norm` uses, for a finite g.
 template <Extent E, Real T>
 Wide<T> euclidean_norm(const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box) {
   const Norm<T> norm =
-      euclidean_norm<E>(plan, operands, box, measure<E>(plan, operands, box, true));
+      euclidean_norm<E>(plan, operands, box, measure<E>(plan, operands, box, true, true));
   return norm.unit * norm.multiple;
 }
 
@@ -146,7 +152,8 @@ Clipping<T> clipping_for(const Plan<T>& plan, const Operands<T>& operands, const
 /// given no StepOptions, so that a program without any does not compile them.
 template <Real T>
 struct OptionScans {
-  Magnitude<T> (*measure)(const Plan<T>&, const Operands<T>&, const Box<T>&) = nullptr;
+  Magnitude<T> (*measure)(const Plan<T>&, const Operands<T>&, const Box<T>&, bool with_squares,
+                          bool with_l1) = nullptr;
   Clipping<T> (*clipping)(const Plan<T>&, const Operands<T>&, const Box<T>&,
                           const Magnitude<T>&) = nullptr;
   decltype(&visit_runs<T>) visit = nullptr;
@@ -154,10 +161,7 @@ struct OptionScans {
 
 template <Extent E, Real T>
 OptionScans<T> option_scans() {
-  return {[](const Plan<T>& plan, const Operands<T>& operands, const Box<T>& box) {
-            return measure<E>(plan, operands, box, plan.needs_norm(), false);
-          },
-          &clipping_for<E, T>, &visit_runs<T>};
+  return {&measure<E, T>, &clipping_for<E, T>, &visit_runs<T>};
 }
 
 /// What the checks of g alone have found.
@@ -174,12 +178,13 @@ template <Extent E, Real T>
 DESCENT_INLINE Magnitude<T> measure_for_step(const Plan<T>& plan, const OptionScans<T>& scans,
                                              const Operands<T>& operands, const Box<T>& box) {
   if (!plan.needs_norm() && !plan.options().check_finite) return {};
-  if (plan.needs_norm() || plan.largest_l2() > 0) return scans.measure(plan, operands, box);
+  if (plan.needs_norm() || plan.largest_l2() > 0)
+    return scans.measure(plan, operands, box, plan.needs_norm(), false);
   const Traversal<T> how{.segments = plan.frozen_segments(),
                          .threads = plan.options().threads,
                          .reads_x = false,
                          .gathers = true};
-  return sum_over_runs<E>(operands, how, [](Runs<T> runs) { return scan_gradient<T, E>(runs); });
+  return sum_over_runs<E>(operands, how, [](Runs<T> runs) { return scan_gradient<E>(runs); });
 }
 
 /// Measures g, unless its magnitude is `known`, and works out the clipping.
@@ -241,20 +246,19 @@ DESCENT_NOINLINE DryRun<T> dry_run(Kernel<T> kernel, Runs<T> runs, const KernelA
   DryRun<T> outcome;
   for (const Run<T>& run : runs) {
     for (Index at = 0; at < run.count; at += piece) {
-      Run<T> copy{run.segment->skipped,
-                  (std::min)(run.count - at, piece),
-                  buffer,
-                  run.g + at,
-                  run.segment,
-                  nullptr};
+      const Run<T> copy{run.segment->skipped,
+                        (std::min)(run.count - at, piece),
+                        buffer,
+                        run.g + at,
+                        run.segment,
+                        nullptr};
       copy_x_and_state(run.part(at, piece), with.state, copies);
       kernel({&copy, 1}, {with.rate, with.clipping, copies, no_driver_work<T>});
       for (Index k = -1; k < copies.count; ++k) {  // x, then each slot
-        copy.g = copies[k];
-        const T largest = scan_gradient<T, E>({&copy, 1}).largest;
+        const T largest = scan_gradient<E, T>(copies[k], copy.count).largest;
         if (k >= 0) outcome.largest_state = larger(outcome.largest_state, largest);
         for (Index i = 0; !is_finite(largest); ++i) {
-          if (!is_finite(copy.g[i])) return {{run.index + at + i, true}};
+          if (!is_finite(copies[k][i])) return {{run.index + at + i, true}};
         }
       }
     }

@@ -44,11 +44,16 @@ class DenseStep {
   using V = ParametersOf<O>;
   using T = ScalarOf<V>;
   static constexpr Extent extent = extent_of<V>;
+  /// A dynamic x is swapped with `previous_`. Their frozen entries are always equal.
+  static constexpr bool swaps = fixed_size<V> == Eigen::Dynamic;
 
  public:
   /// x must be inside the box.
   DESCENT_INLINE DenseStep(O& optimizer, const Box<T>& box, const V& x)
-      : optimizer_(optimizer), box_(box), previous_(x), plan_(plan_of(optimizer)) {}
+      : optimizer_(optimizer),
+        box_(box),
+        previous_(copy_on_huge_pages(x)),
+        plan_(plan_of(optimizer)) {}
 
   [[nodiscard]] DESCENT_INLINE const Plan<T>& plan() const { return plan_; }
 
@@ -56,11 +61,11 @@ class DenseStep {
   /// blocked entries only if `projected`.
   [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(const V& x, const V& g, bool projected) const {
     const bool needs_box = box_ && (projected || plan().needs_norm());
-    if (!plan().plain()) return measure_with_options(x, g, needs_box ? box_ : Box<T>{});
+    if (plan().has_scan_options()) return measure_with_options(x, g, needs_box ? box_ : Box<T>{});
+    if (!needs_box) return scan_gradient<extent>(data_of(g), size_of(g));
     const Run<T> whole{
         0, size_of(x), view_for_step(x).data, data_of(g), plan().segments().first, nullptr};
-    return needs_box ? scan_with_x<T, extent>({&whole, 1}, box_)
-                     : scan_gradient<T, extent>({&whole, 1});
+    return scan_with_x<T, extent>({&whole, 1}, box_);
   }
 
   /// The norm that `clip_norm` uses.
@@ -78,18 +83,15 @@ class DenseStep {
                                     T average_weight = 0,
                                     [[maybe_unused]] PreparePenalty<T> prepare_penalty = nullptr) {
     if constexpr (BuiltInOptimizer<O>) {
-      // A dynamic x is swapped with `previous_`. Their frozen entries are always equal.
-      constexpr bool swaps = fixed_size<V> == Eigen::Dynamic;
       if (!swaps) previous_ = x;
-      const DriverWork<T> work{box_, swaps ? data_of(previous_) : nullptr, data_of(g), average,
-                               average_weight};
-      auto& engine = Access::engine(optimizer_);
       if (!is_overflow_safe(size.largest) ||
-          !engine.try_plain_step(data_of(x), data_of(g), shape_as<V>(x), false, work)) {
-        Operands<T> all = operands(x, g);
-        all.prepare_penalty = prepare_penalty;
-        if (const Refusal refused = engine.step(all, &size, work)) return refused;
-        if (plan().any_frozen()) clear_frozen(g);
+          !Access::engine(optimizer_)
+               .template try_plain_step<Operation::driver_work>(
+                   data_of(x), data_of(g), shape_as<V>(x), false, work(g, average, average_weight)))
+          [[unlikely]] {
+        if (const Refusal refused =
+                step_in_phases(x, g, size, work(g, average, average_weight), prepare_penalty))
+          return refused;
       }
       if constexpr (swaps) std::swap(x, previous_);
       return {};
@@ -112,6 +114,8 @@ class DenseStep {
 
   /// Whether the last step changed x. The search starts at the entry that moved last time.
   [[nodiscard]] DESCENT_INLINE bool moved(const V& x) {
+    if constexpr (extent == Extent::few)
+      return !std::equal(data_of(x), data_of(x) + size_of(x), data_of(previous_));
     if (size_of(x) > 0 && data_of(x)[last_moved_] != data_of(previous_)[last_moved_]) return true;
     const T* const end = data_of(x) + size_of(x);
     const T* const found = std::mismatch(data_of(x), end, data_of(previous_)).first;
@@ -126,13 +130,32 @@ class DenseStep {
 
   [[nodiscard]] DESCENT_NOINLINE Magnitude<T> measure_with_options(const V& x, const V& g,
                                                                    const Box<T>& box) const {
-    return detail::measure<extent>(plan(), operands(x, g), box, plan().needs_norm());
+    if constexpr (BuiltInOptimizer<O>) {
+      const auto& engine = Access::engine(optimizer_);
+      return engine.scans.measure(plan(),
+                                  engine.adjacent(view_for_step(x), shape_as<V>(x), data_of(g)),
+                                  box, plan().needs_norm(), true);
+    } else {
+      return detail::measure<extent>(plan(), operands(x, g), box, plan().needs_norm(), true);
+    }
   }
 
-  void clear_frozen(V& g) const {
+  DESCENT_INLINE DriverWork<T> work(V& g, T* average, T average_weight) {
+    return {box_, swaps ? data_of(previous_) : nullptr, data_of(g), average, average_weight};
+  }
+
+  DESCENT_NOINLINE Refusal step_in_phases(V& x, V& g, const Magnitude<T>& size,
+                                          const DriverWork<T>& work,
+                                          PreparePenalty<T> prepare_penalty) {
+    auto& engine = Access::engine(optimizer_);
+    const Refusal refusal =
+        engine.step(engine.adjacent(view_for_step(x), shape_as<V>(x), data_of(g), prepare_penalty),
+                    &size, work);
+    if (refusal || !plan().any_frozen()) return refusal;
     plan_.for_each_segment(0, size_of(g), [&](Index first, Index last, const Segment<T>& segment) {
       if (segment.frozen) std::fill(data_of(g) + first, data_of(g) + last, T{0});
     });
+    return {};
   }
 
   Refusal step_in_passes(V& x, V& g, T* average, T average_weight) {
@@ -151,9 +174,9 @@ class DenseStep {
       x = previous_;
       return {bad, true};
     }
-    const DriverWork<T> work{box_, data_of(x), data_of(g), average, average_weight};
+    const DriverWork<T> after{box_, data_of(x), data_of(g), average, average_weight};
     passes.map([&](const auto& at) DESCENT_INLINE_LAMBDA {
-      work.finish(at, at(data_of(previous_)), at(data_of(x)));
+      after.finish(at, at(data_of(previous_)), at(data_of(x)));
     });
     return {};
   }

@@ -54,43 +54,49 @@ class Engine {
   /// The rates of this step and the one after are multiplied by the factors.
   [[nodiscard]] DESCENT_INLINE Tick next_tick(double factor = 1, double later_factor = 1) {
     const double next = factor * rate();
-    if (!is_finite(next) && clock.schedule().is_automatic()) reject_automatic("step");
+    if (!is_finite(next) || next < 0) reject_next_rate(next);
     if (rule.traits().averages) rule.set_next_rate(later_factor * clock.later_rate());
-    return {checked_rate(rule.name(), next, clock.steps), clock.steps + 1};
+    return {next, clock.steps + 1};
+  }
+
+  /// The operands for adjacent entries. Only StepOptions, a rule that takes sums, or the parts of
+  /// an AnyOptimizer cut them into several runs.
+  [[nodiscard]] DESCENT_INLINE Operands<T> adjacent(const View<T>& x, Shape shape, const T* g,
+                                                    PreparePenalty<T> prepare = nullptr) const {
+    if constexpr (Holder::may_take_sums) {
+      return {x, shape, g, nullptr, false, prepare};
+    } else {
+      return {x, shape, g, nullptr, false, prepare, scans.visit};
+    }
+  }
+
+  DESCENT_INLINE Refusal step(const Operands<T>& operands) {
+    rule.template provide<extent, Operation::none>();
+    return step_in_phases(operands, nullptr, no_driver_work<T>);
   }
 
   /// A driver passes the magnitude of g, which it has measured for its own tests.
-  DESCENT_NOINLINE Refusal step(const Operands<T>& operands, const Magnitude<T>* known = nullptr,
-                                const DriverWork<T>& work = no_driver_work<T>) {
-    const Tick tick = next_tick();
-    fit_state(operands);
-    // Without clipping, the sums can come first. They bound |g|, which replaces the scan.
-    const bool sums_first = rule.traits().takes_sums && known == nullptr && plan.plain();
-    Reduction reduction;
-    if (sums_first) reduction = reduce(operands, work.box, tick, {});
-    const Magnitude<T> bound{static_cast<T>(reduction.gradient_sum)};
-    if (sums_first && plan.options().check_finite && is_overflow_safe(bound.largest))
-      known = &bound;
-
-    Inspection<T> gradient = inspect<extent>(plan, scans, operands, known, work.box);
-    if (gradient.refusal) return gradient.refusal;
-    const Operands<T>& penalized = *with_cumulative_penalty(operands, tick, gradient);
-    if (!sums_first) reduction = reduce(penalized, work.box, tick, gradient.clipping);
-    const CheckedStep<T> checked_step = check(penalized, tick, gradient, reduction);
-    if (!checked_step.refusal) commit(penalized, checked_step, work);
-    return checked_step.refusal;
+  DESCENT_INLINE Refusal step(const Operands<T>& operands, const Magnitude<T>* known,
+                              const DriverWork<T>& work) {
+    rule.template provide<extent, Operation::driver_work>();
+    return step_in_phases(operands, known, work);
   }
 
   /// The same for adjacent entries, if there are no step options and overflow is impossible. Up to
   /// a few thousand entries, the overhead of `step` equals the arithmetic.
-  template <std::same_as<DriverWork<T>>... Work>
+  template <unsigned Possible>
   DESCENT_INLINE bool try_plain_step(T* x, const T* g, Shape shape, bool checks,
-                                     const Work&... work) {
-    if (small_code || !plan.plain() || !state_is_safe || !state.fits(shape)) return false;
+                                     const DriverWork<T>& work) {
+    if (small_code || rule.traits().reduces || !plan.plain() || !state_is_safe ||
+        !state.fits(shape)) [[unlikely]]
+      return false;
     const Tick tick = next_tick();
-    const PlainStep<T> plain{x, g, shape.size(), state.arrays(), checks};
-    if (tick.rate > largest_safe_rate<T>) return false;
-    if (!rule.template try_plain_step<extent>(tick, plain, work...)) return false;
+    if (tick.rate > largest_safe_rate<T>) [[unlikely]]
+      return false;
+    const Run<T> whole{0, shape.size(), x, g, plan.segments().first, nullptr};
+    if (checks && !is_overflow_safe(scan_gradient<extent>(g, shape.size()).largest)) return false;
+    rule.template step_directly<Size, Possible>(tick, whole,
+                                                {tick.rate, no_clipping<T>, state.arrays(), work});
     ++clock.steps;
     return true;
   }
@@ -148,7 +154,9 @@ class Engine {
                            .threads = plan.options().threads,
                            .writes_x = true,
                            .gathers = is_uniform(work.box)};
-    rule.template with_kernel<extent>(step.tick, true, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
+    const unsigned operations = plan.operations() | step.clipping->operations |
+                                (work.is_empty() ? 0 : Operation::driver_work);
+    rule.with_kernel(step.tick, operations, true, [&](Kernel<T> kernel) DESCENT_INLINE_LAMBDA {
       sum_over_runs<extent>(operands, how, [&](Runs<T> runs) {
         operands.lazy ? operands.step_lazily(kernel, runs, with) : kernel(runs, with);
         return Refusal{};
@@ -219,15 +227,36 @@ class Engine {
     if (!keep.is_loading()) return;
     state_is_safe = true;
     for (Index k = 0; k < rule.traits().saved_count; ++k) {
-      const Run<T> slot{0, state.size(), nullptr, state.arrays()[k], nullptr, nullptr};
-      state_is_safe &= is_overflow_safe(scan_gradient<T, extent>({&slot, 1}).largest);
+      state_is_safe &=
+          is_overflow_safe(scan_gradient<extent, T>(state.arrays()[k], state.size()).largest);
     }
   }
 
  private:
+  DESCENT_NOINLINE Refusal step_in_phases(const Operands<T>& operands, const Magnitude<T>* known,
+                                          const DriverWork<T>& work) {
+    const Tick tick = next_tick();
+    fit_state(operands);
+    // Without clipping, the sums can come first. They bound |g|, which replaces the scan.
+    const bool sums_first = rule.traits().takes_sums && known == nullptr && plan.plain();
+    Reduction reduction;
+    if (sums_first) reduction = reduce(operands, work.box, tick, {});
+    const Magnitude<T> bound{static_cast<T>(reduction.gradient_sum)};
+    if (sums_first && plan.options().check_finite && is_overflow_safe(bound.largest))
+      known = &bound;
+
+    Inspection<T> gradient = inspect<extent>(plan, scans, operands, known, work.box);
+    if (gradient.refusal) return gradient.refusal;
+    const Operands<T>& penalized = *with_cumulative_penalty(operands, tick, gradient);
+    if (!sums_first) reduction = reduce(penalized, work.box, tick, gradient.clipping);
+    const CheckedStep<T> checked_step = check(penalized, tick, gradient, reduction);
+    if (!checked_step.refusal) commit(penalized, checked_step, work);
+    return checked_step.refusal;
+  }
+
   DESCENT_NOINLINE void prepare_penalty(const Operands<T>& operands, Tick tick,
                                         const Clipping<T> clipping) {
-    rule.template with_kernel<extent>(tick, false, [&](Kernel<T> kernel) {
+    rule.with_kernel(tick, Operation::all, false, [&](Kernel<T> kernel) {
       operands.prepare_penalty(
           penalty, {plan, operands, clipping, state.arrays(), kernel, rule.classic_form()});
     });
@@ -235,23 +264,24 @@ class Engine {
 
   /// Does nothing if no penalty is owed.
   void with_gain(Shape shape, FunctionRef<void(RuleGain<T>&)> use) const {
-    if (!penalty.is_owed()) return;
+    if (!penalty.is_owed() || !plan.has_penalty()) return;
     require_fit(shape);
-    Holder(rule).template with_kernel<extent>({penalty.mean_rate(), clock.steps + 1}, false,
-                                              [&](Kernel<T> kernel) {
-                                                RuleGain<T> gain(kernel, rule.classic_form());
-                                                use(gain);
-                                              });
+    Holder(rule).with_kernel({penalty.mean_rate(), clock.steps + 1}, Operation::all, false,
+                             [&](Kernel<T> kernel) {
+                               RuleGain<T> gain(kernel, rule.classic_form());
+                               use(gain);
+                             });
   }
 
   DESCENT_COLD DryRun<T> take_on_copies(const Operands<T>& operands, const CheckedStep<T>& step) {
     const KernelArguments<T> with{step.rate, *step.clipping, state.arrays(), no_driver_work<T>};
     DryRun<T> outcome;
-    rule.template with_kernel<extent>(step.tick, false, [&](Kernel<T> kernel) {
-      outcome = sum_over_runs<extent>(
-          operands, Traversal<T>{plan.segments(), plan.options().threads},
-          [&](Runs<T> runs) { return dry_run<T, extent>(kernel, runs, with); });
-    });
+    rule.with_kernel(step.tick, plan.operations() | step.clipping->operations, false,
+                     [&](Kernel<T> kernel) {
+                       outcome = sum_over_runs<extent>(
+                           operands, Traversal<T>{plan.segments(), plan.options().threads},
+                           [&](Runs<T> runs) { return dry_run<T, extent>(kernel, runs, with); });
+                     });
     return outcome;
   }
 
@@ -259,6 +289,11 @@ class Engine {
     if (clock.steps > 0) reject_resize(shape);
     plan.require_within(shape.size());
     state.resize(shape, plan.state_size(shape.size()), rule.traits().slot_count, x);
+  }
+
+  [[noreturn]] DESCENT_COLD void reject_next_rate(double next) const {
+    if (clock.schedule().is_automatic()) reject_automatic("step");
+    reject_rate(rule.name(), next, clock.steps);
   }
 
   [[noreturn]] DESCENT_COLD void reject_resize(Shape shape) const {

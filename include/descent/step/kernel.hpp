@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <concepts>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -8,7 +9,7 @@
 #include "descent/step/rule.hpp"
 #include "descent/step/scan.hpp"
 
-// The loop that applies a rule: every step of every rule goes through `update_pack`.
+// What a step does to an entry: every step of every rule goes through `update_pack`.
 
 namespace descent::detail {
 
@@ -43,8 +44,9 @@ struct Clipping {
 template <Real T>
 inline constexpr Clipping<T> no_clipping{};
 
-/// What one step does around the rule in one segment. The default does nothing.
-template <Real T>
+/// What one step does around the rule in one segment. Unless all Operations are `Possible`, it
+/// does just those that are, with no tests.
+template <Real T, unsigned Possible = Operation::all>
 struct SegmentOptions {
   Clipping<T> clipping{};
   T l2 = 0;
@@ -57,7 +59,6 @@ struct SegmentOptions {
   /// arithmetic, if it tests a bit and does not compare numbers.
   unsigned operations = 0;
 
-  SegmentOptions() = default;
   DESCENT_INLINE SegmentOptions(const Segment<T>& segment, const Clipping<T>& clip, double rate,
                                 bool rule_applies_decay = false)
       : clipping(clip),
@@ -79,6 +80,7 @@ struct SegmentOptions {
   }
 
   [[nodiscard]] DESCENT_INLINE bool has(unsigned any_of) const {
+    if constexpr (Possible != Operation::all) return (Possible & any_of) != 0;
     return (operations & any_of) != 0;
   }
 
@@ -94,8 +96,7 @@ struct SegmentOptions {
   [[nodiscard]] DESCENT_INLINE P gradient(const P& x, const P& raw) const {
     P g = clipped(raw);
     if (has(Operation::add_l2)) g += l2 * x;
-    if (has(Operation::add_l1)) [[unlikely]]
-      g = least_subgradient(x, g, l1);
+    if (has(Operation::add_l1)) g = least_subgradient(x, g, l1);
     return g;
   }
 };
@@ -113,9 +114,16 @@ struct DriverWork {
     return !box && next_x == nullptr && gradient == nullptr && average == nullptr;
   }
 
+  /// For the entries from `index` on.
+  [[nodiscard]] DESCENT_INLINE DriverWork from(Index index) const {
+    const auto moved = [index](T* array) { return array != nullptr ? array + index : nullptr; };
+    return {box.from(index), moved(next_x), moved(gradient), moved(average), average_weight};
+  }
+
   /// Does all that for a pack, and gives the new x. It is stored if `next_x` is set.
   template <class P>
-  DESCENT_INLINE P finish(const At<P>& at, const P& old_x, const P& new_x) const {
+  DESCENT_INLINE P finish(const std::derived_from<At<P>> auto& at, const P& old_x,
+                          const P& new_x) const {
     const P projected = box.project(at, new_x);
     if (next_x != nullptr) at.set(next_x, projected);
     if (gradient != nullptr) at.set(gradient, 0);
@@ -127,15 +135,14 @@ struct DriverWork {
 template <Real T>
 inline constexpr DriverWork<T> no_driver_work{};
 
-/// `slot_arrays` start at the run's first entry, and those of `work` at the first entry of x.
-template <Rule R, class P, Real T, std::size_t... Slot>
-DESCENT_INLINE void update_pack(const auto& update, const SegmentOptions<T>& options,
-                                const Run<T>& run, const Slots<T>& slot_arrays,
-                                const DriverWork<T>& work, const At<P>& at,
-                                std::index_sequence<Slot...> /*all*/) {
-  const P old_x = at(run.x);
+/// Returns the new x. All arrays start at the run's first entry.
+template <Rule R, class P, Real T, unsigned Possible, std::size_t... Slot>
+DESCENT_INLINE P update_pack(const auto& update, const SegmentOptions<T, Possible>& options,
+                             const T* gradient, const Slots<T>& slot_arrays,
+                             const DriverWork<T>& work, const std::derived_from<At<P>> auto& at,
+                             const P& old_x, std::index_sequence<Slot...> /*all*/) {
   P x = old_x;
-  P g = at(run.g);
+  P g = at(gradient);
   [[maybe_unused]] std::array<P, sizeof...(Slot)> state{at(slot_arrays[Slot])...};
   if (options.has(Operation::before_rule)) {
     g = options.gradient(x, g);
@@ -160,24 +167,12 @@ DESCENT_INLINE void update_pack(const auto& update, const SegmentOptions<T>& opt
   (store(Slot, std::get<Slot>(state)), ...);
   if (options.has(Operation::add_l1 | Operation::driver_work)) {
     [[maybe_unused]] const P unstopped = x;
-    if (options.has(Operation::add_l1)) [[unlikely]]
-      x = within_orthant(old_x, g, x);
-    x = work.finish(At<P>{run.index + at.index, at.count}, old_x, x);
+    if (options.has(Operation::add_l1)) x = within_orthant(old_x, g, x);
+    if (options.has(Operation::driver_work)) x = work.finish(at, old_x, x);
     // Where 0 or a bound stops x, an average starts afresh from there, and so stays on that side.
     if constexpr (Averages<R>) store(0, select(abs(x - unstopped) > 0, 0, state[0]));
-    if (work.next_x != nullptr) return;
   }
-  at.set(run.x, x);
-}
-
-template <class P, Rule R, Real T>
-DESCENT_INLINE void update_run(const auto& update, const SegmentOptions<T>& options,
-                               const Run<T> run, const Slots<T> state, const DriverWork<T>& work) {
-  const T* const aligned = array_count<R> > 0 ? state.data : run.x;
-  for_each_pack<P>(aligned, run.count, [&](const At<P>& at) DESCENT_INLINE_LAMBDA {
-    update_pack<R>(update, options, run, state, work, at,
-                   std::make_index_sequence<array_count<R>>());
-  });
+  return x;
 }
 
 /// The first two cache lines. One gains nothing, and more slow a step whose entries are cached.
@@ -220,27 +215,6 @@ DESCENT_NOINLINE void step_lazily(Kernel<T> kernel, Runs<T> runs, const KernelAr
   const Run<T> copy{run.segment->skipped, run.count, run.x, run.g, run.segment, nullptr};
   kernel({&copy, 1}, {with.rate, with.clipping, copies, with.work});
   for (Index k = 0; k < copies.count; ++k) run.scatter(copies[k], with.state[k]);
-}
-
-/// `update` is a copy, like all else that the loop reads, so that no store to x can alias it.
-template <class P, Rule R, class Update, Real T>
-DESCENT_INLINE void update_runs(const Update update, Runs<T> runs, const KernelArguments<T>& with) {
-  const Clipping<T> clipping = with.clipping;
-  const DriverWork<T> work = with.work;
-  const unsigned work_operation = work.is_empty() ? 0 : Operation::driver_work;
-  for (const Run<T>& run : runs) {
-    SegmentOptions<T> options(*run.segment, clipping, with.rate, AppliesDecay<R>);
-    options.operations |= work_operation;
-    update_run<P, R>(update, options, run, with.state.of(run), work);
-  }
-}
-
-/// The function behind a Kernel. It borrows `update`.
-template <Rule R, Real T, Extent E>
-auto kernel_for(const auto& update) {
-  return [&update](Runs<T> runs, const KernelArguments<T>& with) {
-    dispatch<T, E>([&]<class P>() DESCENT_INLINE_LAMBDA { update_runs<P, R>(update, runs, with); });
-  };
 }
 
 }  // namespace descent::detail

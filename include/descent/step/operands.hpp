@@ -54,7 +54,7 @@ struct Operands {
   const GradientLister<T>* list = nullptr;      ///< otherwise
   bool lazy = false;                            ///< entries that are not listed are left alone
   PreparePenalty<T> prepare_penalty = nullptr;  ///< set if the penalty is cumulative
-  /// Null if they are known to be one run within a tile, so that the program need not hold it.
+  /// Null if they are known to be one run that is not tiled, so that the program need not hold it.
   decltype(&visit_runs<T>) visit = &visit_runs<T>;
   /// `step_lazily`, if they are lazy. A pointer for the same reason.
   void (*step_lazily)(FunctionRef<void(Runs<T>, const KernelArguments<T>&)>, Runs<T>,
@@ -136,16 +136,29 @@ template <Extent E, Real T, std::invocable<Runs<T>> Work,
 DESCENT_INLINE Sum sum_over_runs(const Operands<T>& operands, const Traversal<T>& how,
                                  const Work& work) {
   const Index size = operands.shape.size();
-  if constexpr (E == Extent::any) {
-    if (size > tile_size<T> && !operands.lazy && (how.tiled || (has_openmp && how.threads > 1))) {
+  if constexpr (E == Extent::any && has_openmp) {
+    if (size > tile_size<T> && !operands.lazy && how.threads > 1) {
       return sum_over_shares<T, Sum>(operands, how, work);
     }
   }
-  if (operands.list == nullptr && operands.x.contiguous() && how.segments.count == 1) [[likely]] {
-    const Run<T> whole{0, size, operands.x.data, operands.g, how.segments.first, nullptr};
-    return work({&whole, 1});
+  if (operands.list != nullptr || !operands.x.contiguous() || how.segments.count > 1) [[unlikely]] {
+    return sum_over_range<T, Sum>(operands, how, 0, size, work);
   }
-  return sum_over_range<T, Sum>(operands, how, 0, size, work);
+  const Run<T> whole{0, size, operands.x.data, operands.g, how.segments.first, nullptr};
+  return work({&whole, 1});
+}
+
+/// The same for a Traversal that may be `tiled`. One thread then sums in the order of several.
+template <Extent E, Real T, std::invocable<Runs<T>> Work,
+          class Sum = std::invoke_result_t<Work, Runs<T>>>
+DESCENT_INLINE Sum sum_over_tiles(const Operands<T>& operands, const Traversal<T>& how,
+                                  const Work& work) {
+  if constexpr (E == Extent::any) {
+    if (how.tiled && operands.shape.size() > tile_size<T> && !operands.lazy) {
+      return sum_over_shares<T, Sum>(operands, how, work);
+    }
+  }
+  return sum_over_runs<E>(operands, how, work);
 }
 
 }  // namespace descent::detail

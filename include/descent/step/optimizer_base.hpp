@@ -150,6 +150,7 @@ class OptimizerBase {
                 {rule.name(), std::move(options), default_decay}} {
     engine_.form = form_of<V>;
     engine_.scans = option_scans<extent_of<V>, T>();
+    engine_.rule.template provide<extent_of<V>, Operation::all>();
   }
 
   /// Continues the run of another kind of OptimizerBase.
@@ -195,8 +196,8 @@ class OptimizerBase {
   }
 
   template <Operand X, Operand G>
-  static Shape matching_shape(const X& x, const G& g) {
-    const Shape shape = checked_shape<V>(x, "x");
+  DESCENT_INLINE static Shape matching_shape(const X& x, const G& g) {
+    const Shape shape = std::same_as<X, V> ? shape_as<V>(x) : checked_shape<V>(x, "x");
     require_shape<V>(g, "the gradient", shape);
     return shape;
   }
@@ -238,11 +239,11 @@ class OptimizerBase {
       }
     }
     const bool scans = step_options().check_finite;
-    if (x.contiguous() && engine_.try_plain_step(x.data, g.data, shape, scans)) return {};
-    // Then only the groups of StepOptions make several runs. An AnyOptimizer may have parts too.
-    if constexpr (Adjacent<X, V> && Adjacent<G, V> && fixed_size<V> > 0 &&
-                  fixed_size<V> <= tile_size<T> && Holder::fixed_slot_count != Eigen::Dynamic) {
-      return engine_.step({x, shape, g.data, nullptr, false, prepare_penalty, engine_.scans.visit});
+    if (x.contiguous() && engine_.template try_plain_step<Operation::none>(
+                              x.data, g.data, shape, scans, no_driver_work<T>))
+      return {};
+    if constexpr (Adjacent<X, V> && Adjacent<G, V>) {
+      return engine_.step(engine_.adjacent(x, shape, g.data, prepare_penalty));
     } else {
       return engine_.step({x, shape, g.data, nullptr, false, prepare_penalty});
     }

@@ -49,8 +49,9 @@ struct PartitionEngine : Engine<AnyRule<T>, T, Size> {
     return parts ? step_parts(*parts, operands, known, work) : Single::step(operands, known, work);
   }
 
+  template <unsigned Possible>
   DESCENT_INLINE bool try_plain_step(const auto&... operands) {
-    return !parts && Single::try_plain_step(operands...);
+    return !parts && Single::template try_plain_step<Possible>(operands...);
   }
 
   void restart() {

@@ -39,6 +39,7 @@ class Plan {
       : ungrouped_{.end = unlimited, .decay = default_decay},
         largest_rate_scale_(1),
         largest_decay_(default_decay),
+        operations_(ungrouped_.operations),
         plain_(default_decay == 0) {
     options_.decoupled_decay = default_decay;
   }
@@ -56,6 +57,7 @@ class Plan {
     if (!options_.groups.empty()) split_by_groups(owner);
     plain_ = largest_decay_ == 0 && !has_penalty() && grouped_.empty() && !options_.clip_norm &&
              !options_.clip_value && options_.threads == 1;
+    has_scan_options_ = has_penalty() || needs_norm() || any_frozen_ || options_.threads > 1;
   }
 
   [[nodiscard]] const StepOptions& options() const { return options_; }
@@ -72,6 +74,10 @@ class Plan {
 
   /// Nothing happens around the rule, and there is one thread.
   [[nodiscard]] bool plain() const { return plain_; }
+  /// Whether a driver's scan of g needs more than one thread, g and the bounds.
+  [[nodiscard]] bool has_scan_options() const { return has_scan_options_; }
+  /// Those of all segments.
+  [[nodiscard]] unsigned operations() const { return operations_; }
   [[nodiscard]] bool needs_norm() const { return options_.clip_norm.has_value(); }
   [[nodiscard]] bool any_frozen() const { return any_frozen_; }
   [[nodiscard]] double largest_rate_scale() const { return largest_rate_scale_; }
@@ -120,7 +126,7 @@ class Plan {
     if (covered < unlimited) kept.push_back({.end = unlimited, .frozen = true, .skipped = skipped});
     grouped_ = std::move(kept);
     own_end_ = covered;
-    any_frozen_ = true;
+    any_frozen_ = has_scan_options_ = true;
     plain_ = false;
   }
 
@@ -209,8 +215,10 @@ class Plan {
     largest_l2_ = (std::max)(largest_l2_, l2);
     largest_l1_ = (std::max)(largest_l1_, l1);
     any_frozen_ |= group.frozen;
-    return {end,           static_cast<T>(scale), static_cast<T>(l2),
-            scale * decay, group.frozen,          static_cast<T>(l1)};
+    const Segment<T> segment{end,           static_cast<T>(scale), static_cast<T>(l2),
+                             scale * decay, group.frozen,          static_cast<T>(l1)};
+    operations_ |= segment.operations;
+    return segment;
   }
 
   DESCENT_COLD void split_by_groups(std::string_view owner) {
@@ -249,7 +257,9 @@ class Plan {
   double largest_l2_ = 0;
   double largest_l1_ = 0;
   Index own_end_ = unlimited;
+  unsigned operations_ = Operation::none;
   bool any_frozen_ = false;
+  bool has_scan_options_ = false;
   bool plain_ = false;
 };
 

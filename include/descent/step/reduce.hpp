@@ -114,7 +114,7 @@ std::array<double, Count + 1> sum_over_entries(const auto& summands, const StepI
     }
     return sums;
   };
-  return sum_over_runs<Extent::any>(step.operands, how, sum_runs).totals;
+  return sum_over_tiles<Extent::any>(step.operands, how, sum_runs).totals;
 }
 
 }  // namespace descent::detail

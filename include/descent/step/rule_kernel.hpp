@@ -10,20 +10,11 @@
 
 #include "descent/core/state.hpp"
 #include "descent/step/automatic_rate.hpp"
+#include "descent/step/kernel_loops.hpp"
 #include "descent/step/reduce.hpp"
 #include "descent/step/rule.hpp"
 
 namespace descent::detail {
-
-/// A step over adjacent entries with nothing around the rule.
-template <Real T>
-struct PlainStep {
-  T* x;
-  const T* g;
-  Index size;
-  Slots<T> state;
-  bool scans;  ///< whether g must first be found too small to cause an overflow
-};
 
 /// What a rule's class says about it.
 struct RuleTraits {
@@ -34,6 +25,7 @@ struct RuleTraits {
   bool averages;
   bool estimates_rate;
   bool takes_sums;
+  bool reduces;  ///< it has a phase before the commit
 };
 
 /// What a rule keeps from its reduce phase for the commit.
@@ -56,11 +48,10 @@ struct Reduced<R, T> : R::template Direction<T> {
 /// A rule with its options and its memory, compiled for the scalar type T.
 template <Rule R, Real T>
 class RuleKernel {
-  static constexpr bool reduces = HasSums<R> || HasDirection<R> || KeepsStart<R>;
-
  public:
   static constexpr int fixed_slot_count = static_cast<int>(array_count<R>);
   static constexpr bool may_be_classic = ClassicRule<R>;
+  static constexpr bool may_take_sums = HasSums<R>;
   static_assert(fixed_slot_count <= most_slots, "descent: a rule may have at most 6 slots");
 
   explicit RuleKernel(typename R::Options options)
@@ -71,9 +62,14 @@ class RuleKernel {
   [[nodiscard]] const typename R::Options& options() const { return options_; }
 
   static constexpr RuleTraits traits() {
-    return {R::name,         fixed_slot_count, fixed_slot_count - (HasDirection<R> ? 1 : 0),
-            !IgnoresRate<R>, Averages<R>,      EstimatesRate<R>,
-            HasSums<R>};
+    return {R::name,
+            fixed_slot_count,
+            fixed_slot_count - (HasDirection<R> ? 1 : 0),
+            !IgnoresRate<R>,
+            Averages<R>,
+            EstimatesRate<R>,
+            HasSums<R>,
+            HasSums<R> || HasDirection<R> || KeepsStart<R>};
   }
   static constexpr std::string_view name() { return R::name; }
 
@@ -116,7 +112,7 @@ class RuleKernel {
 
   /// The phase before the commit.
   DESCENT_INLINE Reduction reduce(const StepInputs<T>& step) {
-    if constexpr (reduces || Averages<R>) {
+    if constexpr (traits().reduces || Averages<R>) {
       if (step.operands.lazy) step.require_all_entries(R::name);
     }
     if constexpr (KeepsStart<R>) {
@@ -141,40 +137,35 @@ class RuleKernel {
     return result;
   }
 
-  /// Calls `use` with the kernel of this step. The memory of the rule is updated only if `commits`.
-  template <Extent E>
-  DESCENT_INLINE void with_kernel(Tick tick, bool commits,
+  /// Makes `with_kernel` ready for steps with these Operations: none, a driver's work, or all. A
+  /// program compiles only the loops that it provides.
+  template <Extent E, unsigned Possible>
+  DESCENT_INLINE void provide() {
+    functions_[generality(compiled<Possible>)] = function<E, Possible>();
+  }
+
+  /// Calls `use` with the least general kernel that does these Operations. The memory of the rule
+  /// is updated only if `commits`.
+  DESCENT_INLINE void with_kernel(Tick tick, unsigned operations, bool commits,
                                   const std::invocable<Kernel<T>> auto& use) {
+    const auto* function = &functions_[generality(operations)];
+    while (*function == nullptr) ++function;
     typename R::Memory memory = memory_;
     const auto update = prepare(tick, memory);
-    use(Kernel<T>(kernel_for<R, T, E>(update)));
+    use(Kernel<T>(&update, *function));
     if (commits) memory_ = memory;
   }
 
-  /// The scan and the kernel in one call, with no tests for options in the loop. Returns false,
-  /// with nothing changed, if g is too large or not finite. `work` is a DriverWork or nothing.
-  template <Extent E, std::same_as<DriverWork<T>>... Work>
-    requires(!reduces)
-  DESCENT_INLINE bool try_plain_step(Tick tick, const PlainStep<T>& step, const Work&... work) {
-    const auto job = [&]<class P>() DESCENT_INLINE_LAMBDA {
-      if (step.scans && !is_overflow_safe(largest_in_lanes<P>(step.g, step.size).largest_lane())) {
-        return false;
-      }
-      SegmentOptions<T> options;
-      options.operations = sizeof...(Work) > 0 ? Operation::driver_work : 0;
-      update_run<P, R>(prepare(tick, memory_), options,
-                       Run<T>{0, step.size, step.x, step.g, nullptr, nullptr}, step.state,
-                       DriverWork<T>{work...});
-      return true;
-    };
-    if (step.size <= few_entries) return dispatch<T, Extent::few>(job);
-    return dispatch<T, E>(job);
-  }
-
-  template <Extent, std::same_as<DriverWork<T>>... Work>
-    requires(reduces)
-  bool try_plain_step(Tick /*tick*/, const PlainStep<T>& /*step*/, const Work&... /*work*/) {
-    return false;
+  /// The same step on one run, with direct calls. A few entries need no call at all.
+  template <int Size, unsigned Possible>
+  DESCENT_INLINE void step_directly(Tick tick, const Run<T>& run, const KernelArguments<T>& with) {
+    const auto update = prepare(tick, memory_);
+    if constexpr (Size <= few_entries) {
+      if (run.count <= few_entries) return update_few<R, Possible, Size>(update, run, with);
+    }
+    if constexpr (extent_for(Size) == Extent::any) {
+      function<Extent::any, Possible>()(&update, {&run, 1}, with);
+    }
   }
 
   void reset() { memory_ = {}; }
@@ -198,6 +189,19 @@ class RuleKernel {
   static_assert(std::is_empty_v<typename R::Memory> || sizeof(typename R::Memory) % 8 == 0,
                 "descent: a rule's Memory must be a struct of doubles");
 
+  /// A rule that decays by default needs the loop for all Operations anyway.
+  template <unsigned Possible>
+  static constexpr unsigned compiled = default_decay() != 0 ? Operation::all : Possible;
+
+  template <Extent E, unsigned Possible>
+  DESCENT_INLINE typename Kernel<T>::Call function() {
+    return kernel_function<R, decltype(prepare(Tick{}, memory_)), T, E, compiled<Possible>>;
+  }
+
+  static constexpr std::size_t generality(unsigned operations) {
+    return operations == Operation::none ? 0 : operations == Operation::driver_work ? 1 : 2;
+  }
+
   static std::array<double, memory_size> numbers_in(
       [[maybe_unused]] const typename R::Memory& memory) {
     std::array<double, memory_size> numbers{};
@@ -220,6 +224,7 @@ class RuleKernel {
   Reduced<R, T> reduced_;
   double next_rate_ = 0;
   typename R::Memory memory_{};
+  std::array<typename Kernel<T>::Call, 3> functions_{};  // by generality
 };
 
 }  // namespace descent::detail

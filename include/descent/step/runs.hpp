@@ -79,13 +79,12 @@ class RunList {
   /// The gradient of `count` entries from `index` on. It must stay valid until `flush`.
   void add(Index index, Index count, const T* g) {
     if (count == 1 && gathers_) return add_single(index, *g);
-    for (const Segment<T>* segment = segments_.holding(index); count > 0;) {
-      Index length = (std::min)(count, segment->end - index);
-      if (!segment->frozen) length = append(index, length, g, segment);
+    const Index end = index + count;
+    for (const Segment<T>* segment = segments_.holding(index); index < end; ++segment) {
+      const Index length = (std::min)(end, segment->end) - index;
+      if (!segment->frozen) append({index, length, nullptr, g, segment, nullptr});
       index += length;
       g += length;
-      count -= length;
-      if (index == segment->end) ++segment;
     }
   }
 
@@ -124,28 +123,44 @@ class RunList {
   /// Enough for the cache misses of scattered runs to overlap, and for one call to serve many.
   static constexpr std::size_t capacity = 64;
 
-  /// Makes a run of as many of the entries as are adjacent in x, and returns their number.
-  DESCENT_INLINE Index append(Index index, Index count, const T* g, const Segment<T>* segment) {
-    T* entries = nullptr;
+  /// Finds the x of entries in one segment, and makes a run of those in each of its lines.
+  DESCENT_INLINE void append(Run<T> run) {
     if (x_ != nullptr) {
-      if (x_->stride != 1)
-        return consume_on_copy_of_x({index, count, nullptr, g, segment, nullptr});
-      const auto [entry, left] = x_->locate(index);
-      entries = entry;
-      count = (std::min)(count, left);
+      if (x_->stride != 1) return consume_on_copies_of_x(run);
+      const View<T> x = *x_;
+      auto [entry, left] = x.locate(run.index);
+      for (; left < run.count; left = x.line_length) {
+        push({run.index, left, entry, run.g, run.segment, nullptr});
+        entry += left + x.line_stride - x.line_length;
+        run.index += left;
+        run.count -= left;
+        run.g += left;
+      }
+      run.x = entry;
     }
-    runs_[size_++] = {index, count, entries, g, segment, nullptr};
-    if (size_ == capacity) flush();
-    return count;
+    push(run);
   }
 
-  DESCENT_NOINLINE Index consume_on_copy_of_x(Run<T> run) {
-    run.count = (std::min)(run.count, tile_size<T>);
-    run.x = DESCENT_ON_STACK(T, run.count);
-    x_->read(run.index, run.count, run.x);
-    consume_({&run, 1});
-    if (writes_x_) x_->write(run.index, run.count, run.x);
-    return run.count;
+  DESCENT_INLINE void push(const Run<T>& run) {
+    const std::size_t size = size_;
+    runs_[size] = run;
+    size_ = size + 1;
+    if (size + 1 == capacity) flush();
+  }
+
+  DESCENT_NOINLINE void consume_on_copies_of_x(const Run<T> all) {
+    T* const copy = DESCENT_ON_STACK(T, (std::min)(all.count, tile_size<T>));
+    for (Index first = 0; first < all.count; first += tile_size<T>) {
+      const Run<T> run{all.index + first,
+                       (std::min)(all.count - first, tile_size<T>),
+                       copy,
+                       all.g + first,
+                       all.segment,
+                       nullptr};
+      x_->read(run.index, run.count, copy);
+      consume_({&run, 1});
+      if (writes_x_) x_->write(run.index, run.count, copy);
+    }
   }
 
   DESCENT_INLINE void add_single(Index index, T g) {

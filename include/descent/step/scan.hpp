@@ -43,47 +43,57 @@ DESCENT_INLINE P largest_in_lanes(const T* entries, Index count) {
   const auto at = [&](Index i) DESCENT_INLINE_LAMBDA { return abs(P::load(entries + i)); };
   if (count < width) return abs(P::load(entries, count));
   // Packs may overlap, so all but the first and the last are aligned. Four maxima hide the latency.
+  // Backward, it starts where the last pass over g ended, and ends where the step starts.
   P a = at(0);
   P b = at(count - width);
-  Index i = distance_to_alignment<P>(entries);
+  Index i = count - ((count - distance_to_alignment<P>(entries)) & (width - 1));
   if constexpr (width > 1) {
     P c;
     P d;
-    for (; i + (4 * width) <= count; i += 4 * width) {
-      a = larger(a, at(i));
-      b = larger(b, at(i + width));
-      c = larger(c, at(i + (2 * width)));
-      d = larger(d, at(i + (3 * width)));
+    for (; i >= 4 * width; i -= 4 * width) {
+      a = larger(a, at(i - width));
+      b = larger(b, at(i - (2 * width)));
+      c = larger(c, at(i - (3 * width)));
+      d = larger(d, at(i - (4 * width)));
     }
     b = larger(b, larger(c, d));
   }
-  for (; i + width <= count; i += width) a = larger(a, at(i));
+  for (; i >= width; i -= width) a = larger(a, at(i - width));
   return larger(a, b);
 }
 
+/// Of `count` entries of g, and of any `more` runs. The usual single run thus stays in registers.
 template <class P, Real T>
-DESCENT_INLINE T largest_in_runs(Runs<T> runs) {
+DESCENT_INLINE T largest_in_runs(const T* g, Index count, Runs<T> more) {
   P lanes;
-  for (const Run<T>& run : runs) lanes = larger(lanes, largest_in_lanes<P>(run.g, run.count));
-  return lanes.largest_lane();
+  for (auto next = more.begin();; g = next->g, count = next->count, ++next) {
+    lanes = larger(lanes, largest_in_lanes<P>(g, count));
+    if (next == more.end()) return lanes.largest_lane();
+  }
 }
 
 template <Real T>
-T largest_in_packs(Runs<T> runs) {
-  return dispatch<T>([runs]<class P>() DESCENT_INLINE_LAMBDA { return largest_in_runs<P>(runs); });
+T largest_in_packs(const T* g, Index count, Runs<T> more) {
+  return dispatch<T>([=]<class P>()
+                         DESCENT_INLINE_LAMBDA { return largest_in_runs<P>(g, count, more); });
 }
 DESCENT_COMPILED_FUNCTION(largest_in_packs);
 
 /// max |g|.
-template <Real T, Extent E>
-DESCENT_INLINE Magnitude<T> scan_gradient(Runs<T> runs) {
+template <Extent E, Real T>
+DESCENT_INLINE Magnitude<T> scan_gradient(const T* g, Index count, Runs<T> more = {}) {
   T largest = 0;
-  if constexpr (E == Extent::few) {
-    largest = largest_in_runs<Single<T>>(runs);
-  } else {
-    largest = largest_in_packs(runs);
+  if (E == Extent::few || (count <= few_entries && more.empty())) {
+    largest = largest_in_runs<Single<T>>(g, count, more);
+  } else if constexpr (E == Extent::any) {
+    largest = largest_in_packs(g, count, more);
   }
   return {.largest = largest, .residual = largest};
+}
+
+template <Extent E, Real T>
+DESCENT_INLINE Magnitude<T> scan_gradient(Runs<T> runs) {
+  return scan_gradient<E>(runs[0].g, runs[0].count, runs.subspan(1));
 }
 
 /// max |g|, and the maxima that depend on x.

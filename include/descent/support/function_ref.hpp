@@ -11,6 +11,10 @@ class FunctionRef;
 template <class Result, class... Args>
 class FunctionRef<Result(Args...)> {
  public:
+  using Call = Result (*)(const void* object, Args...);
+
+  FunctionRef(const void* object, Call call) : object_(object), call_(call) {}
+
   template <std::invocable<Args...> F>
   FunctionRef(const F& function)
       : object_(&function), call_([](const void* object, Args... args) -> Result {
@@ -21,7 +25,7 @@ class FunctionRef<Result(Args...)> {
 
  private:
   const void* object_;
-  Result (*call_)(const void*, Args...);
+  Call call_;
 };
 
 }  // namespace descent::detail
