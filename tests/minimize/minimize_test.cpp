@@ -231,6 +231,27 @@ TEMPLATE_TEST_CASE("bounds hold, and a minimum on them is convergence", "",
             .isApprox(VectorXd{{4, 0, 0}}, 1e-7));
 }
 
+TEST_CASE("in many variables too, the gradient's norm leaves out just the blocked entries") {
+  constexpr Eigen::Index size = 7001;
+  for (const Eigen::Index steepest : {Eigen::Index{0}, size / 2, size - 1}) {
+    VectorXd slope = VectorXd::Ones(size);
+    slope[steepest] = 4;
+    slope[(steepest + (size / 3)) % size] = -2;
+    const objectives::Function f = [&](const VectorXd& x, VectorXd& g) {
+      return (g = slope).dot(x);
+    };
+    const auto norm_after = [&](std::int64_t iterations) {
+      const VectorXd zero = VectorXd::Zero(size);
+      return minimize(descent::GradientDescent<VectorXd>({.learning_rate = 0.125}), f, zero,
+                      {.max_iterations = iterations, .bounds = {-1, 1}})
+          .gradient_norm;
+    };
+    CHECK(norm_after(1) == 4);
+    CHECK(norm_after(2) == 2);  // the steepest entry has reached its bound
+    CHECK(norm_after(4) == 1);
+  }
+}
+
 TEST_CASE("the loop allocates nothing, nor does anything for a fixed size") {
   if (!support::allocations_are_counted()) return;
   const auto allocations_in = [](std::int64_t iterations) {

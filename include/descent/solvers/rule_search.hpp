@@ -128,7 +128,7 @@ class RuleSteps {
   /// Returns whether the gradient is finite.
   DESCENT_INLINE bool measure(TypedEvaluator<V>& f) {
     for (bool first = true;; first = false) {
-      size_ = step_.measure(f.x, f.gradient, true);
+      size_ = step_.measure(f.x, f.gradient, true, size_);
       if (size_.finite() || !first || !f.bounds) return size_.finite();
       zero_blocked_infinities(f.bounds, data_of(f.x), data_of(f.gradient), f.size);
     }

@@ -58,13 +58,19 @@ class DenseStep {
   [[nodiscard]] DESCENT_INLINE const Plan<T>& plan() const { return plan_; }
 
   /// The scan of g that serves both the driver's tests and the step. The residual leaves out
-  /// blocked entries only if `projected`.
-  [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(const V& x, const V& g, bool projected) const {
+  /// blocked entries only if `projected`. `last` is the measure of the gradient before.
+  [[nodiscard]] DESCENT_INLINE Magnitude<T> measure(
+      const V& x, const V& g, bool projected,
+      [[maybe_unused]] const Magnitude<T>& last = {}) const {
     const bool needs_box = box_ && (projected || plan().needs_norm());
     if (plan().has_scan_options()) return measure_with_options(x, g, needs_box ? box_ : Box<T>{});
     if (!needs_box) return scan_gradient<extent>(data_of(g), size_of(g));
     const Run<T> whole{
         0, size_of(x), view_for_step(x).data, data_of(g), plan().segments().first, nullptr};
+    if constexpr (fixed_size<V> == Eigen::Dynamic) {
+      if (whole.count >= worth_scanning_in_parts && last.residual == last.largest)
+        return scan_with_x_near_largest(whole, box_);
+    }
     return scan_with_x<T, extent>({&whole, 1}, box_);
   }
 

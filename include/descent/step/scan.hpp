@@ -126,6 +126,26 @@ Magnitude<T> scan_with_x(Runs<T> runs, const Box<T>& box) {
 }
 DESCENT_COMPILED_FUNCTION(scan_with_x);
 
+/// Below so many entries, the calls of `scan_with_x_near_largest` cost more than they save.
+inline constexpr Index worth_scanning_in_parts = 512;
+
+/// The same for a run without penalties. If no bound blocks the largest entry of g, that is the
+/// residual too, so x is read only in the quarter or the tile that holds it.
+template <Real T>
+DESCENT_NOINLINE Magnitude<T> scan_with_x_near_largest(const Run<T>& run, const Box<T>& box) {
+  const Index length = (std::min)((run.count + 3) / 4, tile_size<T>);
+  T largest = 0;
+  Run<T> holder = run.part(0, length);
+  for (Index first = (run.count - 1) / length * length; first >= 0; first -= length) {
+    const Run<T> part = run.part(first, length);
+    const T found = largest_in_packs<T>(part.g, part.count, {});
+    if (!is_finite(found)) return {.largest = found, .residual = found};
+    if (found >= largest) largest = found, holder = part;
+  }
+  const Magnitude<T> size = scan_with_x<T>({&holder, 1}, box);
+  return size.residual == largest ? size : scan_with_x<T>({&run, 1}, box);
+}
+
 /// Σ (g / unit)² entry by entry, without the entries that a bound blocks.
 template <Real T>
 DESCENT_NOINLINE Wide<T> sum_of_squares_in(T unit, Runs<T> runs, const Box<T>& box) {
