@@ -15,7 +15,8 @@ target_link_libraries(bench_support
 add_executable(bench_interfaces interfaces/main.cpp interfaces/steps.cpp interfaces/drivers.cpp
   interfaces/simple_rules.cpp interfaces/bare_loops.cpp interfaces/training.cpp
   interfaces/checkpoints.cpp)
-set_source_files_properties(interfaces/bare_loops.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+set_source_files_properties(interfaces/bare_loops.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-march=native;-fno-math-errno")
 target_link_libraries(bench_interfaces PRIVATE bench_support)
 
 add_executable(bench_sparse_epoch sparse_epoch.cpp)

@@ -1,6 +1,7 @@
-// The three simplest rules with no checks. They are built for this CPU, and so are free of Eigen.
+// Rules with no checks. They are built for this CPU, and so are free of Eigen.
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <span>
 
@@ -15,5 +16,9 @@ struct Loops {
 
 extern template struct Loops<float>;
 extern template struct Loops<double>;
+
+/// Adam on Rosenbrock's function. It is all in registers, and an entry takes one root and one
+/// division.
+std::array<double, 2> adam_on_rosenbrock(std::array<double, 2> x, int iterations);
 
 }  // namespace bare

@@ -11,6 +11,7 @@ int main(int argc, char** argv) {
                               {"sparse", bench::sparse_steps},
                               {"simple-rules", bench::simple_rules},
                               {"drivers", bench::drivers},
+                              {"two-variables", bench::two_variables},
                               {"callbacks", bench::callbacks},
                               {"sparse-training", bench::sparse_training},
                               {"averaging", bench::averaging},

@@ -13,6 +13,7 @@ void simple_rules();
 
 // drivers.cpp
 void drivers();
+void two_variables();
 void callbacks();
 
 // training.cpp

@@ -80,15 +80,18 @@ double averaging_row() {
       return g += slope, x[0];
     };
     const int updates = size > 10'000'000 ? 12 : size > 100'000 ? 100 : 1000;
-    const auto train = [&](double average) -> Work {
-      return [&, average] {
-        descent::train(descent::Adam<V>(), loss, slope, updates,
+    const auto train = [&](double average, int count) -> Work {
+      return [&, average, count] {
+        descent::train(descent::Adam<V>(), loss, slope, count,
                        {.batch_size = 1, .average = average});
       };
     };
-    const auto seconds = race({train(0.999), train(0), stepping(descent::Adam<V>(), slope)});
-    const double ratio = 1 + ((seconds[0] - seconds[1]) / updates / seconds[2]);
-    cells.push_back(times(ratio));
+    // Runs of one update show the time that a run takes to start and to end.
+    const auto seconds = race({train(0.999, updates), train(0, updates), train(0.999, 1),
+                               train(0, 1), stepping(descent::Adam<V>(), slope)});
+    const double once = (seconds[2] - seconds[3]) / seconds[4];
+    const double ratio = 1 + ((((seconds[0] - seconds[1]) / seconds[4]) - once) / (updates - 1));
+    cells.push_back(fmt::format("{} ({:.1f})", times(ratio), once));
     if (has_target(size)) worst = std::max(worst, ratio);
   }
   row(cells);
@@ -135,7 +138,10 @@ void sparse_training() {
 }
 
 void averaging() {
-  table("Adam's step with a moving average, against without", by_size({"Type"}));
+  table(
+      "Adam's step with a moving average, against without; in brackets, what it adds to a run "
+      "once, in steps",
+      by_size({"Type"}));
   const double in_float = averaging_row<float>();
   at_most("Worst at 1k and 20k", std::max(in_float, averaging_row<double>()), 1.3);
 }

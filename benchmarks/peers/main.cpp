@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <descent/descent.hpp>
 #include <vector>
 
 #include "peers/peers.hpp"
+#include "support/rosenbrock.hpp"
 #include "support/subjects.hpp"
 
 namespace bench {
@@ -146,57 +146,17 @@ void every_rule() {
   }
 }
 
-template <descent::Parameter V>
-double rosenbrock(const V& x, V& g) {
-  const double wall = x[1] - (x[0] * x[0]);
-  g[0] = (-400 * x[0] * wall) - (2 * (1 - x[0]));
-  g[1] = 200 * wall;
-  return (100 * wall * wall) + ((1 - x[0]) * (1 - x[0]));
-}
-
-/// No checks, and the bias corrections as running products.
-Eigen::Vector2d adam_by_hand(Eigen::Vector2d x, int iterations) {
-  Eigen::Vector2d g;
-  Eigen::Array2d m(0, 0);
-  Eigen::Array2d v(0, 0);
-  double power1 = 1;
-  double power2 = 1;
-  for (int i = 0; i < iterations; ++i) {
-    rosenbrock(x, g);
-    power1 *= 0.9;
-    power2 *= 0.999;
-    m = (0.9 * m) + (0.1 * g.array());
-    v = (0.999 * v) + (0.001 * g.array().square());
-    x.array() -= peers::rate * (m / (1 - power1)) / ((v / (1 - power2)).sqrt() + 1e-8);
-  }
-  return x;
-}
-
-template <descent::Parameter V>
-Eigen::Vector2d adam_by_minimize(const Eigen::Vector2d& start, int iterations) {
-  const auto f = [](const V& x, V& g) { return rosenbrock(x, g); };
-  return descent::minimize(descent::Adam<V>(), f, start, {.max_iterations = iterations}).x;
-}
-
 void small_problem() {
-  constexpr int iterations = 5000;
-  const Eigen::Vector2d start(-1.2, 1);
-  std::array<Eigen::Vector2d, 4> ends;
+  Eigen::Vector2d ours;
+  Eigen::Vector2d theirs;
   const auto seconds = race({
-      [&] { ends[0] = adam_by_minimize<Eigen::Vector2d>(start, iterations); },
-      [&] { ends[1] = adam_by_minimize<Eigen::VectorXd>(start, iterations); },
-      [&] { ends[2] = adam_by_hand(start, iterations); },
-      [&] { ends[3] = Eigen::Vector2d(peers::ensmallen_rosenbrock(iterations).data()); },
+      [&] { ours = adam_by_minimize<Eigen::Vector2d>(); },
+      [&] { theirs = Eigen::Vector2d(peers::ensmallen_rosenbrock(rosenbrock_iterations).data()); },
   });
-  for (const auto& end : ends) require(end.isApprox(ends[0], 1e-4), "Rosenbrock");
-  table("Adam on 2-D Rosenbrock, an iteration",
-        {"minimize, Vector2d", "minimize, VectorXd", "By hand", "ensmallen"});
-  std::vector<std::string> cells;
-  cells.reserve(seconds.size());
-  for (const double total : seconds) cells.push_back(duration(total / iterations));
-  row(cells);
-  at_most("Time against the loop by hand", seconds[0] / seconds[2], 1.3);
-  at_least("Speed-up over ensmallen", seconds[3] / seconds[0], 3);
+  require(theirs.isApprox(ours, 1e-4), "Rosenbrock");
+  table("Adam on 2-D Rosenbrock, an iteration", {"minimize", "ensmallen"});
+  row({duration(seconds[0] / rosenbrock_iterations), duration(seconds[1] / rosenbrock_iterations)});
+  at_least("Speed-up over ensmallen", seconds[1] / seconds[0], 3);
 }
 
 }  // namespace
