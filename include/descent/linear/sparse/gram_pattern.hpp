@@ -215,12 +215,15 @@ class GramPattern {
       }
     }
     graph.finalize();
+    Eigen::AMDOrdering<int>::PermutationType permutation(count);
+    permutation.setIdentity();
     if (graph.nonZeros() > count) {
-      Eigen::AMDOrdering<int>::PermutationType permutation;
       Eigen::AMDOrdering<int>()(graph.selfadjointView<Eigen::Upper>(), permutation);
-      std::copy_n(permutation.indices().data(), count, order_.begin());
     }
-    std::stable_partition(order_.begin(), order_.end(), [&](int b) { return is_hub[b] == 0; });
+    const int* const first = permutation.indices().data();
+    const auto hub = [&](int b) { return is_hub[b] != 0; };
+    std::copy_if(first, first + count,
+                 std::remove_copy_if(first, first + count, order_.begin(), hub), hub);
     list_neighbours();
     int place = 0;
     for (const int b : order_) {
