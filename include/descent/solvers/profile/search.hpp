@@ -222,8 +222,8 @@ class Profile {
   /// next to nothing of what τ lacks.
   [[nodiscard]] bool has_levelled_off(const Bracket& bracket, const Point& point, W first) const {
     constexpr W most_gain = 0.01;
-    const W far = (std::max)(first / root_of_epsilon<T>(2), most_growth * std::abs(estimate_));
-    return !bracket.outer && is_finite(point.tau) && point.tau < 1 && point.distance >= far &&
+    const W reach = (std::max)(first / root_of_epsilon<T>(2), most_growth * std::abs(estimate_));
+    return !bracket.outer && is_finite(point.tau) && point.tau < 1 && point.distance >= reach &&
            (point.tau * point.tau) - (bracket.inner.tau * bracket.inner.tau) <=
                most_gain * (1 - (point.tau * point.tau));
   }
