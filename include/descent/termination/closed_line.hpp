@@ -74,7 +74,8 @@ class ClosedLine {
 
   /// If that is negligible.
   [[nodiscard]] LineShape shape() const {
-    if (may_hide_slope(ahead_) || may_hide_slope(behind_)) return LineShape::undecided;
+    if (may_hide_slope(ahead_, behind_) || may_hide_slope(behind_, ahead_))
+      return LineShape::undecided;
     return ahead_.is_level() && behind_.is_level() ? LineShape::level : LineShape::flat;
   }
 
@@ -98,13 +99,14 @@ class ClosedLine {
   }
 
   /// Whether only the values speak for a side, and they leave room for a slope that matters.
-  [[nodiscard]] bool may_hide_slope(const Side& side) const {
+  [[nodiscard]] bool may_hide_slope(const Side& side, const Side& other) const {
     if (model_.has_cancelled() && side.is_level()) return true;
     if (!f_.estimates_gradient()) return false;
-    // f is level only out to where the probes lost the floor. Its own digits bound what matters.
+    // A fall that the probes have lost is a rise on the other side, as far as that is level. The
+    // digits of f bound what matters.
     const W matters = (margin<T> * model_.goal()) +
                       (distance_tolerance<T> * distance_tolerance<T> * std::abs(f_.here().value));
-    return is_off_floor(side) ? model_.negligible() > matters * side.level_to : is_kinked(side);
+    return is_off_floor(side) ? model_.negligible() > matters * other.level_to : is_kinked(side);
   }
 
   /// Whether f rises within a difference step, and nearer to linearly than to quadratically. A line
