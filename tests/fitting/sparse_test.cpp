@@ -18,6 +18,8 @@ namespace sparse_test {
 using namespace fitting;
 using descent::Index;
 using descent::Stop;
+using Eigen::MatrixXf;
+using Eigen::VectorXf;
 
 namespace {
 
@@ -45,6 +47,14 @@ descent::FitResult<VectorXd> dense_fit(const SparseResiduals& f, const VectorXd&
     jacobian = sparse;
   };
   return descent::least_squares(dense, start, options);
+}
+
+descent::SparseFitResult<VectorXf> linear_fit(const MatrixXf& a, const VectorXf& y) {
+  const auto f = [&](const VectorXf& p, VectorXf& r, Eigen::SparseMatrix<float>& jacobian) {
+    r = a.lazyProduct(p) - y;
+    jacobian = a.sparseView();
+  };
+  return descent::least_squares(f, VectorXf(VectorXf::Ones(a.cols())));
 }
 
 /// Whether both are finite and within `tolerance`, or are the same infinity or NaN.
@@ -385,6 +395,35 @@ TEST_CASE("random sparse fits have the dense fit's estimates, errors and covaria
   } else {
     check_same(fit, dense, is_weak ? 1e-2 : 1e-4);
   }
+}
+
+TEST_CASE("a huge weight holds a residual at 0 in as few steps as in the dense fit") {
+  const double weight = GENERATE(1e16, 1e20);
+  const SparseResiduals f = [](const VectorXd& p, VectorXd& r, Sparse& jacobian) {
+    r = vector({p.squaredNorm() - 1, p[0] - 0.66, p[1] - 0.88});
+    jacobian = MatrixXd{{2 * p[0], 2 * p[1]}, {1, 0}, {0, 1}}.sparseView();
+  };
+  const Fit fit = sparse_fit(f, vector({1, 0.5}), {.weights = vector({weight, 1, 1})});
+  CHECK(fit.converged());
+  CHECK(error(fit.x, {0.6, 0.8}) < 1e-5);  // the nearest point of the circle
+  CHECK(fit.iterations <= 12);
+}
+
+TEST_CASE("a fit in float does not follow the rounding of J along a null vector") {
+  const VectorXf t = VectorXf::LinSpaced(9, 0.1F, 1);
+  MatrixXf a(t.size(), 2);
+  a << t, 3 * t;
+  const auto fit = linear_fit(a, VectorXf::Constant(9, 2));
+  CHECK((fit.converged() && fit.undetermined.all()));
+  CHECK_THAT(fit.x[0] + (3 * fit.x[1]), WithinRel(2 * t.sum() / t.squaredNorm(), 1e-4F));
+  CHECK(fit.x.norm() < 3);
+}
+
+TEST_CASE("a gradient that underflows is not taken for a minimum") {
+  constexpr float unit = 0x1p-83F;
+  const auto fit = linear_fit(unit * MatrixXf{{-2, 3, 1}, {-2, 1, 3}, {3, 3, -3}, {2, 0, -1}},
+                              unit * VectorXf{{0, 2, 3, -2}});
+  CHECK((!fit.converged() || error(fit.x, {0.409357, 0.625731, 0.432749}) < 1e-3));  // NumPy's
 }
 
 TEST_CASE("a pose graph has the dense fit's errors, and without a fixed pose none") {

@@ -59,11 +59,12 @@ class LevenbergMarquardt final : public Method<T> {
   void prepare() override {
     if (!steps_.examine(termination_.start())) return;
     if constexpr (Model::is_sparse) {
-      // Steps do without the rank, but crawl if they need more precision. So it is found now and
-      // then, and near the end.
-      constexpr unsigned first_time = 8;
+      // Steps do without the rank, but crawl if they need more precision, and end on the floor of a
+      // valley too narrow to follow. So it is found at once, then now and again, and near the end.
+      constexpr unsigned second_time = 8;
       singular_steps_ = steps_.region().is_regular() ? 0 : singular_steps_ + 1;
-      const bool is_due = singular_steps_ >= first_time && std::has_single_bit(singular_steps_);
+      const bool is_due = singular_steps_ >= second_time && std::has_single_bit(singular_steps_);
+      if (singular_steps_ == 1 && !steps_.seems_converged()) steps_.preview_rank();
       if (is_due || steps_.seems_converged()) steps_.resolve_rank();
     }
     runaway_.record(steps_.model(), steps_.region(), f_.iterate.x);
@@ -132,11 +133,17 @@ class LevenbergMarquardt final : public Method<T> {
     if (found.verdict == Verdict::minimum) {
       Index j = runaway_.find(f.iterate.x);
       if (j < 0 && f.iterate.value > noise()) j = find_lost_parameter();
-      if (j < 0) return found;
+      if (j < 0) return has_lost_gradient() ? Assessment<T>{.at_precision = true} : found;
       found.verdict = Verdict::plateau;
       f.record_runaway([j](Index i) { return i == j; });
     }
     return found;
+  }
+
+  /// Whether the gradient, on which the test relies, has underflowed while J and r lead further.
+  [[nodiscard]] bool has_lost_gradient() {
+    return f_.iterate.gradient_norm < smallest_normal<T> &&
+           steps_.region().predicted_decrease() > noise();
   }
 
   /// Whether x is a minimum by the Jacobian alone: every variable matters, and the model is true.

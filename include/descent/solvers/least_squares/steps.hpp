@@ -98,6 +98,13 @@ class FitSteps {
     examine(start_);
   }
 
+  /// The same, but it goes on with all variables. Far from the minimum, a step that holds the
+  /// dependent ones can be much longer than the shortest.
+  void preview_rank() {
+    resolve_rank();
+    if (model_.nullity() > 0 && is_latest() && linearize(f_.iterate)) examine(start_);
+  }
+
   /// Compares all columns of an exact Jacobian with the residuals at once, which also measures the
   /// noise in those. With `names_column`, returns one that is wrong, and else -1.
   DESCENT_COLD Index check_jacobian(bool names_column) {
@@ -293,6 +300,7 @@ class FitSteps {
   /// Jacobian that came with the trial, if that promises to end below `goal`.
   DESCENT_COLD void correct(W goal, W radius) {
     Model model(f_.workspace, scratch_, f_.size);
+    if constexpr (Model::is_sparse) model.problem().take_precision(model_.problem());
     const Table<T> trial(f_.workspace, f_.size, 2);
     T* const x = trial[0];
     T* const g = trial[1];

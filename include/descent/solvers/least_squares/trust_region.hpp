@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <type_traits>
 #include <utility>
 
 #include "descent/solvers/least_squares/damped_triangle.hpp"
@@ -38,6 +39,7 @@ class TrustRegion {
     g_ = g;
     for (Index j = 0; j < size_; ++j) scaling_[j] = (std::max)(scaling_[j], model_.norm(j));
     system_.forget_rank();
+    if constexpr (outdoes_jacobian) has_null_space_ = has_null_space_ || model_.nullity() > 0;
     solve_undamped();
     is_regular_ = system_.has_full_rank();
     for (Index j = 0; j < size_; ++j) is_regular_ = is_regular_ && (is_free(j) || is_held(j));
@@ -124,6 +126,9 @@ class TrustRegion {
   [[nodiscard]] typename Model::System& system() { return system_; }
 
  private:
+  /// Whether the equations are more precise than J, as those of a sparse fit in float are.
+  static constexpr bool outdoes_jacobian = Model::is_sparse && !std::is_same_v<T, W>;
+
   [[nodiscard]] W norm_of(const T* v) const { return std::sqrt(dot(v, v, size_)); }
   [[nodiscard]] T room(const Limit<T>& limit, Index j) const {
     return product(limit[j] - x_[j], scaling(j));
@@ -178,6 +183,13 @@ class TrustRegion {
   void solve(W damping) {
     is_undamped_ = damping == 0;
     system_.solve_damped(damping);
+    // The rounding of J gives a null vector a slope of up to that share of |r|, which an undamped
+    // step would follow far. With this λ it moves less than the size of x.
+    if constexpr (outdoes_jacobian) {
+      if (has_null_space_ && damping == 0 && system_.residual_norm() > 0 &&
+          !system_.has_full_rank())
+        system_.solve_damped(model_.rounding() * system_.residual_norm() / first_radius());
+    }
   }
 
   /// Of the model over the scaled step u, which it leaves unscaled as the step.
@@ -262,6 +274,7 @@ class TrustRegion {
   W decrease_ = 0;
   bool is_regular_ = false;
   bool is_undamped_ = false;
+  bool has_null_space_ = false;  // at any iterate so far
 };
 
 }  // namespace descent::detail
