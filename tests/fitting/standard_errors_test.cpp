@@ -88,6 +88,19 @@ TEST_CASE("standard errors are not finite on the way to a minimum at infinity") 
   CHECK_THAT(errors[1], WithinRel(1, 1e-6));
 }
 
+TEST_CASE("a standard error that noise hides is unknown, and not infinite") {
+  // The errors are 1 and √2, and the gradient errs by up to a quarter.
+  const Likelihood f = [](const VectorXd& p, VectorXd& g) {
+    const double miss = p[1] - p[0];
+    g << p[0] - miss, miss;
+    g *= 1 + (std::sin(1e9 * (p[0] + (3 * p[1]))) / 4);
+    return ((p[0] * p[0]) + (miss * miss)) / 2;
+  };
+  const VectorXd errors = errors_of(f, vector({1e-3, 1e-3}));
+  for (const int i : {0, 1})
+    CHECK((descent::detail::is_nan(errors[i]) || std::abs(errors[i] - std::sqrt(1 + i)) < 0.01));
+}
+
 TEST_CASE("standard errors are not small where they do not exist") {
   const Likelihood sum = [](const VectorXd& p, VectorXd& g) {
     const double miss = p[0] + (3 * p[1]) - 1;

@@ -38,7 +38,7 @@ class MeasuredHessian {
   void write_inverse();
 
  private:
-  static constexpr Index vector_count = 7;
+  static constexpr Index vector_count = 8;
   /// A curvature counts if it is this many times its error.
   static constexpr W margin = 4;
   /// Of a variance. A standard error has half of that.
@@ -47,7 +47,11 @@ class MeasuredHessian {
   /// Of a direction that others are made conjugate to.
   static constexpr W most_pivot_error = 1.0 / 32;
 
-  enum class Sign : std::uint8_t { positive, negative, unknown };
+  /// d'Hd that gives a standard error of 16 times the size of x, or of 1.
+  static constexpr W least_curvature = 1.0 / 256;
+
+  /// Of a curvature. One that is too inexact to use is `unknown`, unless it is shown to be `zero`.
+  enum class Sign : std::uint8_t { positive, negative, zero, unknown };
 
   [[nodiscard]] bool is_inside(Index i) const { return !f_.bounds.touches(i, f_.iterate.x[i]); }
 
@@ -81,9 +85,15 @@ class MeasuredHessian {
       if (std::sqrt(share) <= (std::max)(c.error, W{relative_step<T>}) || margin * excess > before)
         break;
     }
-    if (error > most_pivot_error ||
-        margin * std::abs(curvature_change(basis, curvature)) > std::abs(curvature))
-      return Sign::unknown;
+    const W change = curvature == 0 ? 0 : curvature_change(basis, curvature);
+    if (error > most_pivot_error || margin * std::abs(change) > std::abs(curvature)) {
+      // Newton's step cancels the curvature of a level valley or of a tail.
+      const bool is_lost =
+          margin * error < 1 && 2 * std::abs(curvature + change) < std::abs(curvature);
+      const W length = 1 / products_.axes().length_to_size(s_, 1);
+      return is_lost || std::abs(curvature) <= least_curvature * length * length ? Sign::zero
+                                                                                 : Sign::unknown;
+    }
     if (curvature < 0) return Sign::negative;
     const T* const s = basis.s(basis.add(s_, y_, curvature));
     for (Index i = 0; i < size_; ++i) {
@@ -105,10 +115,10 @@ class MeasuredHessian {
     return dot(step_, products_.bend(), size_);
   }
 
-  /// d has no curvature, so the variables that move along it have no finite variance. The others
-  /// keep theirs only if they stand still to this share of d, or else a curvature too weak to
+  /// The variables that move along d get `mark`, which is 1 if d has no curvature. The others keep
+  /// their variance only if they stand still to this share of d, or else a curvature too weak to
   /// measure could add to it.
-  void mark_undetermined(const ConjugateBasis<T>& basis, T* marks) {
+  void mark_undetermined(const ConjugateBasis<T>& basis, T* marks, T mark) {
     constexpr W least_share = 0x1p-24;
     T* const last = step_;
     T* const errors = gradient_;
@@ -127,11 +137,11 @@ class MeasuredHessian {
     for (Index i = 0; i < size_; ++i) {
       if (std::abs(d_[i]) + errors[i] <= least_share * std::sqrt(squares * variances_[i])) continue;
       errors_[i] = largest_finite<T>;
-      if (std::abs(d_[i]) > margin * margin * errors[i]) marks[i] = 1;
+      if (std::abs(d_[i]) > margin * margin * errors[i]) marks[i] += mark;
     }
   }
 
-  /// Returns false if f curves down. `marks` receives 1 for the variables that f does not
+  /// Returns false if f curves down. `marks` becomes positive for the variables that f does not
   /// determine.
   bool find_basis(ConjugateBasis<T>& basis, T* marks) {
     // The matrix keeps the directions without curvature, which a later one may yet resolve.
@@ -141,23 +151,24 @@ class MeasuredHessian {
       point_along_axis(i);
       const Sign sign = measure(basis);
       if (sign == Sign::negative) return false;
-      if (sign == Sign::unknown) std::copy_n(d_, size_, matrix_[flats++]);
+      if (sign != Sign::positive) std::copy_n(d_, size_, matrix_[flats++]);
     }
     Index left = 0;
     for (Index k = 0; k < flats; ++k) {
       std::copy_n(matrix_[k], size_, d_);
       const Sign sign = measure(basis);
       if (sign == Sign::negative) return false;
-      if (sign == Sign::unknown) std::copy_n(d_, size_, matrix_[left++]);
+      is_level_[left] = sign == Sign::zero ? 1 : 0;
+      if (sign != Sign::positive) std::copy_n(d_, size_, matrix_[left++]);
     }
     for (Index k = 0; k < left; ++k) {
       std::copy_n(matrix_[k], size_, d_);
-      mark_undetermined(basis, marks);
+      mark_undetermined(basis, marks, is_level_[k]);
       if (k > 0) add_multiple(matrix_[0], 1, d_, size_);
     }
     // Their sum has a curvature only at a saddle, like that of x y.
     std::copy_n(matrix_[0], left > 1 ? size_ : 0, d_);
-    return left <= 1 || measure(basis) == Sign::unknown;
+    return left <= 1 || measure(basis) >= Sign::zero;
   }
 
   Evaluator<T>& f_;
@@ -171,7 +182,8 @@ class MeasuredHessian {
   T* step_ = vectors_[3];
   T* gradient_ = vectors_[4];
   T* variances_ = vectors_[5];
-  T* errors_ = vectors_[6];  // of the variances
+  T* errors_ = vectors_[6];    // of the variances
+  T* is_level_ = vectors_[7];  // for each direction that the matrix keeps
 };
 
 template <Real T>
