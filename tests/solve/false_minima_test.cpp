@@ -157,6 +157,39 @@ TEMPLATE_TEST_CASE("A level valley that bends is a minimum in spite of that nois
   CHECK_THAT(result.x[0] * result.x[1], WithinAbs(3, 1e-3));
 }
 
+TEST_CASE("A valley to infinity is no minimum if it lies across the axes") {
+  const int size = GENERATE(6, 12);
+  const double offset = GENERATE(5.0, 600.0);
+  // In z, which is x reflected, f falls along the first axis without end.
+  const VectorXd normal = VectorXd::LinSpaced(size, 1, 2).normalized();
+  const auto reflected = [&](const VectorXd& v) -> VectorXd {
+    return v - (2 * normal.dot(v) * normal);
+  };
+  const auto f = [&](const VectorXd& x, VectorXd& g) {
+    const VectorXd z = reflected(x);
+    const double hump = 1 / (1 + (z[0] * z[0]));
+    g = 2 * z;
+    g[0] *= -hump * hump;
+    g = reflected(g);
+    return offset + hump + z.tail(size - 1).squaredNorm();
+  };
+  CHECK_FALSE(run(f, VectorXd::LinSpaced(size, GENERATE(-2, 3), 1)).converged());
+}
+
+TEST_CASE("The slope across a valley that bends is no curvature along it") {
+  // (u v - 1)² + u² tends to 0 as v grows.
+  const auto f = [](const VectorXd& x, VectorXd& g) {
+    const double u = ((3 * x[0]) + (4 * x[1])) / 5;
+    const double v = ((4 * x[0]) - (3 * x[1])) / 5;
+    const double wall = (u * v) - 1;
+    const double by_u = (2 * wall * v) + (2 * u);
+    const double by_v = 2 * wall * u;
+    g << ((3 * by_u) + (4 * by_v)) / 5, ((4 * by_u) - (3 * by_v)) / 5;
+    return (wall * wall) + (u * u);
+  };
+  CHECK_FALSE(run(f, point({GENERATE(2.0, 5.0), 1})).converged());
+}
+
 TEST_CASE("An LBFGS that is reused for another fit starts afresh") {
   descent::LBFGS<VectorXd> lbfgs;
   const VectorXd end = run(lbfgs, decay_fit(1), VectorXd::Ones(3)).x;

@@ -19,6 +19,9 @@ inline constexpr T probe_growth = 4;
 /// A probe at `length` times the direction of a line, with its step s.
 template <Real T>
 struct LinePoint : Probe<T> {
+  /// f has not risen by the curvature. Along a floor that bends, that may come from the slope
+  /// across it.
+  bool lacks_rise = false;
   T length = 0;
   Wide<T> slope = 0;      ///< g's
   Wide<T> curvature = 0;  ///< s'y
@@ -33,7 +36,7 @@ struct LinePoint : Probe<T> {
   /// noise, and agrees to one in `parts`.
   [[nodiscard]] DESCENT_NOINLINE bool is_shown_by_values(Wide<T> noise,
                                                          Wide<T> parts = margin<T>) const {
-    return is_convex() && curvature > 2 * margin<T> * noise &&
+    return is_convex() && !lacks_rise && curvature > 2 * margin<T> * noise &&
            curvature > 4 * parts * std::abs(this->misfit);
   }
 
@@ -84,11 +87,7 @@ class Line {
   static constexpr W fall = 4;
 
   Line(Evaluator<T>& f, Probes<T>& probes, LocalModel<T>& model, T* d)
-      : size_(f.size),
-        probes_(probes),
-        model_(model),
-        d_(d),
-        vectors_(f.workspace, size_, columns) {}
+      : f_(f), probes_(probes), model_(model), d_(d), vectors_(f.workspace, f.size, columns) {}
 
   /// d must move a variable by its scale.
   DESCENT_NOINLINE LinePoint<T> at(T length) {
@@ -97,7 +96,7 @@ class Line {
     const bool is_far = std::abs(length) >= neighbourhood<T>;
     LinePoint<T> point;
     point.length = latest_length_ = length;
-    for (Index i = 0; i < size_; ++i) s_[i] = length * d_[i];
+    for (Index i = 0; i < f_.size; ++i) s_[i] = length * d_[i];
     for (int k = 0; k <= most_corrections; ++k) {
       const Probe<T> probe = probes_.multiply(s_, y_);
       if (k > 0 && !(probe.finite && probe.rise <= point.rise + noise)) {
@@ -109,8 +108,11 @@ class Line {
       const W change = model_.is_near() ? model_.curvature_change(s_, y_) : 0;
       const W before = std::exchange(point.excess, model_.basis().reduce(y_, s_));
       point.slope = model_.slope(s_);
-      point.curvature = dot(s_, y_, size_);
+      point.curvature = dot(s_, y_, f_.size);
       point.error = std::abs(change) + (point.excess / margin<T>);
+      // An estimated slope says little of the rise.
+      point.lacks_rise = k > 0 && !f_.estimates_gradient() && !point.is_clipped &&
+                         point.curvature > 4 * (point.rise - point.slope);
       const bool hides_rise = fall * point.excess > (std::max)(std::abs(point.rise), noise);
       const bool hides_curvature =
           !is_far && point.rise <= noise && fall * point.excess > std::abs(point.curvature);
@@ -129,14 +131,14 @@ class Line {
 
   /// Points d through the latest probe.
   void follow_latest() {
-    for (Index i = 0; i < size_; ++i) d_[i] = s_[i] / latest_length_;
+    for (Index i = 0; i < f_.size; ++i) d_[i] = s_[i] / latest_length_;
   }
 
   /// Entry i of H d, by the latest probe.
   [[nodiscard]] T latest_product(Index i) const { return y_[i] / latest_length_; }
 
  private:
-  Index size_;
+  const Evaluator<T>& f_;
   Probes<T>& probes_;
   LocalModel<T>& model_;
   T* d_;

@@ -74,7 +74,7 @@ class LineTest {
 
   /// d'Hd, for the latest d as it was given, or 0.
   [[nodiscard]] W curvature() const { return curvature_; }
-  [[nodiscard]] const Line<T>& line() const { return line_; }
+  [[nodiscard]] Line<T>& line() { return line_; }
   /// The largest decrease that a slope without curvature promises.
   [[nodiscard]] W unexplained() const { return unexplained_; }
   /// Whether f has curved down in a direction that a bound blocks.

@@ -185,7 +185,7 @@ class StoppingTest {
     AxisLines<T> lines(f_, axes_, test_);
     lines.examine(response);
     if (lines.count() > 0 && is_open())
-      examine_way_back([&](Index i) { return lines.lacks_curvature(i); });
+      examine_way_back([&](Index i) { return lines.lacks_curvature(i); }, true);
   }
 
   void search_corner() {
@@ -208,8 +208,9 @@ class StoppingTest {
       examine_way_back(LongMoves<T>(point.x, run_.start, f_.size));
   }
 
-  /// A variable that has not moved is tried towards 0.
-  void examine_way_back(FunctionRef<bool(Index)> is_chosen) {
+  /// A variable that has not moved is tried towards 0. With `on_floor`, the directions of the model
+  /// keep the probes to the floor of their valley, which the start need not lie on.
+  void examine_way_back(FunctionRef<bool(Index)> is_chosen, bool on_floor = false) {
     const T* const x = f_.iterate.x;
     T* const d = test_.d();
     T least_gap = 1;  // a quarter of a variable's start, as a share of its way back
@@ -221,7 +222,10 @@ class StoppingTest {
       least_gap = (std::min)(least_gap, std::abs((x[i] + d[i]) / d[i]) / 4);
     }
     if (axes_.length_in_scales(d) == 0) return;
-    const auto probe = [&](T length) { return probes_.along(d, length); };
+    if (on_floor) model_.basis().conjugate(d);
+    const auto probe = [&](T length) -> Probe<T> {
+      return on_floor ? test_.line().at(length) : probes_.along(d, length);
+    };
     constexpr T outward = -16;  // a plateau goes on
     probes_.forget_lowest(model_.negligible());
     const auto has_risen = [&](T length) {
