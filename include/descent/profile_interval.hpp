@@ -33,15 +33,25 @@ void require_same_value(const Result<V>& result, Wide<ScalarOf<V>> value, Wide<S
           "; pass the function and the data of that run, with any penalty inside it"});
 }
 
-/// A parameter that ended on a bound was estimated all the same, so it takes a degree of freedom.
-template <Parameter V>
-Index profile_degrees_of_freedom(const FitResult<V>& fit) {
-  const Box<ScalarOf<V>> box = fit.bounds.box_for(fit.x);
-  Index degrees = fit.degrees_of_freedom;
-  for (Index j = 0; j < size_of(fit.x); ++j) {
-    if (fit.at_bound.data()[j] && box.lowest(j) < box.highest(j)) --degrees;
+/// A parameter that ended on a bound was estimated all the same, so it takes a degree of freedom,
+/// unless others make it redundant. The rank just inside the bounds shows that.
+template <Parameter V, class FitFrom>
+Index profile_degrees_of_freedom(const FitResult<V>& fit, const FitFrom& fit_from) {
+  using T = ScalarOf<V>;
+  const Box<T> box = fit.bounds.box_for(fit.x);
+  V inside = fit.x;
+  T* const x = data_of(inside);
+  const T least_scale = fallback_scale(x, x, size_of(inside));
+  Index moved = 0;
+  for (Index j = 0; j < size_of(inside); ++j) {
+    if (!fit.at_bound.data()[j] || box.lowest(j) == box.highest(j)) continue;
+    const T move = (std::min)(root_of_epsilon<T>(2) * (std::max)(std::abs(x[j]), least_scale),
+                              (box.highest(j) / 2) - (box.lowest(j) / 2));
+    x[j] += x[j] == box.lowest(j) ? move : -move;
+    ++moved;
   }
-  return degrees;
+  if (moved == 0) return fit.degrees_of_freedom;
+  return (std::max)(fit.degrees_of_freedom - moved, fit_from(inside).degrees_of_freedom);
 }
 
 /// How far the sum rises at one standard error, if it is quadratic. That is the variance in the
@@ -104,12 +114,17 @@ ProfileInterval<V> profile_fit(F& f, const FitResult<V>& given, Index index, dou
   const auto refit = [&](const V& start, const Indices& held, std::int64_t evaluations) {
     return Result<V>(fit_from(start, held, evaluations));  // NOLINT(*-slicing)
   };
+  LeastSquaresOptions<V> linear_options;  // for the rank alone
+  linear_options.max_evaluations = 1;
+  linear_options.bounds = given.bounds;
+  linear_options.weights = given.weights;
   const W value = refit(given.x, {}, 1).value;
   // A loose tolerance may have left the fit short of the minimum.
   const auto again = fit_from(given.x, {}, no_limit);
   const FitResult<V>& fit = again.converged() && !is_exact(given) ? again : given;
 
-  const Index degrees = profile_degrees_of_freedom(fit);
+  const Index degrees = profile_degrees_of_freedom(
+      fit, [&](const V& x) { return run_least_squares(f, x, linear_options); });
   if (!fit.absolute_sigma && degrees <= 0) return Profile<V>(refit, fit, index, 0).whole_range();
   const W q = fit.absolute_sigma ? normal_quantile(level) : student_quantile(level, degrees);
   const W unit = unit_rise(f, fit, degrees);

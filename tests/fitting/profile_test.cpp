@@ -148,6 +148,16 @@ TEST_CASE("a profile interval keeps to the bounds") {
   CHECK(text.str() == "[0.489, 0.51 (a bound)]");
 }
 
+TEST_CASE("a redundant parameter on a bound takes no degree of freedom") {
+  const Residuals line = [](const VectorXd& p, VectorXd& r, MatrixXd& jacobian) {
+    jacobian = MatrixXd{{0, 1, 1}, {1, 1, 1}, {2, 1, 1}, {3, 1, 1}, {4, 1, 1}};
+    r = (jacobian * p) - vector({1.1, 1.9, 3.2, 3.8, 5.1});
+  };
+  // The slope of a straight line, with Student's t for 3 degrees of freedom.
+  check_fit(line, vector({1, 5, 0}), {.bounds = {vector({-9, -9, 0}), vector({9, 9, 9})}},
+            {{0.799939, 1.180061}});
+}
+
 TEST_CASE("a sparse fit has the same profile intervals") {
   using Sparse = Eigen::SparseMatrix<double>;
   const auto check_sparse = [](const Residuals& dense, const VectorXd& start,

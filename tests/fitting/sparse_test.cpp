@@ -49,10 +49,11 @@ descent::FitResult<VectorXd> dense_fit(const SparseResiduals& f, const VectorXd&
   return descent::least_squares(dense, start, options);
 }
 
-descent::SparseFitResult<VectorXf> linear_fit(const MatrixXf& a, const VectorXf& y) {
+descent::SparseFitResult<VectorXf> linear_fit(const Eigen::SparseMatrix<float>& a,
+                                              const VectorXf& y) {
   const auto f = [&](const VectorXf& p, VectorXf& r, Eigen::SparseMatrix<float>& jacobian) {
-    r = a.lazyProduct(p) - y;
-    jacobian = a.sparseView();
+    r = (a * p) - y;
+    jacobian = a;
   };
   return descent::least_squares(f, VectorXf(VectorXf::Ones(a.cols())));
 }
@@ -413,16 +414,27 @@ TEST_CASE("a fit in float does not follow the rounding of J along a null vector"
   const VectorXf t = VectorXf::LinSpaced(9, 0.1F, 1);
   MatrixXf a(t.size(), 2);
   a << t, 3 * t;
-  const auto fit = linear_fit(a, VectorXf::Constant(9, 2));
+  const auto fit = linear_fit(a.sparseView(), VectorXf::Constant(9, 2));
   CHECK((fit.converged() && fit.undetermined.all()));
   CHECK_THAT(fit.x[0] + (3 * fit.x[1]), WithinRel(2 * t.sum() / t.squaredNorm(), 1e-4F));
   CHECK(fit.x.norm() < 3);
 }
 
+TEST_CASE("each of thousands of floats that act only through sums is undetermined") {
+  constexpr int triples = 2000;
+  Eigen::SparseMatrix<float> a(2 * triples, 3 * triples);
+  a.reserve(Eigen::VectorXi::Constant(a.cols(), 2));
+  for (int j = 0; j < a.cols(); ++j) {
+    a.insert(2 * (j / 3), j) = 1;
+    a.insert((2 * (j / 3)) + 1, j) = 2;
+  }
+  CHECK(linear_fit(a, VectorXf::LinSpaced(a.rows(), -1, 1)).undetermined.all());
+}
+
 TEST_CASE("a gradient that underflows is not taken for a minimum") {
   constexpr float unit = 0x1p-83F;
-  const auto fit = linear_fit(unit * MatrixXf{{-2, 3, 1}, {-2, 1, 3}, {3, 3, -3}, {2, 0, -1}},
-                              unit * VectorXf{{0, 2, 3, -2}});
+  const MatrixXf a = unit * MatrixXf{{-2, 3, 1}, {-2, 1, 3}, {3, 3, -3}, {2, 0, -1}};
+  const auto fit = linear_fit(a.sparseView(0, 0), unit * VectorXf{{0, 2, 3, -2}});
   CHECK((!fit.converged() || error(fit.x, {0.409357, 0.625731, 0.432749}) < 1e-3));  // NumPy's
 }
 

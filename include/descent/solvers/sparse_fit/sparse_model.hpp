@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -135,7 +136,7 @@ class SparseModel {
 
   /// The dimension of the null space, in the parameters that are not held.
   [[nodiscard]] Index nullity() const { return nullity_; }
-  /// A random vector from it, with a scaled norm of 1. It is empty unless that space is clear.
+  /// The largest magnitudes in random vectors from it, of scaled norm 1. Empty unless it is clear.
   [[nodiscard]] const List<W>& null_vector() const { return null_vector_; }
   /// Whether the model is regular only since it leaves out parameters that no bound holds.
   [[nodiscard]] bool has_redundancy() const {
@@ -235,11 +236,23 @@ class SparseModel {
   bool spans_null_space(const List<char>& dependent, const At& at) {
     set_dependent(dependent);
     if (!is_regular()) return false;
+    // An entry of one vector may cancel by chance, in float for about one variable in a thousand.
+    constexpr int draws = std::same_as<T, W> ? 1 : 3;
     SplitMix64 random(1);
-    List<W> v(dependent.count());
+    List<W> largest(dependent.count());
+    for (int draw = 0; draw < draws; ++draw) {
+      if (!raise_to_null_vector(largest, random, at)) return false;
+    }
+    null_vector_ = std::move(largest);
+    return true;
+  }
+
+  /// Raises `largest` to the magnitudes of a random null vector. Returns false if J has none.
+  bool raise_to_null_vector(List<W>& largest, SplitMix64& random, const At& at) {
+    List<W> v(largest.count());
     for (Index j = 0; j < v.count(); ++j) {
       const W square = problem_.diagonal(j);
-      if (dependent[j] != 0) v[j] = random.near_unit() / (square > 0 ? std::sqrt(square) : 1);
+      if (dependent_[j] != 0) v[j] = random.near_unit() / (square > 0 ? std::sqrt(square) : 1);
     }
     // Iterative refinement, for as long as it gains.
     List<W> correction;
@@ -251,8 +264,8 @@ class SparseModel {
     }
     const W length = scaled_norm(v);
     if (!is_finite(misfit) || misfit > rank_tolerance() * length) return false;
-    for (W& entry : v) entry /= length;
-    null_vector_ = std::move(v);
+    for (Index j = 0; j < v.count(); ++j)
+      largest[j] = (std::max)(largest[j], std::abs(v[j]) / length);
     return true;
   }
 
