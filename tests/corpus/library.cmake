@@ -7,6 +7,7 @@ if(NOT TARGET descent_corpus)
   target_include_directories(descent_corpus PUBLIC "${CMAKE_CURRENT_LIST_DIR}/..")
   target_link_libraries(descent_corpus PRIVATE descent_warnings)
   # The check needs exact arithmetic, and the counts should not depend on the processor.
+  # Its formulas take most of the suite's time.
   target_compile_options(descent_corpus PRIVATE
-    "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-fno-fast-math;-ffp-contract=off>")
+    "$<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-O3;-fno-fast-math;-ffp-contract=off>")
 endif()
