@@ -23,7 +23,7 @@ N number_at(const std::string& bytes, std::size_t at) {
   return number;
 }
 
-/// The ranges that a checksum follows, as docs/checkpoints.md lays them out.
+/// The ranges that a checksum follows, as docs/checkpoint-format.md lays them out.
 inline std::vector<Range> checked_ranges(const std::string& bytes) {
   constexpr std::size_t first_text = 16;
   std::vector<Range> ranges;

@@ -89,7 +89,7 @@ TEST_CASE("an epoch uses every sample once, and its last batch may be short") {
 }
 
 TEST_CASE("the order of samples is the documented shuffle of the seed and the epoch") {
-  // From a Python transcription of docs/checkpoints.md.
+  // From a Python transcription of docs/checkpoint-format.md.
   const Batches expected{{0, 5, 8, 7, 4, 9, 2, 1, 3, 6}, {9, 1, 8, 2, 0, 3, 7, 5, 4, 6}};
   CHECK(batches_of(10, {.epochs = 2, .batch_size = descent::full_batch, .seed = 7}) == expected);
   CHECK(batches_of(10, {.batch_size = 5, .seed = 7})[0] ==

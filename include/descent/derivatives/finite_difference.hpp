@@ -14,6 +14,17 @@
 #include "descent/support/per_thread.hpp"
 #include "descent/support/setting.hpp"
 
+// A vector of residuals is treated as one value is, with the root mean square as its size.
+//
+//   1. A table of differences along a short line gives the noise in f. At a large x it is measured
+//      again over a shorter line, since x may be mostly offset.
+//   2. Each variable's step grows until it changes f by far more than the noise, and shrinks while
+//      its truncation error exceeds the noise. If f is level on one side, the slope is 0.
+//   3. A run does both at its start and before a verdict. Between those, differences are one-sided
+//      and corrected with the last known curvature, while their error is a small part of the slope.
+//   4. From the first verdict on, differences are central wherever the run may end. Next to a
+//      bound, two points on the inner side keep the second order of accuracy.
+
 namespace descent {
 
 struct FiniteDifferenceOptions {

@@ -10,7 +10,7 @@
 #include "descent/core/archive.hpp"
 #include "descent/io/bytes.hpp"
 
-// A checkpoint is a list of records, each a setting or an array. docs/checkpoints.md has the bytes.
+// A checkpoint is a list of records, each a setting or an array: see docs/checkpoint-format.md.
 
 namespace descent::detail {
 
