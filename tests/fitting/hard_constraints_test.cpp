@@ -36,7 +36,7 @@ const Residuals unit_disc =
 }  // namespace
 
 TEST_CASE("constraints that contradict each other are not met far away") {
-  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  const Method method = GENERATE(Method::sqp, Method::lbfgs, Method::rule);
   const MatrixXd a{{-0.2, -0.2, 0}, {0, -0.1, 0.1}, {0.2, 0.3, -0.1}};
   const Problem problem =
       subject_to(distance_from(VectorXd::Zero(3)), at_least(rows(a), vector({1, 0, 0})));
@@ -48,7 +48,7 @@ TEST_CASE("constraints that contradict each other are not met far away") {
 }
 
 TEST_CASE("a maximum of the violation is not infeasible") {
-  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  const Method method = GENERATE(Method::sqp, Method::lbfgs, Method::rule);
   const Residuals squares =
       in_plane([](double x, double y) { return MatrixXd{{x * x, 2 * x, 0}, {y * y, 0, 2 * y}}; });
   CAPTURE(method);
@@ -59,7 +59,7 @@ TEST_CASE("a maximum of the violation is not infeasible") {
 }
 
 TEST_CASE("constraints that are nearly parallel hold the run") {
-  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  const Method method = GENERATE(Method::sqp, Method::lbfgs, Method::rule);
   const Residuals strip = in_plane([](double x, double y) {
     return MatrixXd{{y - std::cos(x), std::sin(x), 1},
                     {std::cos(x) + (1e-4 * x) - y, 1e-4 - std::sin(x), -1}};
@@ -69,11 +69,11 @@ TEST_CASE("constraints that are nearly parallel hold the run") {
       solve(method, subject_to(linear(vector({1, 0})), at_least(strip, 0)), vector({2, 4}));
   CHECK(result.converged());
   CHECK(std::abs(result.value) < 1e-4);  // which violates them by 1e-8
-  CHECK((method == Method::lbfgs || result.evaluations <= 17));
+  CHECK((method != Method::sqp || result.evaluations <= 17));
 }
 
 TEST_CASE("offsets and degenerate constraints do not keep a run from converging") {
-  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  const Method method = GENERATE(Method::sqp, Method::lbfgs, Method::rule);
   CAPTURE(method);
   const auto far_off =
       solve(method,
@@ -118,7 +118,7 @@ TEST_CASE("SQP finds the nearest convex sequence in a few evaluations") {
 }
 
 TEST_CASE("f may be undefined beyond a constraint") {
-  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  const Method method = GENERATE(Method::sqp, Method::lbfgs, Method::rule);
   const Scalar inside = [](const VectorXd& x, VectorXd& g) {
     return x.squaredNorm() <= 1 ? distance_from(vector({3, 4}))(x, g) : support::nan();
   };
@@ -132,7 +132,7 @@ TEST_CASE("f may be undefined beyond a constraint") {
 }
 
 TEST_CASE("a constrained run leaves saddles and inflections, and sees where f has no minimum") {
-  const Method method = GENERATE(Method::sqp, Method::lbfgs);
+  const Method method = GENERATE(Method::sqp, Method::lbfgs, Method::rule);
   CAPTURE(method);
   const auto top =
       solve(method, subject_to(linear(vector({0, 1})), equal_to(unit_disc, 0)), vector({0, 1}));
@@ -149,13 +149,42 @@ TEST_CASE("a constrained run leaves saddles and inflections, and sees where f ha
   CHECK(error(beyond.x, {1, 1}) < 1e-5);
 
   const Scalar tail = [](const VectorXd& x, VectorXd& g) { return 1 - (g[0] = -std::exp(-x[0])); };
-  CHECK(solve(method, subject_to(tail, diagonal), origin).stop == Stop::plateau);
+  CHECK(solve(method, subject_to(tail, diagonal), origin).stop ==
+        (method == Method::rule ? Stop::max_iterations : Stop::plateau));
   CHECK_FALSE(solve(method, subject_to(linear(vector({1, 1})), diagonal), origin).converged());
 
   const Scalar wrong = [](const VectorXd& x, VectorXd& g) {
     return distance_from(vector({3, 3}))(x, g) + x[0];
   };
   CHECK_FALSE(solve(method, subject_to(wrong, diagonal), origin).converged());
+}
+
+TEST_CASE("SQP leaves an inflection that only a curved constraint shows") {
+  // Along y = x², f is x⁴ - x³, but the Lagrangian has no cubic term along the tangent.
+  const Scalar f = [](const VectorXd& x, VectorXd& g) {
+    g << -x[1], (2 * x[1]) - x[0];
+    return x[1] * (x[1] - x[0]);
+  };
+  const Residuals parabola =
+      in_plane([](double x, double y) { return MatrixXd{{y - (x * x), -2 * x, 1}}; });
+  for (int k = 1; k <= 20; ++k) {
+    CAPTURE(k);
+    const auto result =
+        solve(Method::sqp, subject_to(f, equal_to(parabola, 0)), vector({-0.05 * k, 0.1}));
+    CHECK(result.converged());
+    CHECK(error(result.x, {0.75, 0.5625}) < 1e-5);
+  }
+}
+
+TEST_CASE("SQP passes a point where a constraint touches a bound") {
+  // 0 ≤ y ≤ 16 (x - 1)² narrows to a point at x = 1, and widens again.
+  const Residuals pinched = in_plane([](double x, double y) {
+    return MatrixXd{{(16 * (x - 1) * (x - 1)) - y, 32 * (x - 1), -1}};
+  });
+  const auto result = solve(Method::sqp, subject_to(linear(vector({-1, -1})), at_least(pinched, 0)),
+                            vector({0.99, 0}), {.bounds = {0, 2}});
+  CHECK(result.converged());
+  CHECK(error(result.x, {2, 2}) < 1e-6);
 }
 
 TEST_CASE("SQP stays at the answer, and a limit leaves it at its best point") {

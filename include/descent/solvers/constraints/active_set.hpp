@@ -86,6 +86,15 @@ class ActiveSetMethod {
     return true;
   }
 
+  /// A limit that was not active becomes so if the value has crossed it.
+  static Activity after_move(const QuadraticProgram<W>& qp, Index k, Activity before, W value,
+                             W slack) {
+    if (before == Activity::below) return value > qp.lower[k] + slack ? Activity::at_lower : before;
+    if (before == Activity::above) return value < qp.upper[k] - slack ? Activity::at_upper : before;
+    if (value > qp.upper[k] + slack) return Activity::at_upper;
+    return value < qp.lower[k] - slack ? Activity::at_lower : before;
+  }
+
   /// Returns the number of changes.
   Index update(const QuadraticProgram<W>& qp, QpSolution<W>& solution) const {
     const W slack = slack_for(qp, solution);
@@ -102,15 +111,7 @@ class ActiveSetMethod {
           activity = y > 0 ? Activity::below : Activity::above;
         }
       } else {
-        const W value = qp.value(k, solution.step());
-        if (before == Activity::below ? value > qp.lower[k] + slack
-                                      : before != Activity::above && value < qp.lower[k] - slack) {
-          activity = Activity::at_lower;
-        }
-        if (before == Activity::above ? value < qp.upper[k] - slack
-                                      : before != Activity::below && value > qp.upper[k] + slack) {
-          activity = Activity::at_upper;
-        }
+        activity = after_move(qp, k, before, qp.value(k, solution.step()), slack);
       }
       changes += activity != before ? 1 : 0;
     }

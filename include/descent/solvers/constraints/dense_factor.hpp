@@ -129,13 +129,15 @@ class DenseFactor {
   /// Dependent rows make it singular, so its diagonal gets more than the rounding in it.
   bool factor_schur_complement(const KktSystem<W>& system) {
     constexpr W growth = 256;
-    for (W extra = 4096 * epsilon_of<W>; extra < 1; extra *= growth) {
+    W extra = 4096 * epsilon_of<W>;
+    while (extra < 1) {
       s_.assign(stiff_ * stiff_, 0);
       if (variables_.size() > 0) Product{}(z().transpose(), z(), s(), ProductUpdate::assign);
       for (Index r = 0; r < stiff_; ++r) {
         s()(r, r) += extra + (softness(system, r) / (1 - softness(system, r)));
       }
       if (factor_cholesky(s(), Product{})) return true;
+      extra *= growth;
     }
     return false;
   }

@@ -14,8 +14,9 @@
 // preconditioner (Gould, Hribar and Nocedal, 2001). x is a minimum if
 //
 //   1. along each direction the Lagrangian is a parabola that opens upward, or no point is lower
-//      once it has been corrected for the constraints, and
-//   2. the Newton step is within the tolerance, and its decrease is negligible.
+//      once it has been corrected for the constraints,
+//   2. the Newton step is within the tolerance, and its decrease is negligible, and
+//   3. the multipliers at its end have the right signs.
 //
 // While the state does not count f, this is a test for a minimum of the violation.
 
@@ -42,15 +43,17 @@ class KktTest {
 
  public:
   /// The subproblem's solution gives the active limits, and its multipliers must have been
-  /// published. `gain` is how far f has fallen in the run.
+  /// published. `gain` is how far f has fallen in the run, or risen on the way to the constraints.
   KktVerdict apply(Subproblem<T>& subproblem, TestCause cause, W gain) {
     constexpr int most_faces = 24;  // each about halves the limits without a multiplier
     is_met_ = are_limits_met(subproblem, cause != TestCause::stuck);
-    start(subproblem, gain);
+    cause_ = cause;
+    start(subproblem, std::abs(gain));
     // Next to overflow, the probes mean nothing.
     const bool is_huge = std::abs(at_->f->here().value) > epsilon_of<T> * largest_finite<T>;
     for (int face = 0; face < most_faces && !is_huge; ++face) {
-      if (!at_->factor_along([&](Index k) { return held_[k] != 0; })) break;
+      at_->hold([&](Index k) { return held_[k] != 0; });
+      if (!at_->factor()) break;
       start_newton_step();
       if (multipliers_hide_f()) break;
       // The move onto the limits comes first, unless a Newton step can go with it.
@@ -59,18 +62,13 @@ class KktTest {
       if (cause == TestCause::short_step && (is_last_move || distance > probes_.short_length)) {
         return KktVerdict::not_yet;
       }
-      Side found = search(gradient_, gradient_forcing, 0);
-      const bool is_open = found == Side::level || found == Side::rises;
-      if (is_open && (cause == TestCause::stuck ? decrease_ <= goal_ || is_near() : is_near())) {
-        found = search(random_vector(), 0, least_random_residual);
-        // Among many variables, that run has not completed the Newton step.
-        if (found == Side::rises && capacity_ < size_)
-          found = search(gradient_, gradient_forcing, 0);
-      }
+      const Side found = search_face();
       if (found == Side::lower) return KktVerdict::lower;
       if (found == Side::out_of_evaluations) return KktVerdict::out_of_evaluations;
       if (found == Side::undefined) return KktVerdict::not_yet;
-      if (found != Side::blocked) return judge_newton_step(cause);
+      if (found != Side::blocked) return judge_newton_step();
+      // With a gradient of any size, holding a limit that has no multiplier may hide the way down.
+      if (residual_ > negligible_slope()) break;
       for (const Index k : probes_.blockers()) held_[k] = 1;
     }
     std::fill(step_.begin(), step_.end(), W{0});
@@ -86,11 +84,16 @@ class KktTest {
   }
 
  private:
+  /// The length of the farthest probe.
+  static constexpr W longest = 1.0 / 16;
   /// The residual of the Newton step falls by this factor.
   static constexpr W gradient_forcing = 1.0 / 32;
   /// A run from a random vector cannot get its residual to this share of one entry without meeting
   /// any negative curvature that there is, but for a chance of about as much.
   static constexpr W least_random_residual = 1.0 / 1024;
+
+  /// Between the lengths of the farthest probe and the nearest.
+  static W middle() { return std::sqrt(longest * TangentProbes<T>::short_length); }
 
   /// All but those that a minimum of the violation gives up.
   static bool are_limits_met(const Subproblem<T>& at, bool strict) {
@@ -119,13 +122,16 @@ class KktTest {
     noise_ = at_->noise() / at_->unit;
     gain_ = gain;
     size_of_f_ = 0;
-    size_of_slopes_ = largest_magnitude(at_->qp.gradient.data(), size_) +
-                      largest_magnitude(at_->solution.step() + size_, at_->state->limits.count());
+    largest_multiplier_ =
+        largest_magnitude(at_->solution.step() + size_, at_->state->limits.count());
+    size_of_slopes_ = largest_magnitude(at_->qp.gradient.data(), size_) + largest_multiplier_;
     probes_.start(*at_);
     raise_size_of_f((std::max)(at_->size_of_f(), (std::min)(gain / at_->unit, W{1})));
 
     const QuadraticProgram<W>& qp = at_->qp;
-    const W least_multiplier = distance_tolerance<T> * std::sqrt(size_of_f_);
+    // A multiplier must also raise f visibly within the reach of a probe.
+    const W least_multiplier =
+        (std::max)(distance_tolerance<T> * std::sqrt(size_of_f_), probes_.least_fall / longest);
     step_.assign(qp.limits(), 0);
     held_.resize(qp.limits());
     for (Index k = 0; k < qp.limits(); ++k) {
@@ -144,7 +150,10 @@ class KktTest {
     size_of_f_ = (std::max)(size_of_f_, size);
     const W allowed = (std::max)(decrease_tolerance<T>(size_of_f_ * at_->unit),
                                  decrease_tolerance<T>(gain_, at_->f->x_tolerance));
-    goal_ = probes_.least_fall = (allowed / at_->unit) + noise_ + (epsilon_of<T> * size_of_f_);
+    // Cancellation may hide a decrease from the values, but the gradients still lead on.
+    const W cancellation = epsilon_of<T> * size_of_f_;
+    probes_.least_fall = (allowed / at_->unit) + noise_ + cancellation;
+    goal_ = probes_.least_fall - (cause_ == TestCause::short_step ? cancellation : 0);
   }
 
   [[nodiscard]] W slope(Index j) const { return at_->f->here().g[j] * at_->scales[j] / at_->unit; }
@@ -173,7 +182,9 @@ class KktTest {
     decrease_ = 0;
     step_.assign(qp.limits(), 0);
     right_.assign(qp.limits(), 0);
+    multipliers_.resize(qp.limits());
     for (Index k = 0; k < qp.limits(); ++k) {
+      multipliers_[k] = multiplier(k);
       const Activity activity = at_->solution.activity[k];
       if (held_[k] != 0 && is_at_limit(activity) &&
           (k >= size_ || std::abs(limit(k)) <= probes_.short_length)) {
@@ -189,10 +200,30 @@ class KktTest {
   }
 
   /// Multipliers that leave a far larger gradient than f has are wrong, and the errors in taking
-  /// them out again would hide f.
+  /// them out again would hide f. Huge ones hide it in the rounding of the constraints.
   [[nodiscard]] bool multipliers_hide_f() const {
     constexpr W far_larger = 1024;
-    return residual_ > (far_larger * size_of_f_) + rounding_error<T>(1);
+    constexpr W least_roundings = 64;
+    const W hidden =
+        (std::max)(residual_ / far_larger, least_roundings * epsilon_of<T> * largest_multiplier_);
+    return hidden > size_of_f_ + (rounding_error<T>(1) / far_larger);
+  }
+
+  /// Of the size that a few short steps bring about.
+  [[nodiscard]] W negligible_slope() const {
+    constexpr W few = 32;
+    return (few * probes_.short_length * size_of_f_) + rounding_error<T>(1);
+  }
+
+  /// Whether f presses against each held inequality, and does not pull away from it.
+  [[nodiscard]] bool are_signs_right() const {
+    const QuadraticProgram<W>& qp = at_->qp;
+    for (Index k = 0; k < qp.limits(); ++k) {
+      if (held_[k] == 0 || qp.is_equality(k)) continue;
+      const W sign = std::abs(qp.lower[k]) <= std::abs(qp.upper[k]) ? 1 : -1;
+      if (sign * multipliers_[k] < -negligible_slope()) return false;
+    }
+    return true;
   }
 
   /// Its entries lead away from the bounds.
@@ -204,6 +235,18 @@ class KktTest {
       random_[j] = inward != 0 ? inward * std::abs(entry) : entry;
     }
     return random_;
+  }
+
+  /// Finds the Newton step along the held limits, and if that is short, any negative curvature.
+  Side search_face() {
+    Side found = search(gradient_, gradient_forcing, 0);
+    const bool is_open = found == Side::level || found == Side::rises;
+    const bool is_short = is_near() || (cause_ == TestCause::stuck && decrease_ <= goal_);
+    if (!is_open || !is_short) return found;
+    found = search(random_vector(), 0, least_random_residual);
+    // Among many variables, that run has not completed the Newton step.
+    return found == Side::rises && capacity_ < size_ ? search(gradient_, gradient_forcing, 0)
+                                                     : found;
   }
 
   /// Conjugate gradients, until the residual r has fallen by the factor `forcing`, or to `least`,
@@ -237,6 +280,9 @@ class KktTest {
     at_->system->solve(qp.jacobian, right_.data(), direction_.data(), accuracy);
     for (Index k = size_; k < qp.limits(); ++k)
       qp.jacobian.add_to(k - size_, direction_[k], r.data());
+    for (Index k = 0; k < qp.limits() && &r == &gradient_; ++k) {
+      multipliers_[k] += k < size_ ? r[k] : -direction_[k];
+    }
     for (Index j = 0; j < size_; ++j) r[j] = held_[j] != 0 ? 0 : r[j];
     const W rounding = (root_of_epsilon<W>(2) * largest_magnitude(right_.data(), size_)) +
                        (epsilon_of<W> * size_of_slopes_);
@@ -254,7 +300,7 @@ class KktTest {
     }
     size_of_slopes_ =
         (std::max)(size_of_slopes_, largest_magnitude(y_.data(), size_) / probes_.short_length);
-    raise_size_of_f(size_of_slopes_);
+    raise_size_of_f(size_of_slopes_ / (std::max)(largest_multiplier_, W{1}));
     const W least = least_curvature();
     for (Index old = 0; old < kept(); ++old) {
       const W overlap = dot(s(old), y_.data(), size_);
@@ -266,9 +312,12 @@ class KktTest {
     constexpr W curvature_per_misfit = 24;
     // The multipliers are as wrong as the gradient is large, and they weigh curvatures too.
     constexpr W most_bend = 1024;
-    const W doubt = most_bend * residual_ * dot(s_.data(), s_.data(), size_);
+    // Less curvature does not raise f visibly within the reach of a probe.
+    const W negligible = 2 * probes_.least_fall / (longest * longest);
+    const W doubt = (negligible + (most_bend * residual_)) * dot(s_.data(), s_.data(), size_);
     if (curvature <= least + doubt + (curvature_per_misfit * (product.misfit + noise_))) {
-      const bool falls = std::abs(dot(s_.data(), gradient_.data(), size_)) > goal_ + curvature;
+      const bool falls =
+          std::abs(dot(s_.data(), gradient_.data(), size_)) > probes_.least_fall + curvature;
       const Side side =
           bracket(at_->length(s_.data()) > 0 ? s_.data() : p, falls || curvature < -least);
       // A plateau is level too, but curves as much as its slopes are large.
@@ -300,13 +349,12 @@ class KktTest {
   /// Looks for a lower point on both sides, from afar to nearby. The result is `rises` if either
   /// side does. Where the derivatives say that it `should_fall`, it looks nearer.
   Side bracket(const W* p, bool should_fall) {
-    constexpr W longest = 1.0 / 16;
     const W shortest = probes_.short_length;
     Side result = Side::level;
     bool is_blocked = false;
     for (const W sign : {W{1}, W{-1}}) {
       Side side = Side::rises;
-      for (const W t : {longest, std::sqrt(longest * shortest), shortest}) {
+      for (const W t : {longest, middle(), shortest}) {
         if (side == Side::level || (t == shortest && !should_fall)) break;
         side = probes_.follow(p, sign * t);
         if (side == Side::lower || side == Side::out_of_evaluations) return side;
@@ -322,15 +370,35 @@ class KktTest {
            at_->length(step_.data()) <= wanted_distance(at_->f->x_tolerance);
   }
 
+  /// Limits that touch have huge multipliers. The feasible set may end there, or widen again
+  /// beyond, which their slopes cannot show.
+  KktVerdict look_beyond_cusp() {
+    constexpr W huge = 1024;  // beside the gradient of f
+    const W slope = largest_magnitude(at_->qp.gradient.data(), size_);
+    const W length = at_->length(step_.data());
+    if (largest_multiplier_ <= huge * slope || slope == 0 || length == 0)
+      return KktVerdict::minimum;
+    for (Index j = 0; j < size_; ++j) s_[j] = step_[j] / length * middle();
+    const ConstrainedState<T>& state = *at_->state;
+    const std::optional<PointView<T>> trial = at_->evaluate(s_.data());
+    if (!trial) return KktVerdict::out_of_evaluations;
+    const bool is_lower = is_finite(trial->value) && state.limits.violation(state.latest) == 0 &&
+                          state.current.value - state.latest.value > probes_.least_fall * at_->unit;
+    return is_lower ? KktVerdict::lower : KktVerdict::minimum;
+  }
+
   /// A long step that gains nothing ends at a minimum that the noise hides, or leads along a
   /// plateau.
-  KktVerdict judge_newton_step(TestCause cause) {
+  KktVerdict judge_newton_step() {
+    if (!are_signs_right()) return KktVerdict::not_yet;
     const W length = at_->length(step_.data());
     if (is_near()) {
-      const bool is_there = cause == TestCause::stuck || length <= wanted_step(at_->f->x_tolerance);
-      return is_there ? KktVerdict::minimum : KktVerdict::not_yet;
+      const bool is_there =
+          cause_ == TestCause::stuck || length <= wanted_step(at_->f->x_tolerance);
+      if (!is_there) return KktVerdict::not_yet;
+      return look_beyond_cusp();
     }
-    if (cause == TestCause::short_step || decrease_ > goal_) return KktVerdict::not_yet;
+    if (cause_ == TestCause::short_step || decrease_ > goal_) return KktVerdict::not_yet;
     const Side ahead = probes_.follow(step_.data(), 1);
     if (ahead == Side::lower) return KktVerdict::lower;
     if (ahead == Side::level && length > probes_.short_length &&
@@ -341,7 +409,7 @@ class KktTest {
       return KktVerdict::plateau;
     }
     if (at_->f->is_at_limit()) return KktVerdict::out_of_evaluations;
-    return cause == TestCause::stuck && is_met_ ? KktVerdict::minimum : KktVerdict::not_yet;
+    return cause_ == TestCause::stuck && is_met_ ? KktVerdict::minimum : KktVerdict::not_yet;
   }
 
   static constexpr W accuracy = 4096 * epsilon_of<W>;  // of a projection
@@ -351,9 +419,11 @@ class KktTest {
   Index size_ = 0;
   Index capacity_ = 0;
   Index directions_ = 0;
+  TestCause cause_{};
   bool is_met_ = false;
   W gain_ = 0;
   W residual_ = 0;  // the largest entry of the gradient
+  W largest_multiplier_ = 0;
   W size_of_f_ = 0;
   W size_of_slopes_ = 0;
   W noise_ = 0;
@@ -362,7 +432,8 @@ class KktTest {
   Array<char> held_;
   Array<W> pairs_;  // s and y of each direction, with s'y = 1
   Array<W> step_;
-  Array<W> gradient_;  // at the end of that step
+  Array<W> gradient_;     // at the end of that step
+  Array<W> multipliers_;  // of the held limits, there
   Array<W> random_;
   Array<W> direction_;
   Array<W> right_;

@@ -35,6 +35,14 @@ Stop minimize_violation(Evaluator<T>& f, ConstrainedState<T>& state,
   for (int k = 0; k < most_iterations && !stop; ++k) {
     stop = search.converged() ? Stop::converged : search.advance();
   }
+  // The curvature jumps at each limit, so L-BFGS may find no way down and yet not confirm a
+  // minimum. It is one if the slopes of the violated constraints cancel.
+  const T length = (std::max)(largest_magnitude(f.iterate.x, f.size), state.limits.sizes().least);
+  if ((stop == Stop::stalled || stop == Stop::line_search) &&
+      f.iterate.gradient_norm * length * std::sqrt(first) <=
+          distance_tolerance<T> * std::sqrt(f.iterate.value)) {
+    stop = Stop::converged;
+  }
 
   state.counts_f = true;
   state.merit = outer;

@@ -48,7 +48,7 @@ class MeritSearch {
     W bend = 0;
     W share = 1;
     for (int k = 0; k < most_trials && fall_ > -noise_; ++k) {
-      for (Index j = 0; j < at.size(); ++j) point_[j] = share * (d[j] + (share * correction_[j]));
+      place_point(d, share);
       if (at.length(point_.data()) <= epsilon_of<T>) break;
       const std::optional<PointView<T>> trial = at.evaluate(point_.data());
       if (!trial) break;
@@ -56,21 +56,17 @@ class MeritSearch {
       if (is_enough(rise, share) || is_enough_by_slopes(*trial, rise, share)) return share;
       if (k == 0 && find_correction(d)) {
         bend = at.length(correction_.data()) / at.length(d);
-        if (!is_finite(trial->value)) continue;
-        if (is_enough(rise_if_corrected(*trial, d), 1)) {
-          // The next step makes a small correction for nothing.
-          if (bend <= small_bend) return share;
-          continue;
-        }
+        const bool would_do = is_enough(rise_if_corrected(*trial, d), 1);
+        // The next step makes a small correction for nothing, if the violation is allowed.
+        if (would_do && bend <= small_bend && is_finite(rise)) return share;
+        if (would_do || !is_finite(trial->value)) continue;
         bend = largest_finite<W>;
       }
       // Shorter steps follow the arc, unless it bends too much to mean anything.
       if (bend > 1) std::fill(correction_.begin(), correction_.end(), W{0});
       // A step whose fall is within the noise has nothing more to show.
       if (share * fall_ <= noise_ && is_finite(rise) && k > 1) break;
-      // The least of the parabola through the slope and both values.
-      const W best = is_finite(rise) ? share * fall_ / (2 * (rise + (share * fall_))) : 0.5;
-      share *= std::clamp(best, W{0.1}, W{0.5});
+      share = shortened(share, rise);
     }
     return 0;
   }
@@ -96,8 +92,18 @@ class MeritSearch {
     }
   }
 
+  void place_point(const W* d, W share) {
+    for (Index j = 0; j < at_->size(); ++j) point_[j] = share * (d[j] + (share * correction_[j]));
+  }
+
   [[nodiscard]] W weight(Index k) const {
     return (*weights_)[k - at_->size()] * at_->scales[k] / at_->unit;
+  }
+
+  /// Towards the least of the parabola through the slope and both values.
+  [[nodiscard]] W shortened(W share, W rise) const {
+    const W best = is_finite(rise) ? share * fall_ / (2 * (rise + (share * fall_))) : 0.5;
+    return share * std::clamp(best, W{0.1}, W{0.5});
   }
 
   /// Armijo's condition.
@@ -143,9 +149,8 @@ class MeritSearch {
   bool find_correction(const W* d) {
     const ConstrainedState<T>& state = *at_->state;
     if (!is_finite(state.limits.violation(state.latest))) return false;
-    if (!at_->factor_along([&](Index k) { return is_at_limit(at_->solution.activity[k]); }))
-      return false;
-    at_->find_correction(d, correction_);
+    at_->hold([&](Index k) { return is_at_limit(at_->solution.activity[k]); });
+    at_->with_short_corrections([&] { at_->find_correction(d, correction_); });
     const W length = at_->length(correction_.data());
     return length > 0 && length < largest_finite<W>;
   }

@@ -44,13 +44,12 @@ class MultiplierSearch {
   MultiplierSearch(Evaluator<T>& f, ConstrainedState<T>& state,
                    std::unique_ptr<InnerSearch<T>> inner)
       : f_(f), state_(state), inner_(std::move(inner)) {
-    state.limits.choose_scales(start_, {});
+    state.limits.choose_scales(fallback_, {});
     state.multipliers = merit_.multipliers;
-    state.current = start_;
+    state.current = fallback_;
     state.merit = &merit_;
     // A learning rate that suits f can bear no more than 1.
     merit_.strength = is_first_order_ ? 1 : 100;
-    last_offset_ = merit_.largest_offset(start_);
     start_round();
   }
   MultiplierSearch(const MultiplierSearch&) = delete;
@@ -108,9 +107,7 @@ class MultiplierSearch {
     return (most_growth * violation(round_start_)) + allowed_violation_;
   }
   /// A run that takes more follows a narrow valley, which Newton's steps do much faster.
-  [[nodiscard]] std::int64_t usual_steps() const {
-    return (is_first_order_ ? 1000 : 100) + (8 * f_.size);
-  }
+  [[nodiscard]] std::int64_t usual_steps() const { return 100 + (8 * f_.size); }
   /// In the KKT conditions, relative to the start.
   [[nodiscard]] W error() const {
     return (std::max)(gradient_norm_ > 0 ? gradient_norm_ / first_norm_ : 0,
@@ -128,7 +125,7 @@ class MultiplierSearch {
     inner_->restart();
     first_value_ = least_value_ = f_.iterate.value;
     gradient_norm_ = f_.iterate.gradient_norm;
-    first_norm_ = (std::max)(first_norm_, gradient_norm_);
+    if (first_norm_ == 0) first_norm_ = gradient_norm_;
     idle_steps_ = 0;
   }
 
@@ -151,11 +148,11 @@ class MultiplierSearch {
         !std::equal(f_.iterate.x, f_.iterate.x + f_.size, state_.current.x.data());
     if (!follow_iterate()) return f_.limit();
     // A weak penalty may leave the sum unbounded below, and a strong one is too steep for a rate.
-    const bool has_fallen = f_.iterate.value < first_value_;
-    const bool diverges = has_fallen
-                              ? violation(state_.current) > most_violation()
-                              : is_first_order_ && gradient_norm_ > most_growth * first_norm_;
-    if (diverges && roll_back(has_fallen)) return std::nullopt;
+    if (f_.iterate.value < first_value_
+            ? violation(state_.current) > most_violation() && strengthen()
+            : is_first_order_ && gradient_norm_ > most_growth * first_norm_ && weaken()) {
+      return roll_back();
+    }
 
     idle_steps_ = f_.iterate.value < least_value_ ? 0 : idle_steps_ + 1;
     least_value_ = (std::min)(least_value_, f_.iterate.value);
@@ -165,7 +162,7 @@ class MultiplierSearch {
     }
     // More steps are wasted once the gradient is small beside what new multipliers will add to it.
     const bool has_settled = gradient_norm_ <= merit_.size_of_update(state_.current) / 10;
-    return has_settled || idle_steps_ >= patience ? end_round(has_settled) : std::nullopt;
+    return has_settled || idle_steps_ >= patience ? end_round() : std::nullopt;
   }
 
   /// The optimizer can go no further in this round.
@@ -180,9 +177,10 @@ class MultiplierSearch {
           test(is_feasible() ? TestCause::stuck : TestCause::short_step);
       if (end || moves_ != moves) return end;
     }
-    if (stop == Stop::non_finite)
-      return roll_back(!is_first_order_) ? std::nullopt : std::optional(stop);
-    if (!is_last) return end_round(true);
+    if (stop == Stop::non_finite) {
+      return (is_first_order_ ? weaken() : strengthen()) ? roll_back() : stop;
+    }
+    if (!is_last) return end_round();
     return stop == Stop::converged && !has_tolerance_ ? Stop::stalled : stop;
   }
 
@@ -195,11 +193,12 @@ class MultiplierSearch {
     test_due_at_ = (2 * moves_) + usual_steps();
     const Array<W> estimates = state_.multipliers;
     KktVerdict verdict{};
+    const W before = violation(state_.current);
     {
       std::optional<typename Evaluator<T>::Regularization> penalties;
       if (is_first_order_) penalties.emplace(f_, segments());
       state_.merit = nullptr;
-      verdict = finish_.apply(cause, start_.value - value());
+      verdict = finish_.apply(cause, start_value_ - value());
       state_.merit = &merit_;
     }
     if (verdict == KktVerdict::minimum) {
@@ -209,12 +208,13 @@ class MultiplierSearch {
     if (verdict == KktVerdict::plateau) return Stop::plateau;
     if (verdict == KktVerdict::lower) {
       state_.current = state_.latest;
-      merit_.multipliers = state_.multipliers;
+      // Where the step does not meet the constraints, its multipliers may be of any size.
+      if (is_feasible() || 2 * violation(state_.current) < before)
+        merit_.multipliers = state_.multipliers;
       ++moves_;
     } else {
       state_.multipliers = estimates;
     }
-    inner_->keep_curvature();
     start_round();
     if (verdict == KktVerdict::lower) return std::nullopt;
     if (f_.is_at_limit()) return f_.limit();
@@ -223,56 +223,58 @@ class MultiplierSearch {
                                                                        : std::nullopt;
   }
 
-  /// Goes back to where the round began, with a stronger penalty or a weaker one.
-  bool roll_back(bool strengthen) {
-    if (++rollbacks_ > most_rollbacks) return false;
-    state_.current = round_start_;
-    merit_.strength *= strengthen ? 10 : 0.25;
-    if (strengthen) {
-      allowed_violation_ /= 10;
-    } else {
-      most_strength_ = merit_.strength;
-    }
-    inner_->reset_rule();
-    start_round();
+  /// False if no penalty seems to hold f, or a stronger one has been too steep for the rate.
+  bool strengthen() {
+    if (merit_.strength == most_strength_ || ++rollbacks_ > most_rollbacks) return false;
+    merit_.strength = (std::min)(10 * merit_.strength, most_strength_);
+    allowed_violation_ /= 10;
     return true;
   }
 
-  /// A rule that has not settled, but oscillates at its rate, would only diverge under a stronger
-  /// penalty.
-  std::optional<Stop> end_round(bool has_settled) {
-    // A rule's penalty must grow gently, so it needs more rounds.
-    const int patience = is_first_order_ ? 4 : 2;
-    const int most_idle_rounds = is_first_order_ ? 256 : 32;
-    const W enough = is_first_order_ ? 0.5 : 0.25;
+  /// False if the rate is too high even without a penalty.
+  bool weaken() {
+    most_strength_ = merit_.strength /= 4;
+    return merit_.strength > epsilon_of<T>;
+  }
+
+  /// Begins the round again.
+  std::optional<Stop> roll_back() {
+    state_.current = round_start_;
+    inner_->reset_rule();
+    start_round();
+    return std::nullopt;
+  }
+
+  /// New multipliers, and a stronger penalty unless the violation has halved (Birgin and Martínez,
+  /// algorithm 4.1).
+  std::optional<Stop> end_round() {
+    constexpr W growth = 4;
+    constexpr int most_idle_rounds = 64;
     const W offset = merit_.largest_offset(state_.current);
     for (Index i = 0; i < state_.limits.count(); ++i) {
       merit_.multipliers[i] = merit_.estimate(state_.current, i);
     }
+    if (2 * offset > std::exchange(last_offset_, offset)) {
+      merit_.strength = (std::min)(growth * merit_.strength, most_strength_);
+      // Without a multiplier at the minimum, the estimates grow and the gradient never settles.
+      if (offset <= test_threshold_) test_due_at_ = moves_;
+    } else {
+      inner_->keep_curvature();
+    }
+    idle_rounds_ = offset < 0.9 * least_offset_ ? 0 : idle_rounds_ + 1;
+    least_offset_ = (std::min)(least_offset_, offset);
     std::optional<Stop> stop;
-    if (!is_first_order_ || has_settled || feasible_.x.size() == 0) {
-      idle_rounds_ = offset < 0.9 * least_offset_ ? 0 : idle_rounds_ + 1;
-      least_offset_ = (std::min)(least_offset_, offset);
-      if (offset > enough * std::exchange(last_offset_, offset) && rounds_ > 0) {
-        merit_.strength = (std::min)((is_first_order_ ? 2 : 10) * merit_.strength, most_strength_);
-        // Without a multiplier at the minimum, the estimates grow and the gradient never settles.
-        if (offset <= test_threshold_) test_due_at_ = moves_;
-      } else {
-        inner_->keep_curvature();
-      }
-      ++rounds_;
-      if (is_feasible()) {
-        feasible_ = state_.current;
-      } else if (idle_rounds_ > 0 && idle_rounds_ % patience == 0) {
-        stop = restore();
-      }
+    if (is_feasible()) {
+      fallback_ = state_.current;
+    } else if (idle_rounds_ > 0 && idle_rounds_ % 2 == 0) {
+      stop = restore();
     }
     start_round();
     return !stop && idle_rounds_ > most_idle_rounds ? Stop::stalled : stop;
   }
 
   /// The violation has ceased to fall, so this minimizes it alone. A local minimum above 0 ends the
-  /// run, unless an earlier point was feasible or the start leads to a much lower one.
+  /// run, unless the fallback leads to a much lower one.
   std::optional<Stop> restore() {
     constexpr W much_lower = 1e-4;
     const W before = violation(state_.current);
@@ -281,7 +283,7 @@ class MultiplierSearch {
       if (stop == f_.limit() || !follow_iterate()) return stop = f_.limit(), false;
       const bool is_lower = violation(state_.current) < much_lower * before;
       if (!is_finite(value())) state_.current = round_start_;
-      if (is_feasible()) feasible_ = state_.current;
+      if (is_feasible()) fallback_ = state_.current;
       return is_lower || is_feasible();
     };
     Stop stop{};
@@ -289,9 +291,7 @@ class MultiplierSearch {
     if (stop != Stop::converged && stop != Stop::plateau) return std::nullopt;
 
     const Linearization<T> nearest = state_.current;
-    if (feasible_.x.size() > 0) {
-      state_.current = feasible_;
-    } else if (std::exchange(has_restarted_, true) || !reaches_lower(start_, stop)) {
+    if (!reaches_lower(fallback_, stop)) {
       state_.current = nearest;
       return stop == f_.limit() ? stop : Stop::infeasible;
     }
@@ -307,27 +307,25 @@ class MultiplierSearch {
   // class.
   bool has_tolerance_ = std::exchange(f_.has_tolerance, true);
   W tolerance_ = std::exchange(f_.tolerance, 0);
-  Linearization<T> start_ = state_.latest;
+  Linearization<T> fallback_ = state_.latest;  // the last feasible point, or else the start
   Linearization<T> round_start_;
-  Linearization<T> feasible_;  // the last such point, if any
-  AugmentedLagrangian<T> merit_{state_.limits, start_};
+  AugmentedLagrangian<T> merit_{state_.limits, fallback_};
   NewtonFinish<T> finish_{f_, state_};
   W test_threshold_ = 4 * wanted_distance(f_.x_tolerance);
+  W start_value_ = fallback_.value;
   W gradient_norm_ = 0;  // at the current point
   W first_value_ = 0;    // of this round
   W least_value_ = 0;
-  W first_norm_ = 0;                   // the largest gradient at which a round began
+  W first_norm_ = 0;                   // of the first gradient that is not 0
   W allowed_violation_ = most_growth;  // that any round may reach
-  W last_offset_ = 0;
+  W last_offset_ = largest_finite<W>;
   W least_offset_ = largest_finite<W>;
   W most_strength_ = 1 / W{epsilon_of<T>};
   std::int64_t moves_ = 0;
   std::int64_t test_due_at_ = usual_steps();
   std::int64_t idle_steps_ = 0;
-  int rounds_ = 0;
   int idle_rounds_ = 0;
   int rollbacks_ = 0;
-  bool has_restarted_ = false;
 };
 
 }  // namespace descent::detail

@@ -20,6 +20,7 @@ class ProjectionSystem final : public KktSystem<W> {
  private:
   void multiply_by_hessian(const W* d, W* result) const override { std::copy_n(d, size_, result); }
   bool try_factor(const CompressedRows<W>& jacobian) override {
+    this->shift = 0;  // it would not change a projection
     return factor_.factor(*this, jacobian, nullptr);
   }
   void substitute(const CompressedRows<W>& jacobian, W* right) override {
@@ -92,6 +93,12 @@ class NewtonFinish {
     at_.publish_multipliers();
     at_.linearize();  // under l1, they choose the orthant
     at_.set_unit(at_.unit);
+    // A variable at 0 may now be on the other side of its bound.
+    for (Index j = 0; j < size; ++j) {
+      Activity& activity = at_.solution.activity[j];
+      if (is_at_limit(activity) && at_.qp.lower[j] == 0) activity = Activity::at_lower;
+      if (is_at_limit(activity) && at_.qp.upper[j] == 0) activity = Activity::at_upper;
+    }
   }
 
   Subproblem<T> at_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "descent/solvers/constraints/kkt_system.hpp"
 #include "descent/solvers/constraints/quadratic_program.hpp"
@@ -143,15 +144,23 @@ class Subproblem {
     return (state->latest.constraints[i] - state->current.constraints[i]) / scales[k];
   }
 
-  /// Factors the system for moves along the limits that are `held`.
-  bool factor_along(const auto& is_held) {
+  /// Confines the system to moves along the limits that are `held`, from its next factorization.
+  void hold(const auto& is_held) {
     system->diagonal.resize(qp.limits());
     for (Index k = 0; k < qp.limits(); ++k) {
       system->diagonal[k] = is_held(k) == (k < size()) ? system->constant : 0;
     }
-    return system->factor(qp.jacobian);
   }
+  bool factor() { return system->factor(qp.jacobian); }
   [[nodiscard]] bool is_held(Index k) const { return system->is_constant(k) == (k < size()); }
+
+  /// Calls `correct` while the identity is added to H, if that can be factored. Where H is nearly
+  /// singular, its own corrections run far along the limits. The factor is then out of date.
+  void with_short_corrections(const auto& correct) {
+    const W shift = std::exchange(system->shift, system->shift + 1);
+    if (factor()) correct();
+    system->shift = shift;
+  }
 
   /// The second-order correction: the move from the latest evaluation that takes the held rows to
   /// where the step d was meant to. Where f is undefined, it goes as far again to the inside.

@@ -74,7 +74,14 @@ class TangentProbes {
       return Side::blocked;
     }
     for (Index j = 0; j < at_->size(); ++j) point_[j] = line_[j] = share * t * p[j];
-    const Side side = rise_after_corrections();
+    Side side = rise_after_corrections();
+    if (side == Side::undefined) {
+      point_ = line_;
+      at_->with_short_corrections([&] { side = rise_after_corrections(); });
+      at_->factor();
+    }
+    // A line from which no corrections lead back to the limits is no way down.
+    if (side == Side::undefined) return Side::rises;
     if (side != Side::lower) return side;
     for (Index k = at_->size(); k < at_->qp.limits(); ++k) {
       const Index i = k - at_->size();
@@ -139,8 +146,12 @@ class TangentProbes {
     add_multiple(y, sign, y_.data(), size);
   }
 
-  /// Corrects the point until that has ceased to matter to the rise. A line from which the
-  /// corrections do not lead back to the limits is no way down.
+  [[nodiscard]] Side side_of(W rise) const {
+    return rise < -least_fall ? Side::lower : rise > least_fall ? Side::rises : Side::level;
+  }
+
+  /// Corrects the point until that has ceased to matter to the rise. It is `undefined` if
+  /// the corrections do not lead back to the limits.
   Side rise_after_corrections() {
     constexpr int most_corrections = 6;
     W last_rise = 0;
@@ -162,14 +173,12 @@ class TangentProbes {
       const bool can_correct = length > 0 && 2 * length < last_length;
       const bool is_settled =
           k > 0 && std::abs(rise - last_rise) <= (std::abs(rise) / 4) + least_fall;
-      if (is_finite(rise) && (is_on_limits || (is_settled && can_correct))) {
-        return rise < -least_fall ? Side::lower : rise > least_fall ? Side::rises : Side::level;
-      }
+      if (is_finite(rise) && (is_on_limits || (is_settled && can_correct))) return side_of(rise);
       if (!can_correct) break;
       last_rise = rise;
       last_length = length;
     }
-    return Side::rises;
+    return Side::undefined;
   }
 
   Subproblem<T>* at_ = nullptr;
