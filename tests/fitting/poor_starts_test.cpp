@@ -32,6 +32,30 @@ TEST_CASE("a fit passes through infinity where an exponent must change sign") {
   }
 }
 
+TEST_CASE("an exact fit at infinity is no minimum, in any direction") {
+  const double angle = 0.2 * GENERATE(range(1, 8));
+  const double c = std::cos(angle);
+  const double s = std::sin(angle);
+  const Residuals valley = [&](const VectorXd& p, VectorXd& r, MatrixXd& jacobian) {
+    const double tail = std::exp(-((c * p[0]) + (s * p[1])));
+    r = vector({tail, (c * p[1]) - (s * p[0])});
+    jacobian = MatrixXd{{-c * tail, -s * tail}, {-s, c}};
+  };
+  const auto fit = descent::least_squares(valley, vector({1, 1}));
+  CAPTURE(angle, fit);
+  CHECK_FALSE(fit.converged());
+}
+
+TEST_CASE("a minimum like that of x⁴ is no plateau of a fit") {
+  const Residuals quartic = [](const VectorXd& p, VectorXd& r, MatrixXd& jacobian) {
+    r = vector({p[0] * p[0], p[1] - 2, 30});
+    jacobian = MatrixXd{{2 * p[0], 0}, {0, 1}, {0, 0}};
+  };
+  const auto fit = descent::least_squares(quartic, vector({GENERATE(0.01, 0.1, 1.0), 1}));
+  CAPTURE(fit);
+  CHECK(fit.converged());
+}
+
 TEST_CASE("a fit turns along the edge of its domain") {
   const auto model = [](const Complex* p, double t) {
     if (t == 0) return Complex(p[0].real() > 0 ? 0 : support::infinity());

@@ -179,10 +179,14 @@ class LevenbergMarquardt final : public Method<T> {
     for (Index j = 0; j < f_.size; ++j) {
       if (steps_.matters(j) || (steps_.region().scaling(j) == 0 && !all_zero)) continue;
       const T x = f_.iterate.x[j];
-      const T moved = x + (steps_.scales()[j] / 8);
-      if (x <= f_.bounds.lowest(j) || moved > f_.bounds.highest(j)) continue;
-      const std::optional<PointView<T>> there = f_.evaluate_with(j, moved);
-      if (there && std::abs(there->value - f_.iterate.value) <= noise()) return j;
+      if (f_.bounds.touches(j, x)) continue;
+      // A plateau goes on, to one side at least. Beside a flat minimum f rises on both.
+      const T reach = Bracket<T>::reach * (std::max)({steps_.scales()[j], std::abs(x), T{1}});
+      for (const T move : {reach, -reach}) {
+        const std::optional<PointView<T>> there =
+            f_.evaluate_with(j, std::clamp(x + move, f_.bounds.lowest(j), f_.bounds.highest(j)));
+        if (there && std::abs(there->value - f_.iterate.value) <= noise()) return j;
+      }
     }
     return -1;
   }

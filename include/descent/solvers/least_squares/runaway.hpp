@@ -30,12 +30,15 @@ class RunawayCheck {
       pivot = (std::min)(pivot, region.system().pivot(j));
     }
     has_lost_rank_ = pivot * factor < well_conditioned;
+    has_saturated_ |= has_lost_rank_ && pivot > 0 && was_well_conditioned_;
+    was_well_conditioned_ |= pivot >= well_conditioned;
     for (Index j = 0; pivot >= well_conditioned && j < size_; ++j) {
       sizes_[j] = (std::max)(sizes_[j], std::abs(x[j]));
     }
   }
 
-  /// Whether a column has been tiny but not 0, as where a model saturates. A hinge's drops to 0.
+  /// Whether a column or a pivot has become tiny but not 0, as where a model saturates. A hinge's
+  /// drops to 0.
   [[nodiscard]] bool has_saturated() const { return has_saturated_; }
 
   /// The parameter that has run furthest, or -1.
@@ -61,6 +64,7 @@ class RunawayCheck {
   T* sizes_ = vectors_[1];  // the largest of each parameter where the Jacobian was well conditioned
   bool has_saturated_ = false;
   bool has_lost_rank_ = false;
+  bool was_well_conditioned_ = false;
 };
 
 }  // namespace descent::detail
