@@ -7,6 +7,7 @@
 #include <descent/least_squares.hpp>
 #include <descent/minimize.hpp>
 #include <descent/optimizers.hpp>
+#include <descent/sqp.hpp>
 #include <descent/train.hpp>
 
 using V = Eigen::VectorXd;
