@@ -263,6 +263,21 @@ TEST_CASE("standard errors keep to the constraints") {
   // f is linear, so all curvature is the circle's: -25 cos θ gives θ a variance of 1 / 25.
   const Problem direction = subject_to(linear(vector({-15, -20})), equal_to(unit_disc, 0));
   CHECK(error(descent::standard_errors(direction, vector({0.6, 0.8})), {0.16, 0.12}) < 1e-6);
+
+  // f is 0 at the estimate and its slopes are not. Along the plane it is |x|² / 2.
+  support::Random random;
+  const auto draw = [&] { return random.between(-1, 1); };
+  for (int k = 0; k < 40; ++k) {
+    const VectorXd a = VectorXd::NullaryExpr(4, draw).normalized();
+    const VectorXd estimate = VectorXd::NullaryExpr(4, draw);
+    const Scalar f = [&](const VectorXd& x, VectorXd& g) {
+      g = a + x - estimate;
+      return a.dot(x - estimate) + ((x - estimate).squaredNorm() / 2);
+    };
+    const Problem plane = subject_to(f, equal_to(rows(a.transpose()), a.dot(estimate)));
+    const VectorXd variances = descent::standard_errors(plane, estimate).cwiseAbs2();
+    CHECK((variances + a.cwiseAbs2() - VectorXd::Ones(4)).norm() < 1e-6);
+  }
 }
 
 }  // namespace hard_constraints_test

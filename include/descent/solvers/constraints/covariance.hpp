@@ -63,6 +63,13 @@ SquareMatrix<V> constrained_covariance(Functions& functions, const V& x,
     const Index j = space.free[k];
     start[k] = data_of(x)[j], lower[k] = box.lowest(j), upper[k] = box.highest(j);
   }
+  // The slopes of f cancel in the Lagrangian. This constant gives it the size of its terms, from
+  // which its rounding is judged.
+  Wide<T> size_of_terms = 0;
+  for (Index j = 0; j < size; ++j) {
+    const Wide<T> term = std::abs(Wide<T>{state.current.gradient[j]} * data_of(x)[j]);
+    if (is_finite(term)) size_of_terms += term;
+  }
   const auto lagrangian = [&](const Free& u, Free& slopes) -> Wide<T> {
     for (Index j = 0; j < size; ++j) {
       Wide<T> sum = data_of(x)[j];
@@ -75,7 +82,7 @@ SquareMatrix<V> constrained_covariance(Functions& functions, const V& x,
       for (Index k = 0; k < count; ++k)
         slopes[k] += static_cast<T>(space.slope(j, k) * data_of(g)[j]);
     }
-    return value;
+    return value + std::copysign(size_of_terms, state.current.value);
   };
   const Eigen::MatrixX<T> of_free = covariance_of(lagrangian, start, Bounds<Free>(lower, upper));
 
