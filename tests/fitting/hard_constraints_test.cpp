@@ -58,6 +58,38 @@ TEST_CASE("a maximum of the violation is not infeasible") {
   CHECK_THAT(result.value, WithinRel(2.0, 1e-7));
 }
 
+TEST_CASE("SQP finds a circle of any size from its centre, and from afar") {
+  const Residuals square =
+      in_plane([](double x, double y) { return MatrixXd{{(x * x) + (y * y), 2 * x, 2 * y}}; });
+  for (const auto& [radius, start] : {std::pair{6.4e6, 0.0}, {1e-6, 0.0}, {1e-7, 1.0}}) {
+    const Problem problem = subject_to(linear(vector({-3, -4})), equal_to(square, radius * radius));
+    const auto result = solve(Method::sqp, problem, vector({start, start}));
+    CAPTURE(radius, result);
+    CHECK(result.converged());
+    CHECK_THAT(result.x.norm(), WithinRel(radius, 1e-5));
+  }
+}
+
+TEST_CASE("a linear program without a minimum does not converge") {
+  const double infinity = std::numeric_limits<double>::infinity();
+  const Problem problem = subject_to(linear(vector({0, -2})), at_most(rows(MatrixXd{{-3, 0}}), -2));
+  const auto result = solve(Method::sqp, problem, origin,
+                            {.bounds = {vector({-infinity, 0}), vector({infinity, infinity})}});
+  CHECK_FALSE(result.converged());
+  CHECK(result.diagnosis == descent::Diagnosis::unbounded);
+}
+
+TEST_CASE("SQP notices a wrong Jacobian") {
+  for (const auto& slopes : {std::pair{1.0, 2.0}, {-1.0, -1.0}}) {
+    const Residuals sum = in_plane(
+        [&](double x, double y) { return MatrixXd{{x + y, slopes.first, slopes.second}}; });
+    const auto result =
+        solve(Method::sqp, subject_to(distance_from(origin), between(sum, 1, 2)), vector({3, 1}));
+    CAPTURE(slopes.first, result);
+    CHECK(result.diagnosis == descent::Diagnosis::wrong_gradient);
+  }
+}
+
 TEST_CASE("constraints that are nearly parallel hold the run") {
   const Method method = GENERATE(Method::sqp, Method::lbfgs, Method::rule);
   const Residuals strip = in_plane([](double x, double y) {

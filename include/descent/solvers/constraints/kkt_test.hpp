@@ -77,6 +77,12 @@ class KktTest {
 
   [[nodiscard]] const W* newton_step() const { return step_.data(); }
 
+  /// Whether the gradient and all that was measured are lost in the rounding of the subproblem,
+  /// since its Hessian is far too large. A verdict of `minimum` then means nothing.
+  [[nodiscard]] bool is_f_lost() const {
+    return residual_ > 0 && size_of_f_ < Subproblem<T>::least_size_of_f;
+  }
+
   /// Calls `visit(s, y)` for the conjugate directions that it has kept, where y = H s.
   void for_each_pair(const auto& visit) const {
     for (Index k = 0; k < kept(); ++k)
@@ -258,6 +264,7 @@ class KktTest {
         add_multiple(r.data(), -dot(s(old), r.data(), size_), y(old), size_);
       }
       const W residual = precondition(r);
+      if (residual < 0) return Side::undefined;  // rounding has cost H its definiteness
       if (k == 0) enough += residual * (std::max)(forcing * forcing, accuracy * accuracy);
       if (!(residual > enough)) break;
       W* const p = direction_.data();
@@ -318,8 +325,8 @@ class KktTest {
     if (curvature <= least + doubt + (curvature_per_misfit * (product.misfit + noise_))) {
       const bool falls =
           std::abs(dot(s_.data(), gradient_.data(), size_)) > probes_.least_fall + curvature;
-      const Side side =
-          bracket(at_->length(s_.data()) > 0 ? s_.data() : p, falls || curvature < -least);
+      const Side side = bracket(at_->length(s_.data()) > 0 ? s_.data() : p,
+                                falls || curvature < -least, visible_length(curvature));
       // A plateau is level too, but curves as much as its slopes are large.
       const bool is_curved = side == Side::level ? curvature * root_of_epsilon<T>(2) > least
                                                  : side == Side::rises && curvature > least;
@@ -347,8 +354,9 @@ class KktTest {
   }
 
   /// Looks for a lower point on both sides, from afar to nearby. The result is `rises` if either
-  /// side does. Where the derivatives say that it `should_fall`, it looks nearer.
-  Side bracket(const W* p, bool should_fall) {
+  /// side does. Where the derivatives say that it `should_fall`, it looks nearer. It also
+  /// looks at the length `visible`, if the others were all too short or too long.
+  Side bracket(const W* p, bool should_fall, W visible = 0) {
     const W shortest = probes_.short_length;
     Side result = Side::level;
     bool is_blocked = false;
@@ -359,10 +367,22 @@ class KktTest {
         side = probes_.follow(p, sign * t);
         if (side == Side::lower || side == Side::out_of_evaluations) return side;
       }
+      if (side == Side::level ? visible > longest : visible > 0 && visible < shortest) {
+        const Side last = probes_.follow(p, sign * visible);
+        if (last == Side::lower || last == Side::out_of_evaluations) return last;
+        if (side == Side::blocked) side = last;
+      }
       is_blocked = is_blocked || side == Side::blocked;
       if (side == Side::rises) result = side;
     }
     return is_blocked ? Side::blocked : result;
+  }
+
+  /// The length along s at which this curvature over s lowers the violation visibly, or else 0. At
+  /// the centre of a sphere, the size of x says nothing of how far away the limit is.
+  [[nodiscard]] W visible_length(W curvature) const {
+    if (at_->state->counts_f || curvature >= 0) return 0;
+    return at_->length(s_.data()) * std::sqrt(2 * margin<T> * probes_.least_fall / -curvature);
   }
 
   [[nodiscard]] bool is_near() const {

@@ -53,7 +53,12 @@ class MeritSearch {
       const std::optional<PointView<T>> trial = at.evaluate(point_.data());
       if (!trial) break;
       const W rise = rise_to(*trial);
-      if (is_enough(rise, share) || is_enough_by_slopes(*trial, rise, share)) return share;
+      if (is_enough(rise, share)) return share;
+      if (is_enough_by_slopes(*trial, rise, share)) {
+        // Wrong slopes approve any step that is short enough, so it does not count as a gain.
+        if (share < 1) fall_ = 0;
+        return share;
+      }
       if (k == 0 && find_correction(d)) {
         bend = at.length(correction_.data()) / at.length(d);
         const bool would_do = is_enough(rise_if_corrected(*trial, d), 1);

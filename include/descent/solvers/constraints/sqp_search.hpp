@@ -90,6 +90,9 @@ class SqpSearch {
         stop == Stop::max_iterations || stop == Stop::max_evaluations || stop == Stop::time_limit;
     if (stop == Stop::non_finite) direction_.reset();
     if (stop == Stop::infeasible || stop == Stop::non_finite) return Diagnosis::none;
+    if (!state_.counts_f) weigh_violations();
+    // Unlike other methods, SQP may stall where no test has found the derivatives right.
+    if (stop == Stop::stalled) stop = Stop::line_search;
     return diagnose_run(f_, stop, progress_, {}, W{0}, limits_.start());
   }
 
@@ -121,6 +124,16 @@ class SqpSearch {
   }
   [[nodiscard]] const W* step() const { return at_.solution.step(); }
 
+  /// Makes the Lagrangian the violation. Its multipliers vanish where a step would meet the limits.
+  void weigh_violations() {
+    for (Index i = 0; i < limits_.count(); ++i) {
+      const W excess = limits_.excess(state_.current, i);
+      const bool is_real = std::abs(excess) > margin<T> * limits_.rounding(state_.current, i);
+      state_.multipliers[i] = is_real ? std::copysign(direction_.weights[i], -excess) : 0;
+    }
+    state_.load_iterate(f_);
+  }
+
   /// Counts one more failure, and returns whether there have been too many.
   bool gives_up() {
     constexpr int most_failures = 12;
@@ -138,9 +151,8 @@ class SqpSearch {
     const bool comes_closer = direction_.solve();
     if (state_.counts_f) {
       // Short steps far from the constraints make the multipliers and the Hessian grow each other.
-      constexpr W least_size_of_f = 1e-10;  // beside that Hessian
       const bool is_lost = ((history_.is_crawling() && violation() > distance_tolerance<T>) ||
-                            at_.size_of_f() < least_size_of_f) &&
+                            at_.size_of_f() < Subproblem<T>::least_size_of_f) &&
                            !is_feasible();
       if (!comes_closer || is_lost) return set_phase(Phase::restoration);
       MeritSearch<T>::update_weights(at_, step(), direction_.curvature(), direction_.weights);
@@ -207,7 +219,12 @@ class SqpSearch {
 
   /// Applies the stopping test, and goes on from what it finds.
   std::optional<Stop> test(TestCause cause) {
-    const KktVerdict verdict = memory_.test.apply(at_, cause, gain());
+    KktVerdict verdict = memory_.test.apply(at_, cause, gain());
+    if (verdict == KktVerdict::minimum && memory_.test.is_f_lost()) {
+      direction_.forget();
+      prepare();
+      verdict = memory_.test.apply(at_, cause, gain());
+    }
     if (verdict == KktVerdict::out_of_evaluations) return f_.limit();
     memory_.test.for_each_pair([&](const W* s, const W* y) { direction_.learn(s, y, true); });
     if (verdict == KktVerdict::not_yet) {

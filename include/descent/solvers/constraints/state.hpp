@@ -100,8 +100,9 @@ class ConstraintSet {
   }
 
   /// By how much constraint i may miss its limit: a share of its change over a unit of x, and its
-  /// rounding. A run aims for the `strict` tolerance, which is also small as a plain number.
-  /// Neither exceeds a share of the scale at the start, however far x has run.
+  /// rounding. A run aims for the `strict` tolerance, which is also small as a plain number, and
+  /// beside a limit other than 0. Neither exceeds a share of the scale at the start, however far x
+  /// has run.
   [[nodiscard]] W tolerance(const Linearization<T>& at, Index i, bool strict) const {
     constexpr W margin = 16;
     constexpr W share = W{root_of_epsilon<T>(2)} / (sizeof(T) > 4 ? 16 : 64);  // 1e-9 or 4e-6
@@ -110,9 +111,13 @@ class ConstraintSet {
     at.jacobian.for_each(i, [&](Index /*j*/, W slope) {
       if (is_finite(slope)) change += std::abs(slope) * sizes_.least;
     });
-    const W allowed = strict ? (share * (std::min)(change, margin)) + rounding(at, i)
-                             : margin * ((share * change) + rounding(at, i));
-    const W limit = std::abs(std::clamp(at.constraints[i], lower(i), upper(i)));
+    const W c = at.constraints[i];
+    const W nearer = std::abs(c < (lower(i) / 2) + (upper(i) / 2) ? lower(i) : upper(i));
+    W aim = share * (std::min)(change, margin);
+    if (nearer > 0) aim = (std::min)(aim, root_of_epsilon<T>(3) * nearer);
+    const W allowed =
+        strict ? aim + rounding(at, i) : margin * ((share * change) + rounding(at, i));
+    const W limit = std::abs(std::clamp(c, lower(i), upper(i)));
     return (std::min)(allowed, root_of_epsilon<T>(3) * (std::max)(scale(i), limit));
   }
 

@@ -18,6 +18,9 @@ class Subproblem {
   using W = Wide<T>;
 
  public:
+  /// Beside a Hessian that is larger by more, the solution keeps few digits of f.
+  static constexpr W least_size_of_f = 1e-10;
+
   // Those of the run.
   Evaluator<T>* f = nullptr;
   ConstrainedState<T>* state = nullptr;

@@ -66,7 +66,7 @@ class TangentProbes {
     blockers.clear();
     t /= at_->length(p);
     const W share = room_along(p, t);
-    if (share * std::abs(t) * at_->length(p) < short_length / 2) {
+    if (share < 1 && share * std::abs(t) * at_->length(p) < short_length / 2) {
       const W probe = std::copysign(short_length / at_->length(p), t);
       for (Index k = 0; k < at_->qp.limits(); ++k) {
         if (room_before(k, probe * at_->qp.value(k, p)) < 1) blockers.push_back(k);
