@@ -353,29 +353,38 @@ class KktTest {
     return sum;
   }
 
-  /// Looks for a lower point on both sides, from afar to nearby. The result is `rises` if either
-  /// side does. Where the derivatives say that it `should_fall`, it looks nearer. It also
-  /// looks at the length `visible`, if the others were all too short or too long.
+  /// Looks for a lower point on both sides. The result is `rises` if either side does.
   Side bracket(const W* p, bool should_fall, W visible = 0) {
-    const W shortest = probes_.short_length;
     Side result = Side::level;
     bool is_blocked = false;
     for (const W sign : {W{1}, W{-1}}) {
-      Side side = Side::rises;
-      for (const W t : {longest, middle(), shortest}) {
-        if (side == Side::level || (t == shortest && !should_fall)) break;
-        side = probes_.follow(p, sign * t);
-        if (side == Side::lower || side == Side::out_of_evaluations) return side;
-      }
-      if (side == Side::level ? visible > longest : visible > 0 && visible < shortest) {
-        const Side last = probes_.follow(p, sign * visible);
-        if (last == Side::lower || last == Side::out_of_evaluations) return last;
-        if (side == Side::blocked) side = last;
-      }
+      const Side side = look_along(p, sign, should_fall, visible);
+      if (is_final(side)) return side;
       is_blocked = is_blocked || side == Side::blocked;
       if (side == Side::rises) result = side;
     }
     return is_blocked ? Side::blocked : result;
+  }
+
+  static bool is_final(Side side) {
+    return side == Side::lower || side == Side::out_of_evaluations;
+  }
+
+  /// On one side, from afar to nearby. Where the derivatives say that it `should_fall`, it looks
+  /// nearer. It also looks at the length `visible`, if the others were all too short or too long.
+  Side look_along(const W* p, W sign, bool should_fall, W visible) {
+    const W shortest = probes_.short_length;
+    Side side = Side::rises;
+    for (const W t : {longest, middle(), shortest}) {
+      if (side == Side::level || (t == shortest && !should_fall)) break;
+      side = probes_.follow(p, sign * t);
+      if (is_final(side)) return side;
+    }
+    const bool is_missed =
+        side == Side::level ? visible > longest : visible > 0 && visible < shortest;
+    if (!is_missed) return side;
+    const Side last = probes_.follow(p, sign * visible);
+    return is_final(last) || side == Side::blocked ? last : side;
   }
 
   /// The length along s at which this curvature over s lowers the violation visibly, or else 0. At

@@ -53,12 +53,7 @@ class MeritSearch {
       const std::optional<PointView<T>> trial = at.evaluate(point_.data());
       if (!trial) break;
       const W rise = rise_to(*trial);
-      if (is_enough(rise, share)) return share;
-      if (is_enough_by_slopes(*trial, rise, share)) {
-        // Wrong slopes approve any step that is short enough, so it does not count as a gain.
-        if (share < 1) fall_ = 0;
-        return share;
-      }
+      if (accepts(*trial, rise, share)) return share;
       if (k == 0 && find_correction(d)) {
         bend = at.length(correction_.data()) / at.length(d);
         const bool would_do = is_enough(rise_if_corrected(*trial, d), 1);
@@ -109,6 +104,14 @@ class MeritSearch {
   [[nodiscard]] W shortened(W share, W rise) const {
     const W best = is_finite(rise) ? share * fall_ / (2 * (rise + (share * fall_))) : 0.5;
     return share * std::clamp(best, W{0.1}, W{0.5});
+  }
+
+  bool accepts(const PointView<T>& trial, W rise, W share) {
+    if (is_enough(rise, share)) return true;
+    if (!is_enough_by_slopes(trial, rise, share)) return false;
+    // Wrong slopes approve any step that is short enough, so it does not count as a gain.
+    if (share < 1) fall_ = 0;
+    return true;
   }
 
   /// Armijo's condition.
