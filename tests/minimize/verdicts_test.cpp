@@ -122,6 +122,19 @@ TEST_CASE("the result says what went wrong with the rate, and which way to chang
   }
 }
 
+TEST_CASE("the result says if a penalty outweighs the clipped gradient") {
+  const Function far_bowl = [](const VectorXd& x, VectorXd& g) {
+    g = x.array() - 3;
+    return g.squaredNorm() / 2;
+  };
+  for (const double l1 : {0.0, 0.2}) {
+    descent::GradientDescent<VectorXd> clipped({.learning_rate = 0.1},
+                                               {.l2 = 0.1, .clip_norm = 1, .l1 = l1});
+    check_says(minimize(clipped, far_bowl, VectorXd::Zero(100)), Diagnosis::held_by_decay,
+               "clipping");
+  }
+}
+
 TEST_CASE("the result blames the objective where that is at fault") {
   const VectorXd start{{1, -2}};
   for (const double rate : {1e-4, 0.01, 0.5}) {

@@ -91,7 +91,7 @@ enum class Diagnosis : std::uint8_t {
   unbounded,       ///< f fell beyond any plausible value
   noisy,           ///< f is not a smooth function of x alone
   wrong_gradient,  ///< the values contradict the gradient
-  held_by_decay,   ///< x settled where decoupled decay balances the gradient
+  held_by_decay,   ///< x settled where decay or a penalty balances the gradient
 };
 
 constexpr std::string_view to_string(Diagnosis diagnosis) {

@@ -57,7 +57,7 @@ class RuleSteps {
         f_(f),
         step_(optimizer, f.bounds, f.x),
         termination_(measured(), {.has_rate = !has_automatic_rate(optimizer),
-                                  .decays = step_.plan().largest_decay() > 0,
+                                  .decays = step_.plan().shifts_fixed_point(),
                                   .penalties = step_.plan().segments()}) {
     if (!has_rate()) return;
     threshold() = !f.has_tolerance ? small_gradient() : f.tolerance > 0 ? f.tolerance : -1;

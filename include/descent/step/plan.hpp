@@ -85,6 +85,10 @@ class Plan {
   [[nodiscard]] double largest_l2() const { return largest_l2_; }
   [[nodiscard]] double largest_l1() const { return largest_l1_; }
   [[nodiscard]] bool has_penalty() const { return largest_l2_ > 0 || largest_l1_ > 0; }
+  /// Whether x may rest beside the minimum. A penalty is added after clipping, and may outweigh it.
+  [[nodiscard]] bool shifts_fixed_point() const {
+    return largest_decay_ > 0 || (has_penalty() && (options_.clip_norm || options_.clip_value));
+  }
 
   /// How many of the entries of an x have state.
   [[nodiscard]] Index state_size(Index size) const {

@@ -41,8 +41,8 @@ constexpr std::string_view advice_for(Diagnosis diagnosis, const AdviceContext& 
                  : "The gradient is wrong: the values of f contradict it. Check its sign, that g "
                    "is taken by reference, and then each entry with descent::check_gradient.";
     case Diagnosis::held_by_decay:
-      return "x has settled where decoupled_decay balances the gradient. Lower the decay to 0 for "
-             "the minimum of f itself.";
+      return "x is held by decoupled_decay, or by a penalty against a clipped gradient. Remove the "
+             "decay or the clipping.";
   }
   return {};
 }

@@ -14,9 +14,11 @@ template <Real T>
 struct MethodTraits {
   bool has_rate = false;         ///< the user gives one, so f may rise
   bool uses_test_steps = false;  ///< it goes on from the test's Newton step or lower point
-  bool decays = false;           ///< decoupled decay keeps it from the minimum of f
+  bool decays = false;           ///< decay, or a penalty under clipping, keeps it from the minimum
   /// The penalties that the method adds for itself, which the test must add too.
   std::optional<Segments<T>> penalties{};
+
+  [[nodiscard]] bool is_penalized() const { return penalties && penalties->penalize(); }
 };
 
 /// Whether f has a pole or is noisy, or its gradient is wrong, from up to three evaluations a short
@@ -111,7 +113,7 @@ Diagnosis diagnose_stationary_point(Evaluator<T>& f, const RunProgress<T>& progr
   if (is_suspect && diagnose_objective(f, progress, method, 0, start) == Diagnosis::wrong_gradient)
     return Diagnosis::wrong_gradient;
   // With a penalty or decay, f itself may rightly rise.
-  const bool may_rise = method.decays || (method.penalties && method.penalties->penalize());
+  const bool may_rise = method.decays || method.is_penalized();
   return method.has_rate && !may_rise && progress.is_above_start() ? Diagnosis::above_start
                                                                    : Diagnosis::none;
 }
@@ -142,7 +144,8 @@ DESCENT_COLD Diagnosis diagnose_run(Evaluator<T>& f, Stop stop, const RunProgres
   }
   if (stuck) {
     const bool has_moved = f.iterate.value != progress.start_value();
-    return method.decays && has_moved ? Diagnosis::held_by_decay : Diagnosis::none;
+    return method.decays && (has_moved || method.is_penalized()) ? Diagnosis::held_by_decay
+                                                                 : Diagnosis::none;
   }
   return diagnose_trend(f, progress, method, at_limit);
 }
