@@ -115,7 +115,7 @@ class DataCheck {
   [[nodiscard]] Index batch_size() const {
     const Index size = run_.batches.batch_size();
     if (!std::same_as<T, float>) return size;
-    const Index pieces = updates_per_epoch(size, largest_float_batch);
+    const auto pieces = static_cast<Index>(updates_per_epoch(size, largest_float_batch));
     return ((size - 1) / pieces) + 1;
   }
 

@@ -6,6 +6,7 @@
 
 #include "descent/support/compiler.hpp"
 #include "descent/support/errors.hpp"
+#include "descent/support/real.hpp"
 
 /// Makes the static variables of a function one for the whole program, even where its shared
 /// libraries are built with hidden visibility.
@@ -37,8 +38,7 @@ DESCENT_PROGRAM_WIDE DESCENT_INLINE Stamp new_stamp() {
   std::uint32_t serial = next;
   if (serial % block == 0) [[unlikely]] {
     // A library with a count of its own starts elsewhere.
-    const auto start =
-        static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(&taken)) / block * block;
+    const auto start = static_cast<std::uint32_t>(bit_cast<std::uintptr_t>(&taken)) / block * block;
     serial = start + taken.fetch_add(block, std::memory_order_relaxed);
   }
   next = serial + 1;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "descent/linear/passes.hpp"
@@ -12,14 +13,14 @@ template <class E>
 class List : public std::vector<E> {
  public:
   List() = default;
-  explicit List(Index count, const E& value = E()) { reset(count, value); }
+  explicit List(std::int64_t count, const E& value = E()) { reset(count, value); }
 
-  void reset(Index count, const E& value = E()) {
+  void reset(std::int64_t count, const E& value = E()) {
     this->assign(static_cast<std::size_t>(count), value);
   }
   [[nodiscard]] int count() const { return static_cast<int>(this->size()); }
-  E& operator[](Index i) { return std::vector<E>::operator[](static_cast<std::size_t>(i)); }
-  const E& operator[](Index i) const {
+  E& operator[](std::int64_t i) { return std::vector<E>::operator[](static_cast<std::size_t>(i)); }
+  const E& operator[](std::int64_t i) const {
     return std::vector<E>::operator[](static_cast<std::size_t>(i));
   }
 };

@@ -10,6 +10,13 @@
 
 namespace descent::detail {
 
+/// The library's own wrappers, which can give the residuals alone.
+template <class F, class V>
+concept DerivesJacobian = requires(F& f, const V& x, Eigen::VectorX<ScalarOf<V>>& r) {
+  f.residuals(x, r);
+  F::computes_gradient;
+};
+
 /// What `least_squares` does for a Jacobian of type J. <descent/sparse.hpp> adds the sparse ones.
 template <class J, Parameter V>
 struct JacobianForm {
@@ -30,9 +37,7 @@ struct JacobianForm {
     if constexpr (may_be_large) {
       if (size >= many_parameters) require_memory(0, size);
       // The library's own Jacobians take long to fill, so their rows are counted first.
-      if constexpr (requires(Eigen::VectorX<T> r) {
-                      f.residuals(start, r), F::computes_gradient;
-                    }) {
+      if constexpr (DerivesJacobian<F, V>) {
         if (size >= many_parameters) {
           V inside = start;
           project(bounds.box_for(start), inside);
