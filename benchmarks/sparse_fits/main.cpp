@@ -93,8 +93,8 @@ Row race(const std::string& name, const Problem& problem, bool by_points = false
 }
 
 void judge(const std::vector<Row>& rows) {
-  std::vector<double> speeds;
-  for (const Row& row : rows) speeds.push_back(row.speed);
+  std::vector<double> speeds(rows.size());
+  std::ranges::transform(rows, speeds.begin(), &Row::speed);
   bench::at_least("Geometric mean of the speeds", bench::geometric_mean(speeds), 2);
   bench::at_least("Least speed", std::ranges::min(speeds), 1);
   bench::at_most("Most memory", std::ranges::max(rows, {}, &Row::memory).memory, 2);

@@ -1,5 +1,7 @@
 #include "problems.hpp"
 
+#include <fmt/core.h>
+
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <fstream>
@@ -66,7 +68,8 @@ Graph read_g2o(const std::string& path) {
     }
     Eigen::Matrix3d m;
     file >> m(0, 0) >> m(0, 1) >> m(0, 2) >> m(1, 1) >> m(1, 2) >> m(2, 2);
-    if (!file || kind != "EDGE_SE2") throw std::runtime_error(path + " has a bad line: " + kind);
+    if (!file || kind != "EDGE_SE2")
+      throw std::runtime_error(fmt::format("{} has a bad line: {}", path, kind));
     m = m.selfadjointView<Eigen::Upper>().llt().matrixU().toDenseMatrix();
     edge.root = {m(0, 0), m(0, 1), m(0, 2), m(1, 1), m(1, 2), m(2, 2)};
     graph.edges.push_back(edge);

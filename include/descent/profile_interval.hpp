@@ -155,7 +155,7 @@ ProfileInterval<V> profile_likelihood(F& f, const Result<V>& given, Index index,
   constexpr W most_decrease = unit / 25;  // that of a fifth of a standard error
   if (given.value - again.value > most_decrease + rounding_error<ScalarOf<V>>(given.value)) {
     reject({"profile_interval: f falls from ", given.value, " to ", again.value,
-            " near x, so x is not its minimum; tighten the run's tolerance, write any penalty "
+            " near x, so x is not its minimum; tighten the run's tolerance, write any penalty ",
             "into f, and hold parameters with the option fixed"});
   }
   const W q = normal_quantile(level);

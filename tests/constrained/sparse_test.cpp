@@ -56,7 +56,7 @@ TEST_CASE("A controller's warm solves take a few evaluations at any horizon") {
   const auto problem = planning_problem(horizon);
   const auto options = limits_of(horizon);
   Sqp sqp;
-  auto result = descent::minimize(sqp, problem, VectorXd::Zero(3 * steps), options);
+  auto result = descent::minimize(sqp, problem, VectorXd::Zero(Index{3} * steps), options);
   CHECK(result.converged());
   CHECK_THAT(result.value, WithinRel(least, 1e-6));
 
@@ -67,7 +67,7 @@ TEST_CASE("A controller's warm solves take a few evaluations at any horizon") {
   }
 
   for (int period = 0; period < 4; ++period) {
-    const Index next = 3 * (steps / 20);
+    const Index next = Index{3} * (steps / 20);
     horizon.now = {result.x[next - 2], result.x[next - 1] + 0.05};
     VectorXd plan = result.x;
     pendulum::shift(plan.data(), plan.data() + plan.size());

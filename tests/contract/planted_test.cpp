@@ -99,6 +99,12 @@ int rounds() {
   return text == nullptr ? 1 : std::stoi(text);
 }
 
+/// Constraints and sparse Jacobians are tested at dynamic sizes, the latter not by differences.
+bool is_tested(Solver solver, Source source, bool is_dynamic) {
+  if (solver == sparse_least_squares) return is_dynamic && source != differences;
+  return is_dynamic || !is_constrained(solver);
+}
+
 /// Every combination. The family of each problem is drawn at random.
 template <class V>
 std::vector<Setup> setups() {
@@ -121,10 +127,8 @@ std::vector<Setup> setups() {
   for (const Solver solver :
        {lbfgs, fixed_rate, automatic_descent, automatic_nesterov, least_squares, constrained_lbfgs,
         constrained_rule, sqp, sparse_least_squares}) {
-    const bool is_sparse = solver == sparse_least_squares;
-    if ((is_constrained(solver) || is_sparse) && V::SizeAtCompileTime != Eigen::Dynamic) continue;
     for (const Source source : {by_hand, autodiff, differences}) {
-      if (is_sparse && source == differences) continue;
+      if (!is_tested(solver, source, V::SizeAtCompileTime == Eigen::Dynamic)) continue;
       for (const Condition condition : {plain, mixed_units, offset_x, offset_f, offset_data,
                                         rounded_to_float, rounded_to_8_digits}) {
         if (is_meaningful(solver, scalar, condition)) add(solver, source, condition);

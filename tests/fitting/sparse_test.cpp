@@ -421,10 +421,10 @@ TEST_CASE("a fit in float does not follow the rounding of J along a null vector"
 }
 
 TEST_CASE("each of thousands of floats that act only through sums is undetermined") {
-  constexpr int triples = 2000;
+  constexpr Index triples = 2000;
   Eigen::SparseMatrix<float> a(2 * triples, 3 * triples);
   a.reserve(Eigen::VectorXi::Constant(a.cols(), 2));
-  for (int j = 0; j < a.cols(); ++j) {
+  for (Index j = 0; j < a.cols(); ++j) {
     a.insert(2 * (j / 3), j) = 1;
     a.insert((2 * (j / 3)) + 1, j) = 2;
   }

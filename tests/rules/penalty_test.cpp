@@ -147,27 +147,27 @@ TEST_CASE("an entry that is seldom stepped reaches its optimum, and one that nev
 // holds Adadelta and Lion about 0.1 from the optimum, with or without a penalty.
 TEST_CASE("a rule comes to rest where it does with the penalty written into the loss") {
   const Problem penalty = GENERATE(Problem(0.02, 0), Problem(0, 0.01));
+  const auto end_of = [&](const auto& rule, const Problem& in_options, const Problem& in_loss) {
+    constexpr std::int64_t longer = 10 * steps;
+    const auto rate = descent::schedule::cosine(penalty.make(rule).learning_rate(), longer);
+    Any optimizer =
+        rule.make({.rate = rate}, {.decoupled_decay = 0, .l2 = in_options.l2, .l1 = in_options.l1});
+    VectorXd x = VectorXd::Ones(1);
+    for (descent::SparseGradient<VectorXd> g(x); optimizer.steps() < longer; g.clear()) {
+      if (optimizer.steps() % 20 == 0) {
+        g.add(0, x[0] - (optimizer.steps() % 100 == 0 ? 5 : 0));
+        g.add(0, 20 * ((in_loss.l2 * x[0]) + std::copysign(in_loss.l1, x[0])));
+      }
+      optimizer.lazy_step(x, g);
+    }
+    return optimizer.settled(x)[0];
+  };
+  const Problem none(0, 0);
   for (const auto& rule : catalog::rules<double>()) {
     if (!rule.takes_lazy_steps() || rule.name == "Rprop") continue;
     CAPTURE(rule.name, penalty.l1);
-    const auto end_of = [&](bool is_in_loss) {
-      constexpr std::int64_t longer = 10 * steps;
-      const auto rate = descent::schedule::cosine(penalty.make(rule).learning_rate(), longer);
-      Any optimizer = rule.make({.rate = rate}, {.decoupled_decay = 0,
-                                                 .l2 = is_in_loss ? 0 : penalty.l2,
-                                                 .l1 = is_in_loss ? 0 : penalty.l1});
-      VectorXd x = VectorXd::Ones(1);
-      for (descent::SparseGradient<VectorXd> g(x); optimizer.steps() < longer; g.clear()) {
-        if (optimizer.steps() % 20 == 0) {
-          g.add(0, x[0] - (optimizer.steps() % 100 == 0 ? 5 : 0));
-          if (is_in_loss) g.add(0, 20 * ((penalty.l2 * x[0]) + std::copysign(penalty.l1, x[0])));
-        }
-        optimizer.lazy_step(x, g);
-      }
-      return optimizer.settled(x)[0];
-    };
-    const double end = end_of(false);
-    CHECK_THAT(end, WithinAbs(end_of(true), 0.01));
+    const double end = end_of(rule, penalty, none);
+    CHECK_THAT(end, WithinAbs(end_of(rule, none, penalty), 0.01));
     if (rule.name == "GradientDescent" || rule.name == "Momentum" || rule.name == "AdaGrad") {
       CHECK_THAT(end, WithinAbs((0.05 - penalty.l1) / (0.05 + penalty.l2), 0.01));
     }

@@ -1,5 +1,6 @@
 // Runs that go on from an earlier one: on new data, or from its result.
 
+#include "support/catch.hpp"
 #include "support/numbers.hpp"
 #include "support/scratch.hpp"
 #include "training/fit.hpp"

@@ -53,6 +53,7 @@ struct ProfileInterval {
 
 }  // namespace descent
 
+// NOLINTBEGIN(bugprone-std-namespace-modification): the standard asks for these, for bindings
 template <descent::Parameter V>
 struct std::tuple_size<descent::ProfileInterval<V>> : std::integral_constant<std::size_t, 2> {};
 
@@ -60,3 +61,4 @@ template <std::size_t I, descent::Parameter V>
 struct std::tuple_element<I, descent::ProfileInterval<V>> {
   using type = descent::ScalarOf<V>;  // NOLINT(readability-identifier-naming)
 };
+// NOLINTEND(bugprone-std-namespace-modification)
