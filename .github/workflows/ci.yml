@@ -42,7 +42,7 @@ jobs:
             options: -DDESCENT_TEST_HOSTS=windows
           - name: macOS
             system: macos-latest
-            options: -DCMAKE_OSX_DEPLOYMENT_TARGET=12.0
+            options: -DCMAKE_OSX_DEPLOYMENT_TARGET=13.3
     defaults:
       run:
         shell: bash

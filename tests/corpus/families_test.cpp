@@ -62,7 +62,7 @@ TEST_CASE("Every family gets its true verdict in thousands of variables") {
   for (const Family family : families) {
     // These take as many steps as they have variables, several times over.
     const bool is_slow = family == Family::buckling || family == Family::valley;
-    check(family, is_slow ? 500 : 2000, 1, false);
+    check(family, is_slow ? 500 : 4000, 1, false);
   }
 }
 
